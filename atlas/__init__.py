@@ -1,0 +1,1 @@
+"""What is known about proteins and images: ingest, analysis and review."""

@@ -1,0 +1,1 @@
+"""The science: pure functions on arrays and image files, with no Django."""

@@ -1,0 +1,1 @@
+"""Immunofluorescence fields: cells, features and subcellular patterns."""

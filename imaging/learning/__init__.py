@@ -1,0 +1,1 @@
+"""Classifiers: fitting, evaluation and their file format."""

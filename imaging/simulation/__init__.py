@@ -1,0 +1,1 @@
+"""Simulated fields and cores with known truth."""

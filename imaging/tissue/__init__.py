@@ -1,0 +1,1 @@
+"""DAB-stained tissue cores: expression level, location and features."""

@@ -1,0 +1,3 @@
+"""Settings, URLs and the console script."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Statistics, triage, runs and reports."""

@@ -1,0 +1,1 @@
+from markerlens.settings import *  # noqa: F403
