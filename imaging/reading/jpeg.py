@@ -1,0 +1,31 @@
+import io
+from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
+from PIL.JpegImagePlugin import JpegImageFile
+
+from imaging.reading.picture import Picture
+
+_END_OF_IMAGE = b"\xff\xd9"
+
+
+class JpegFile:
+    """Pillow parses the header; libjpeg-turbo, through imagecodecs, decodes four times faster than it."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._data = stream.read()
+        buffer = io.BytesIO(self._data)
+        self._header = JpegImageFile(buffer)
+        self._scan_start = buffer.tell()
+        self.width, self.height = self._header.size
+
+    def is_whole(self) -> bool:
+        # libjpeg would fill the rest with grey. An EXIF thumbnail has its own end marker, before the scan.
+        return self._data.rfind(_END_OF_IMAGE) >= self._scan_start
+
+    def picture(self) -> Picture:
+        if self._header.mode == "CMYK":
+            return Picture(np.array(self._header.convert("RGB")), is_colour=True)
+        pixels = imagecodecs.jpeg8_decode(self._data)
+        return Picture(np.atleast_3d(pixels), is_colour=pixels.ndim == 3)

@@ -1,0 +1,60 @@
+"""Reads a file's header or its pixels, whatever its format."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from imaging.errors import ImageError
+from imaging.reading.formats import EXTENSIONS, identify
+from imaging.reading.jpeg import JpegFile
+from imaging.reading.picture import ImageHeader, Picture, check_sides
+from imaging.reading.png import PngFile
+from imaging.reading.tiff import TiffFile
+
+ImageFile = JpegFile | PngFile | TiffFile
+
+_OPENERS: dict[str, type[ImageFile]] = {"JPEG": JpegFile, "PNG": PngFile, "TIFF": TiffFile}
+# What Pillow, tifffile and imagecodecs raise on malformed data.
+_DECODING_ERRORS = (
+    ArithmeticError,
+    AssertionError,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
+
+
+def inspect_image(stream: BinaryIO) -> ImageHeader:
+    """The format and size, after checking the limits and that the file is whole. Decodes no pixels."""
+    with open_image(stream) as (image_format, image):
+        return ImageHeader(image_format, EXTENSIONS[image_format], image.width, image.height)
+
+
+def read_image(stream: BinaryIO) -> Picture:
+    """The pixels and metadata. A z-stack is projected by its maximum."""
+    with open_image(stream) as (_, image):
+        return image.picture()
+
+
+@contextmanager
+def open_image(stream: BinaryIO) -> Iterator[tuple[str, ImageFile]]:
+    """A checked image file and its format. Decoding faults inside the block become ImageError."""
+    image_format, plain = identify(stream)
+    try:
+        image = _OPENERS[image_format](plain)
+        check_sides(image.width, image.height)
+        if not image.is_whole():
+            raise ImageError(f"the {image_format} file is cut off; copy or download it again")
+        yield image_format, image
+    except _DECODING_ERRORS as error:
+        if isinstance(error, OSError) and error.errno is not None:
+            raise  # The disk's fault, not the file's.
+        raise ImageError(f"the {image_format} file is damaged or cut off ({error})") from error
+    finally:
+        stream.seek(0)
