@@ -1,0 +1,19 @@
+"""Reading tables as people save them, and writing CSV that is safe to open in a spreadsheet."""
+
+from atlas.tabular.formulas import safe_cell
+from atlas.tabular.reading import read_table
+from atlas.tabular.rows import MAX_BYTES, MAX_ROWS
+from atlas.tabular.values import DATE_GENE_MESSAGE, looks_like_date, parse_condition, parse_numbers
+from atlas.tabular.writing import write_csv
+
+__all__ = [
+    "DATE_GENE_MESSAGE",
+    "MAX_BYTES",
+    "MAX_ROWS",
+    "looks_like_date",
+    "parse_condition",
+    "parse_numbers",
+    "read_table",
+    "safe_cell",
+    "write_csv",
+]
