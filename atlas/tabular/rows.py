@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import math
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
@@ -32,7 +33,9 @@ def numbered_rows(stream: IO[bytes], *, name: str, header_has: Collection[str]) 
         return _workbook_rows(data, name, header_has)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name} is an old or password-protected Excel file: save it as .xlsx or CSV")
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    # The first encoding that fits is right; the library's own ranking reads short UTF-8 as Windows text.
+    fitting = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    decoded = min(fitting, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if decoded is None:
         raise InputError(f"{name} is not a table in a known text encoding: save it as CSV UTF-8")
     return _text_rows(str(decoded), name, header_has)
