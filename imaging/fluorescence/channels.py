@@ -1,10 +1,10 @@
 """The words that name a channel: in file names, in metadata and in `--channels`."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from imaging.errors import ImageError
-
-ChannelOrder = tuple[str | None, ...]
 
 # Colours follow the Human Protein Atlas.
 _WORDS_BY_ROLE = {
@@ -16,60 +16,109 @@ _WORDS_BY_ROLE = {
     "er": "er yellow reticulum endoplasmicreticulum calreticulin calnexin kdel",
 }
 _ROLE_BY_WORD = {word: role for role, words in _WORDS_BY_ROLE.items() for word in words.split()}
-_COLOURS = ("red", "green", "blue", "yellow")
+COLOURS = ("red", "green", "blue", "yellow")
 _SKIP_WORDS = ("", "skip", "none", "ignore")
+_NOT_A_STAIN = ("brightfield", "bf", "dic", "tpmt", "merge", "merged", "overlay", "composite")
+_NUMBERED = r"(?:channel|chan|ch|c|w)\d{1,2}"
 # These say that a file is a channel, but not what it shows.
-_UNASSIGNED = re.compile(
-    r"(c|ch|chan|channel|w)\d{1,2}|cy[2357]|tritc|txred|texasred|farred|rfp|mcherry|cfp|cyan|magenta|actin"
-    r"|phalloidin|brightfield|dic|(af|alexa|alexafluor)(405|546|555|568|594|633|647)"
+_DYE = re.compile(
+    r"cy[2357]|tritc|txred|texasred|farred|rfp|mcherry|cfp|cyan|magenta|phalloidin"
+    r"|(af|alexa|alexafluor)?(555|561|568|594|633|640|647)"
+)
+_HOW_TO_GIVE = (
+    "give the order with --channels (in a sheet, the channels column), such as "
+    "nucleus,protein,microtubules,er; write skip for a channel to leave out"
 )
 
-HOW_TO_GIVE_CHANNELS = (
-    "give the order with --channels (in a sheet, the channels column), such as nucleus,protein,microtubules,er;"
-    " write skip for a channel to leave out"
-)
+
+@dataclass(frozen=True)
+class ChannelOrder:
+    """What the user said of the channels: roles by position, or by name. None skips a channel."""
+
+    by_position: tuple[str | None, ...] = ()
+    by_name: dict[str, str | None] = field(default_factory=dict)
 
 
 def parse_channel_order(text: str) -> ChannelOrder:
-    """The role of each channel in turn, None for one to skip. Empty text gives an empty order."""
-    if not text.strip():
-        return ()
-    words = re.split(r"[,;]", text.strip(" ,;")) if re.search(r"[,;]", text) else text.split()
-    for word in words:
-        if _fold(word) not in (*_ROLE_BY_WORD, *_SKIP_WORDS):
-            raise ImageError(
-                f"{word.strip()!r} is not a channel; use protein, nucleus, microtubules, er or skip, in order"
-            )
-    order = tuple(role_of_word(word) for word in words)
+    """Reads `nucleus,protein,skip` or `cy5=protein,green=microtubules`. Empty text says nothing."""
+    text = re.sub(r"\s*=\s*", "=", text.strip(" ,;"))
+    entries = [
+        entry.rpartition("=") for entry in re.split("[,;]" if re.search("[,;]", text) else r"\s+", text)
+    ]
+    if not text:
+        return ChannelOrder()
+    roles = tuple(_parse_role(word) for _, _, word in entries)
+    names = [_fold(name) for name, _, _ in entries]
     for role in _WORDS_BY_ROLE:
-        if order.count(role) > 1:
+        if roles.count(role) > 1:
             raise ImageError(f"the channel order {text!r} has {role} twice")
-    if not any(order):
+    if all(names):
+        return ChannelOrder(by_name=dict(zip(names, roles, strict=True)))
+    if any(names):
+        raise ImageError(f"the channel order {text!r} mixes positions with name=role pairs; use one kind")
+    if not any(roles):
         raise ImageError(f"the channel order {text!r} skips every channel")
-    return order
+    return ChannelOrder(by_position=roles)
 
 
-def role_of_word(word: str) -> str | None:
-    return _ROLE_BY_WORD.get(_fold(word))
-
-
-def is_channel_word(word: str) -> bool:
-    return _fold(word) in _ROLE_BY_WORD or _UNASSIGNED.fullmatch(_fold(word)) is not None
-
-
-def is_colour_word(word: str) -> bool:
-    return _fold(word) in _COLOURS
+def assign_roles(names: Sequence[str], order: ChannelOrder) -> list[str | None]:
+    """The role of each channel, from the user's order or else from its name (empty if it has none)."""
+    listed = f" ({', '.join(name or 'unnamed' for name in names)})" if any(names) else ""
+    if order.by_position:
+        if len(order.by_position) != len(names):
+            raise ImageError(
+                f"the field has {len(names)} channels{listed}, but the channel order lists "
+                f"{len(order.by_position)}; {_HOW_TO_GIVE}"
+            )
+        return list(order.by_position)
+    roles = [order.by_name.get(_fold(name), role_of_name(name)) for name in names]
+    unknown = [
+        index
+        for index, name in enumerate(names)
+        if roles[index] is None and _fold(name) not in order.by_name and not is_not_a_stain(name)
+    ]
+    # Beside known references, one more named stain can only be the protein.
+    if len(unknown) == 1 and "nucleus" in roles and "protein" not in roles and names[unknown[0]]:
+        roles[unknown.pop()] = "protein"
+    taken = [role for role in roles if role]
+    if unknown or not taken or len(set(taken)) < len(taken):
+        raise ImageError(f"the order of the {len(names)} channels{listed} is ambiguous; {_HOW_TO_GIVE}")
+    return roles
 
 
 def role_of_name(name: str) -> str | None:
-    """The one role that a free-text channel name points to. What was stained outranks its dye or colour."""
-    if (role := role_of_word(name)) or is_channel_word(name):
-        return role
+    """The one role that a channel's name points to. What was stained outranks its dye or colour."""
+    word = _without_number(name)
+    if word in _ROLE_BY_WORD or _DYE.fullmatch(word):
+        return _ROLE_BY_WORD.get(word)
     words = [word for word in re.split(r"[\W_]+", name.lower()) if word in _ROLE_BY_WORD]
-    stains = {_ROLE_BY_WORD[word] for word in words if word not in _COLOURS}
-    references = stains - {"protein"}
-    roles = references or stains or {_ROLE_BY_WORD[word] for word in words}
+    stains = {_ROLE_BY_WORD[word] for word in words if word not in COLOURS}
+    roles = (stains - {"protein"}) or stains or {_ROLE_BY_WORD[word] for word in words}
     return roles.pop() if len(roles) == 1 else None
+
+
+def is_channel_word(text: str) -> bool:
+    """Whether text is a colour, a stain or a channel number, or a number with one of those: `w1DAPI`."""
+    word = _without_number(text)
+    return is_numbered(text) or word in _ROLE_BY_WORD or word in _NOT_A_STAIN or bool(_DYE.fullmatch(word))
+
+
+def is_numbered(text: str) -> bool:
+    return bool(re.fullmatch(_NUMBERED, _fold(text)))
+
+
+def is_not_a_stain(name: str) -> bool:
+    return _without_number(name) in _NOT_A_STAIN
+
+
+def _parse_role(word: str) -> str | None:
+    if _fold(word) not in (*_ROLE_BY_WORD, *_SKIP_WORDS):
+        raise ImageError(f"{word.strip()!r} is not a channel; use protein, nucleus, microtubules, er or skip")
+    return _ROLE_BY_WORD.get(_fold(word))
+
+
+def _without_number(text: str) -> str:
+    return re.sub(f"^{_NUMBERED}(?=[a-z])|(?<=[a-z]){_NUMBERED}$", "", _fold(text))
 
 
 def _fold(word: str) -> str:

@@ -2,15 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 
 from imaging.errors import ImageError
-from imaging.fluorescence.channels import is_channel_word, role_of_word
+from imaging.fluorescence.channels import COLOURS, is_channel_word, is_not_a_stain, role_of_name
 from imaging.reading.formats import IMAGE_ENDINGS
 
 _SEPARATORS = "_-. "
+_GAP = f"[{re.escape(_SEPARATORS)}]+"
 _MOST_SUFFIX_WORDS = 3  # "Alexa Fluor 488"
+_SEVERAL_COLOURS = re.compile(f"({_GAP}({'|'.join(COLOURS)})){{2}}$", re.IGNORECASE)  # An Atlas composite.
+_IMAGEJ_SPLIT = re.compile(r"(C\d)-(.+)")
+_WELL = re.compile(f"(.+?){_GAP}([A-P])\\d\\d?", re.IGNORECASE)
 
 
 def strip_ending(name: str) -> str:
@@ -21,11 +25,15 @@ def strip_ending(name: str) -> str:
 def split_channel(name: str) -> tuple[str, str]:
     """A file name's stem and its channel suffix, which is empty if it has none: ("a1", "DAPI")."""
     bare = strip_ending(name)
-    starts = [0, *(gap.end() for gap in re.finditer(f"[{re.escape(_SEPARATORS)}]+", bare))]
-    for start in starts[-_MOST_SUFFIX_WORDS:]:
-        suffix = bare[start:]
-        if is_channel_word(suffix):
-            return bare[:start].rstrip(_SEPARATORS), suffix
+    if _SEVERAL_COLOURS.search(bare):
+        return bare, ""
+    starts = [0, *(gap.end() for gap in re.finditer(_GAP, bare))][-_MOST_SUFFIX_WORDS:]
+    for start in starts:
+        # In "plate_C1_blue", C1 is a well, not a channel number.
+        if is_channel_word(bare[start:]) and not re.match(f"c\\d+{_GAP}", bare[start:], re.IGNORECASE):
+            return bare[:start].rstrip(_SEPARATORS), bare[start:]
+    if split := _IMAGEJ_SPLIT.fullmatch(bare):
+        return split[2], split[1]
     return bare, ""
 
 
@@ -33,31 +41,55 @@ def group_fields(paths: Iterable[PurePath]) -> dict[PurePath, list[PurePath]]:
     """The files of each field, under its folder and common stem.
 
     A composite or multi-channel file is a group of one. Files named by channel alone, such as
-    `dapi.tif`, are one field named after their folder.
+    `dapi.tif` and `gfp.tif`, are one field named after their folder.
     """
+    files = sorted(set(paths))
+    plates = _plates(files)
     by_stem: dict[tuple[PurePath, str], list[PurePath]] = defaultdict(list)
-    for path in sorted(set(paths)):
-        by_stem[path.parent, split_channel(path.name)[0]].append(path)
+    for path in files:
+        stem, suffix = split_channel(path.name)
+        is_well = (path.parent, stem) in plates and re.fullmatch(r"c\d+", suffix, re.IGNORECASE)
+        by_stem[path.parent, strip_ending(path.name) if is_well else stem].append(path)
     groups: dict[PurePath, list[PurePath]] = defaultdict(list)
-    for (folder, stem), files in by_stem.items():
-        suffixes = {split_channel(path.name)[1].lower() for path in files}
-        # A lone "plate_C1" is more likely a well than a channel, and a lone "image_488" a serial number.
-        has_channels = len(suffixes - {""}) > 1 or any(
-            role_of_word(suffix) and not suffix.isdigit() for suffix in suffixes
-        )
-        for path in files:
-            name = (stem or folder.name or "field") if has_channels else strip_ending(path.name)
+    for (folder, stem), members in by_stem.items():
+        for name, path in _name_members(stem or folder.name or "field", members):
             groups[folder / name].append(path)
     return dict(groups)
 
 
 def files_of_field(reference: PurePath, groups: Mapping[PurePath, list[PurePath]]) -> list[PurePath]:
-    """The files that a sheet means by a common stem, or by any one of a field's files."""
-    stem = split_channel(reference.name)[0] or reference.parent.name
-    for name in (strip_ending(reference.name), stem):
-        if name and reference in (files := groups.get(reference.parent / name, [])):
+    """The files that a sheet means by a common stem, by their own folder, or by any one of them."""
+    folder, name = reference.parent, reference.name
+    stem = split_channel(name)[0] or folder.name or "field"
+    ending = name.removeprefix(strip_ending(name))
+    for key in (name, strip_ending(name), stem, stem + ending):
+        if reference in (files := groups.get(folder / key, [])):
             return files
-    for key in (reference, reference.parent / reference.name.rstrip(_SEPARATORS), reference / reference.name):
-        if key in groups:
-            return groups[key]
-    raise ImageError(f"no image is named {reference.name!r}, with or without a channel suffix")
+    for path in (reference, folder / name.rstrip(_SEPARATORS), reference / name):
+        if path in groups:
+            return groups[path]
+    raise ImageError(f"no image is named {name!r}, with or without a channel suffix")
+
+
+def _plates(files: list[PurePath]) -> set[tuple[PurePath, str]]:
+    """The stems that are followed by a well outside row C, so that their `C1` is no channel."""
+    wells = ((path.parent, _WELL.fullmatch(strip_ending(path.name))) for path in files)
+    return {(folder, well[1]) for folder, well in wells if well and well[2].upper() != "C"}
+
+
+def _name_members(stem: str, members: list[PurePath]) -> Iterator[tuple[str, PurePath]]:
+    """The field name of each file among those that share a stem."""
+    parts = [split_channel(path.name) for path in members]
+    stains = {suffix.lower() for _, suffix in parts if suffix and not is_not_a_stain(suffix)}
+    # A lone "image_488" is more likely a serial number than a channel, and a lone "dapi" has no other name.
+    has_channels = len(stains) > 1 or any(
+        own_stem and role_of_name(suffix) and not suffix.isdigit() for own_stem, suffix in parts
+    )
+    # The same field saved in two formats stays two fields, told apart by their endings.
+    is_saved_twice = len({strip_ending(path.name) for path in members}) < len(members)
+    for path in members:
+        bare = strip_ending(path.name)
+        yield (
+            (stem if has_channels else bare) + (path.name.removeprefix(bare) if is_saved_twice else ""),
+            path,
+        )

@@ -1,0 +1,150 @@
+"""Finds nuclei in a DNA stain, at any magnification, by working on a grid where they have a set size."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from imaging.fluorescence.contrast import quantile
+from imaging.fluorescence.field_image import rescale
+from imaging.fluorescence.segmentation.regions import (
+    blur,
+    check_count,
+    components,
+    disk,
+    fill_holes,
+    keep_labels,
+    label_means,
+    measure_regions,
+    square,
+    touches_border,
+)
+from imaging.fluorescence.segmentation.splitting import split_clumps
+
+_GRID_DIAMETER = 32
+_SURVEY_SIDE = 256
+_LARGEST_ENLARGED_SIDE = 1024
+_SMALLEST_DIAMETER = 6
+# Lengths are in typical nuclear diameters, areas in typical areas, brightness in that of a typical nucleus.
+P = dict(
+    sigma=0.03,
+    bg=3.0,
+    spot=0.25,
+    reach=0.5,
+    edge=0.45,
+    floor=0.2,
+    cap=2.0,
+    small=0.15,
+    border=0.04,
+    dim=0.25,
+    open=0.15,
+    sharp=0.0,
+)
+
+
+@dataclass(frozen=True)
+class Nuclei:
+    """Labels on a grid of their own, and the typical nucleus's diameter in that grid's pixels."""
+
+    labels: np.ndarray
+    diameter: float
+
+    @property
+    def count(self) -> int:
+        return int(self.labels.max())
+
+    def diameter_in(self, shape: tuple[int, ...]) -> float:
+        """The typical diameter in the pixels of an image of this shape."""
+        return self.diameter * max(shape) / max(self.labels.shape)
+
+
+def find_nuclei(plane: np.ndarray) -> Nuclei:
+    """The nuclei of a stretched DNA plane. Their size comes from the image, so a wrong pixel size does no harm."""
+    diameter = _rough_diameter(plane)
+    nuclei = Nuclei(np.zeros((1, 1), np.int32), 1.0)
+    for _ in range(3):
+        if diameter < _SMALLEST_DIAMETER:
+            break
+        scale = grid_scale(plane.shape, diameter)
+        labels = _label_nuclei(rescale(plane, scale), diameter * scale)
+        if not labels.any():
+            break
+        nuclei = Nuclei(labels, typical_diameter(labels))
+        assumed, diameter = diameter, nuclei.diameter / scale
+        if abs(math.log(diameter / assumed)) < 0.15:
+            break
+    return nuclei
+
+
+def grid_scale(shape: tuple[int, ...], diameter: float) -> float:
+    """The factor that takes an image with nuclei of this diameter to the working grid."""
+    return min(_GRID_DIAMETER / diameter, max(1, _LARGEST_ENLARGED_SIDE / max(shape)))
+
+
+def typical_diameter(labels: np.ndarray) -> float:
+    """The diameter of the circle with the median area, weighted by size so that debris counts for little."""
+    regions = measure_regions(labels)
+    whole = regions.areas[~touches_border(regions, labels.shape)]
+    enough_whole = whole.sum() >= 0.25 * regions.areas.sum()
+    diameters = 2 * np.sqrt((whole if enough_whole else regions.areas) / math.pi)
+    return _weighted_median(diameters, diameters)
+
+
+def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _rough_diameter(plane: np.ndarray, side: int = _SURVEY_SIDE) -> float:
+    """From the widths of the bright regions, which clumping does not change. 0 if there are none."""
+    scale = min(1, side / max(plane.shape))
+    smooth = blur(rescale(plane, scale), 1)
+    mask = _bright_regions(_without_background(smooth, side / 2))
+    if not mask.any():
+        return 0
+    depth = cv2.distanceTransform(fill_holes(mask, mask.size / 20).view(np.uint8), cv2.DIST_L2, 3)
+    labels = components(depth > 0)
+    radii = np.zeros(labels.max() + 1, np.float32)
+    np.maximum.at(radii, labels.ravel(), depth.ravel())
+    diameter = 2.3 * _weighted_median(radii[1:], np.bincount(labels.ravel())[1:])
+    if diameter < 10 and scale < 1:
+        return _rough_diameter(plane, 3 * side)
+    return min(diameter / scale, max(plane.shape))
+
+
+def _without_background(smooth: np.ndarray, width: float) -> np.ndarray:
+    """Takes off whatever is wider than `width`: uneven light, haze and what is left of the offset."""
+    coarse = rescale(smooth, min(1, 16 / width))
+    window = square(min(16, width))
+    background = cv2.blur(cv2.morphologyEx(coarse, cv2.MORPH_OPEN, window), (9, 9))
+    return np.maximum(smooth - cv2.resize(background, smooth.shape[::-1]), 0)
+
+
+def _bright_regions(signal: np.ndarray) -> np.ndarray:
+    """Otsu's threshold on the square root, which a few very bright objects do not carry off."""
+    root = cv2.normalize(np.sqrt(signal), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    return cv2.threshold(root, 0, 1, cv2.THRESH_OTSU)[1].view(bool)
+
+
+def _label_nuclei(plane: np.ndarray, diameter: float) -> np.ndarray:
+    area = math.pi / 4 * diameter**2
+    signal = _without_background(blur(plane, max(0.7, P["sigma"] * diameter)), P["bg"] * diameter)
+    # The opening levels chromocentres and specks, which would raise the threshold around them.
+    plateau = cv2.morphologyEx(signal, cv2.MORPH_OPEN, square(P["spot"] * diameter))
+    bright = _bright_regions(plateau)
+    if not bright.any():
+        return np.zeros(plane.shape, np.int32)
+    typical = quantile(plateau[bright], 0.5)
+    nearby = blur(
+        cv2.dilate(np.minimum(plateau, P["cap"] * typical), square(P["reach"] * diameter)), 0.08 * diameter
+    )
+    mask = fill_holes(signal > np.maximum(P["edge"] * nearby, P["floor"] * typical), 0.5 * area)
+    mask = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disk(P["open"] * diameter)).view(bool)
+    labels = split_clumps(mask, signal, diameter)
+    check_count(int(labels.max()))
+    regions = measure_regions(labels)
+    smallest = np.where(touches_border(regions, labels.shape), P["border"], P["small"]) * area
+    keep = (regions.areas >= smallest) & (
+        label_means(labels, signal)[1 : smallest.size + 1] >= P["dim"] * typical
+    )
+    return keep_labels(labels, np.append(False, keep))

@@ -1,0 +1,116 @@
+"""Cuts clumps of nuclei apart along short, dark lines that start at notches in their outline."""
+
+import math
+
+import cv2
+import numpy as np
+
+# Lengths are in typical nuclear diameters, and areas in typical nuclear areas.
+_NOTCH_REACH = 0.2
+_LEAST_NOTCH_ANGLE = 0.25
+_SMALLEST_PART = 0.25
+_SMALLEST_BORDER_PART = 0.08
+_LONGEST_CUT = 1.4
+_FLANK = 0.16
+_MOST_NOTCHES = 16
+_ALONG_CUT = np.linspace(0.15, 0.85, 7)[:, None, None]
+W = dict(bias=-1.0, notch=1.0, weak=1.0, dark=5.0, size=1.5, neck=2.0)
+
+
+def split_clumps(mask: np.ndarray, brightness: np.ndarray, diameter: float) -> np.ndarray:
+    """Labels the nuclei in a boolean mask, where a typical one is `diameter` pixels across."""
+    labels = np.zeros(mask.shape, np.int32)
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    pending = [contour[:, 0] for contour in contours if len(contour) > 4]
+    count = 0
+    while pending:
+        outline = pending.pop()
+        cut = _best_cut(outline, brightness, diameter)
+        if cut is None:
+            count += 1
+            cv2.fillPoly(labels, [outline], count)
+        else:
+            start, end = sorted(cut)
+            pending += [
+                _closed(outline[start : end + 1]),
+                _closed(np.vstack([outline[end:], outline[: start + 1]])),
+            ]
+    return labels * mask
+
+
+def _closed(arc: np.ndarray) -> np.ndarray:
+    """The arc, with a straight line of pixels from its end back to its start."""
+    steps = int(np.abs(arc[0] - arc[-1]).max())
+    return np.vstack([arc, np.rint(np.linspace(arc[-1], arc[0], steps + 1)[1:-1]).astype(arc.dtype)])
+
+
+def _best_cut(outline: np.ndarray, brightness: np.ndarray, diameter: float) -> tuple[int, int] | None:
+    """The ends, as indices into the outline, of the cut with the most evidence, if any has enough."""
+    points = outline.astype(float)
+    reach = max(2, round(_NOTCH_REACH * diameter))
+    if len(points) < 6 * reach:
+        return None
+    concavity = _concavity(points, reach)
+    notches = _peaks(concavity, reach)
+    if not notches.size:
+        return None
+    starts, ends = (grid.ravel() for grid in np.meshgrid(notches, np.arange(len(points))))
+    lengths = np.hypot(*(points[starts] - points[ends]).T) / diameter
+    on_border = ((outline == 0) | (outline == np.array(brightness.shape[::-1]) - 1)).any(axis=1)
+    areas, cropped = _parts(points, on_border, np.minimum(starts, ends), np.maximum(starts, ends))
+    areas /= math.pi / 4 * diameter**2
+    large_enough = areas >= np.where(cropped, _SMALLEST_BORDER_PART, _SMALLEST_PART)
+    possible = np.flatnonzero(large_enough.all(axis=0) & (lengths <= _LONGEST_CUT))
+    if not possible.size:
+        return None
+    starts, ends, lengths = starts[possible], ends[possible], lengths[possible]
+    # A nucleus that the image's edge crops is larger than it looks.
+    smaller = np.where(cropped, np.maximum(areas, np.minimum(2 * areas, 0.8)), areas)[:, possible].min(axis=0)
+    far_notch = np.where(on_border[ends], 0.3, concavity[ends])
+    evidence = (
+        W["bias"]
+        + W["notch"] * (concavity[starts] + far_notch) / 2
+        + W["weak"] * np.minimum(concavity[starts], far_notch)
+        + W["dark"] * _darkness(points[starts], points[ends], brightness, diameter)
+        + W["size"] * np.log(np.minimum(smaller, 1))
+        + W["neck"] * (1 - np.minimum(lengths / np.sqrt(smaller), 1.5).clip(0.4))
+    )
+    best = int(np.argmax(evidence))
+    return (int(starts[best]), int(ends[best])) if evidence[best] > 0 else None
+
+
+def _concavity(points: np.ndarray, reach: int) -> np.ndarray:
+    """The angle in radians by which the outline turns at each point: positive in a notch."""
+    path = points[:, 0] + 1j * points[:, 1]
+    ring = np.concatenate([path[-reach:], path, path[:reach]])
+    return np.angle((ring[2 * reach :] - path) * np.conj(path - ring[: -2 * reach]))
+
+
+def _peaks(concavity: np.ndarray, reach: int) -> np.ndarray:
+    candidates = np.flatnonzero(concavity > _LEAST_NOTCH_ANGLE)
+    around = concavity[(candidates[:, None] + np.arange(-reach, reach + 1)) % concavity.size]
+    peaks = candidates[concavity[candidates] >= around.max(axis=1)]
+    return peaks[np.argsort(-concavity[peaks])[:_MOST_NOTCHES]]
+
+
+def _parts(
+    points: np.ndarray, on_border: np.ndarray, first: np.ndarray, last: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The two areas that each cut leaves, by the shoelace formula, and whether each touches the border."""
+    x, y = points.T
+    swept = np.cumsum(np.roll(y, 1) * x - np.roll(x, 1) * y) / 2
+    inner = swept[last] - swept[first] + (y[last] * x[first] - x[last] * y[first]) / 2
+    border = np.cumsum(on_border)
+    inner_border = border[last] - border[first]
+    return np.array([inner, swept[-1] - inner]), np.array([inner_border, border[-1] - inner_border]) > 2
+
+
+def _darkness(starts: np.ndarray, ends: np.ndarray, brightness: np.ndarray, diameter: float) -> np.ndarray:
+    """How much darker each cut is than the dimmer of its flanks, as a share of that flank."""
+    direction = ends - starts
+    across = direction[:, ::-1] * [1, -1] / np.maximum(np.hypot(*direction.T), 1)[:, None] * _FLANK * diameter
+    line = starts + _ALONG_CUT * direction
+    where = np.array([line, line + across, line - across], np.float32).reshape(-1, len(starts), 2)
+    samples = cv2.remap(brightness, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    cut, *flanks = np.median(samples.reshape(3, -1, len(starts)), axis=1)
+    return np.clip(1 - cut / np.maximum(np.minimum(*flanks), 1e-3), -0.1, 0.5)
