@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from imaging.errors import ImageError
+from imaging.tissue.paper import unmix
+from tests.tissue.paper.images import UNIT_STAINS, flat, noise, stained, tissue
+
+
+def test_amounts_are_the_rounded_least_squares_solution():
+    rgb = noise((60, 70, 3))
+    exact = np.linalg.lstsq(UNIT_STAINS.T, 255.0 - rgb.reshape(-1, 3).T)[0].reshape(2, 60, 70)
+    np.testing.assert_allclose(unmix(rgb), exact.clip(0, 255), atol=0.51)
+
+
+def test_known_amounts_come_back_within_the_rounding_of_the_pixels():
+    haematoxylin, dab = np.mgrid[0:110, 0:110]
+    np.testing.assert_allclose(
+        unmix(stained(haematoxylin=haematoxylin, dab=dab)), [haematoxylin, dab], atol=2
+    )
+
+
+def test_white_has_no_stain():
+    assert not np.any(unmix(flat(255)))
+
+
+def test_a_pixel_reads_the_same_whatever_else_is_in_the_image():
+    faint = stained(dab=np.full((10, 10), 40))
+    beside_strong = np.hstack([faint, stained(dab=np.full((10, 10), 200))])
+    np.testing.assert_array_equal(unmix(beside_strong)[1][:, :10], unmix(faint)[1])
+
+
+def test_the_callers_image_stays_writable():
+    rgb = tissue((20, 20))
+    unmix(rgb)
+    assert rgb.flags.writeable
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [noise((9, 9)), noise((9, 9, 4)), noise((0, 9, 3)), np.zeros((9, 9, 3)), np.zeros((9, 9, 3), np.uint16)],
+)
+def test_anything_but_rgb_bytes_is_refused(pixels):
+    with pytest.raises(ImageError, match="Expected 8-bit RGB"):
+        unmix(pixels)
