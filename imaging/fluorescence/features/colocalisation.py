@@ -1,0 +1,54 @@
+"""Overlap, correlation and mutual information between the protein and a reference channel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from imaging.fluorescence.features import kernels
+from imaging.fluorescence.features.columns import Columns, entropy, ratio
+from imaging.fluorescence.features.regions import GREYS, Regions
+
+INFORMATION_LEVELS = 16
+
+
+@dataclass(frozen=True)
+class Stain:
+    """A channel as seen within regions: its pixels, its objects, and its coarse grey levels."""
+
+    plane: np.ndarray
+    mask: np.ndarray
+    greys: np.ndarray
+
+    @classmethod
+    def within(cls, regions: Regions, plane: np.ndarray, smooth: np.ndarray) -> "Stain":
+        return cls(plane, regions.above_otsu(smooth), regions.stretched(plane, INFORMATION_LEVELS))
+
+
+def correlation(regions: Regions, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Pearson's coefficient in each region, and 0 where a channel is flat."""
+    sums = np.zeros((regions.count, 5), np.int64)
+    kernels.sum_products(regions.labels, first, second, sums)
+    x, y, xx, yy, xy = ratio(sums, regions.areas[:, None]).T
+    return ratio(xy - x * y, np.sqrt(np.maximum((xx - x * x) * (yy - y * y), 0)))
+
+
+def mutual_information(regions: Regions, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """In bits, between two planes of INFORMATION_LEVELS grey levels."""
+    counts = regions.joint_histograms(first, second, (INFORMATION_LEVELS, INFORMATION_LEVELS))
+    joint = ratio(counts, regions.areas[:, None, None])
+    together = entropy(joint.reshape(regions.count, INFORMATION_LEVELS**2))
+    return entropy(joint.sum(axis=1)) + entropy(joint.sum(axis=2)) - together
+
+
+def colocalisation_features(regions: Regions, protein: Stain, reference: Stain, role: str) -> Columns:
+    # Rows: in neither channel's objects, the protein's alone, the reference's alone, both.
+    counts = regions.joint_histograms(protein.mask + 2 * reference.mask, protein.plane, (4, 256))
+    area, light = counts.sum(axis=2).T, (counts @ GREYS).T
+    return {
+        f"correlation_{role}": correlation(regions, protein.plane, reference.plane),
+        f"information_{role}": mutual_information(regions, protein.greys, reference.greys),
+        f"overlap_area_{role}": ratio(area[3], area[1] + area[3]),
+        f"overlap_coverage_{role}": ratio(area[3], area[2] + area[3]),
+        f"overlap_intensity_{role}": ratio(light[3], light[1] + light[3]),
+        f"overlap_fluorescence_{role}": ratio(light[2] + light[3], light.sum(axis=0)),
+    }

@@ -1,0 +1,57 @@
+"""Band-pass, spot and ridge filters on the measuring grid."""
+
+import cv2
+import numpy as np
+
+BANDS = ("fine", "medium", "coarse")
+_SIGMAS = (1, 2, 4, 8)  # pixels; each band lies between two of them
+
+
+def blur(plane: np.ndarray, sigma: float) -> np.ndarray:
+    side = 2 * round(2.5 * sigma) + 1
+    return cv2.GaussianBlur(plane, (side, side), sigma)
+
+
+class SplitBlur:
+    """Blurs that never cross a nuclear outline, so that the step there is not taken for texture."""
+
+    def __init__(self, in_nucleus: np.ndarray) -> None:
+        self._inside = in_nucleus.astype(np.float32)
+        self._weights = []
+        for sigma in _SIGMAS:
+            share = blur(self._inside, sigma)
+            outer = (1 - self._inside) / np.maximum(1 - share, 1e-3)
+            self._weights.append((self._inside / np.maximum(share, 1e-3) - outer, outer))
+
+    def levels(self, plane: np.ndarray) -> list[np.ndarray]:
+        """A float32 plane under each blur, finest first."""
+        nuclear = plane * self._inside
+        return [
+            blur(nuclear, sigma) * inner + blur(plane, sigma) * outer
+            for sigma, (inner, outer) in zip(_SIGMAS, self._weights, strict=True)
+        ]
+
+
+def curvature(smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The Hessian as its mean downward curvature, and the two components of its anisotropy."""
+    kernels = (
+        np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32) / 2,
+        np.array([[0, 1, 0], [-1, 0, -1], [0, 1, 0]], np.float32) / 2,
+        np.array([[-1, 0, 1], [0, 0, 0], [1, 0, -1]], np.float32) / 4,
+    )
+    mean, straight, diagonal = (cv2.filter2D(smooth, -1, kernel) for kernel in kernels)
+    return mean, straight, diagonal
+
+
+def spots_and_ridges(smooth: np.ndarray, reach: float) -> dict[str, np.ndarray]:
+    """Responses to bright spots, to bright lines, and to lines that keep their direction for `reach` pixels."""
+    mean, straight, diagonal = curvature(smooth)
+    anisotropy = cv2.magnitude(straight, diagonal)
+    crest = np.maximum(mean, 0)
+    # Weighted by the crest, a line's direction survives averaging; that of noise and spots cancels.
+    aligned = cv2.magnitude(blur(straight * crest, reach), blur(diagonal * crest, reach))
+    return {
+        "spot": np.maximum(mean - anisotropy, 0),
+        "ridge": np.minimum(crest, anisotropy),
+        "fibre": cv2.sqrt(aligned),
+    }

@@ -1,0 +1,143 @@
+"""Puts a field on the measuring grid and gathers every family of features."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+from math import ceil
+
+import numpy as np
+
+from imaging.feature_set import FeatureSet
+from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
+from imaging.fluorescence.features.columns import Columns, ratio, references_needed
+from imaging.fluorescence.features.filters import blur
+from imaging.fluorescence.features.objects import (
+    Objects,
+    centres_of_fluorescence,
+    distance_features,
+    object_features,
+    separated,
+)
+from imaging.fluorescence.features.regions import Regions
+from imaging.fluorescence.features.scene import OBJECT_BLUR, Scene
+from imaging.fluorescence.features.skeleton import skeleton_features
+from imaging.fluorescence.features.structure import structure_features
+from imaging.fluorescence.features.texture import adjacency_features, edge_features, texture_features
+from imaging.fluorescence.features.zones import GRID
+from imaging.fluorescence.field_image import FieldImage
+
+CELL_FAMILY = "cell"
+FIELD_FAMILY = "field"
+FEATURE_VERSION = 1
+
+# A wider field is measured in overlapping tiles, which bounds memory. Both are in microns.
+TILE = 340.0
+TILE_MARGIN = 50.0
+
+
+def measure_field(
+    image: FieldImage, cell_labels: np.ndarray, nucleus_labels: np.ndarray
+) -> tuple[FeatureSet, FeatureSet]:
+    """Features of each cell (row i is label i + 1) and of the whole field (one row), under the same names.
+
+    Labels have the image's shape. A feature is NaN when a channel or a part of the cell that it
+    needs is absent.
+    """
+    count = int(cell_labels.max())
+    tiles = []
+    for window in _windows(image):
+        tile = FieldImage({role: plane[window] for role, plane in image.planes.items()}, image.pixel_size)
+        tile = tile.resampled(GRID)
+        rows, cells = renumbered(on_grid(cell_labels[window], tile.shape))
+        scene = Scene.build(tile.planes, cells, on_grid(nucleus_labels[window], tile.shape) > 0)
+        measured = measure_cells(scene, tile.planes["protein"])
+        tiles.append((rows, cells.areas, measured, _measure_whole(scene, tile.planes["protein"], measured)))
+
+    names = tiles[0][2].names
+    values, best_area = np.full((count, len(names)), np.nan, np.float32), np.zeros(count)
+    for rows, areas, measured, _ in tiles:
+        fuller = areas > best_area[rows]
+        values[rows[fuller]], best_area[rows[fuller]] = measured.values[fuller], areas[fuller]
+    whole = _average(np.array([tile[3] for tile in tiles]), np.array([tile[1].sum() for tile in tiles]))
+    return (
+        FeatureSet(CELL_FAMILY, FEATURE_VERSION, names, values),
+        FeatureSet(FIELD_FAMILY, FEATURE_VERSION, names, whole[None].astype(np.float32)),
+    )
+
+
+def measure_cells(scene: Scene, protein: np.ndarray) -> FeatureSet:
+    """Every feature of a protein plane that is already on the scene's grid."""
+    cells = scene.cells
+    columns, mask, objects = _region_features(cells, protein, scene.stains)
+    centres = {"protein": centres_of_fluorescence(cells, protein), **scene.centres}
+    columns |= distance_features(objects, centres, GRID)
+    columns |= skeleton_features(cells, protein, mask, GRID)
+    columns |= structure_features(scene, protein)
+    columns |= {"area": cells.areas * GRID**2, "nuclear_area": scene.nuclear_areas * GRID**2}
+
+    values = np.array(list(columns.values()), np.float32).T.copy()
+    needs = [references_needed(name) for name in columns]
+    values[:, [not needed <= scene.present for needed in needs]] = np.nan
+    values[np.ix_(scene.nuclear_areas == 0, ["nucleus" in needed for needed in needs])] = np.nan
+    return FeatureSet(CELL_FAMILY, FEATURE_VERSION, tuple(columns), values)
+
+
+def on_grid(labels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The label under the centre of each pixel of another grid."""
+    rows, columns = (
+        ((np.arange(new) + 0.5) * old / new).astype(int) for old, new in zip(labels.shape, shape, strict=True)
+    )
+    return labels.take(rows, axis=0).take(columns, axis=1)
+
+
+def renumbered(labels: np.ndarray) -> tuple[np.ndarray, Regions]:
+    """The rows (label - 1) of the labels that occur, and their regions numbered without gaps."""
+    present = np.bincount(labels.ravel()) > 0
+    present[0] = False
+    return np.flatnonzero(present) - 1, Regions(present.cumsum(dtype=np.int32)[labels], int(present.sum()))
+
+
+def _region_features(
+    regions: Regions, protein: np.ndarray, references: Mapping[str, Stain]
+) -> tuple[Columns, np.ndarray, Objects]:
+    """The families that apply to a cell and to a whole field alike, with the objects that they found."""
+    smooth = blur(protein, OBJECT_BLUR)
+    stain = Stain.within(regions, protein, smooth)
+    mask = separated(regions, stain.mask)
+    objects = Objects.find(regions, mask)
+    stretched = regions.stretched(smooth, 256)
+    columns = texture_features(regions, protein)
+    columns |= edge_features(regions, stretched) | adjacency_features(regions, stretched)
+    columns |= object_features(regions, protein, mask, objects, GRID)
+    for role, reference in references.items():
+        columns |= colocalisation_features(regions, stain, reference, role)
+    return columns, mask, objects
+
+
+def _measure_whole(scene: Scene, protein: np.ndarray, cells: FeatureSet) -> np.ndarray:
+    """The unsegmented image's features; those that need cells are the cells' means."""
+    whole = Regions(np.ones(protein.shape, np.int32), 1)
+    stains = {
+        role: Stain.within(whole, stain.plane, blur(stain.plane, OBJECT_BLUR))
+        for role, stain in scene.stains.items()
+        if role in scene.present
+    }
+    columns, _, _ = _region_features(whole, protein, stains)
+    means = _average(cells.values, scene.cells.areas)
+    return np.array(
+        [columns[name][0] if name in columns else mean for name, mean in zip(cells.names, means, strict=True)]
+    )
+
+
+def _average(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each column's weighted mean over the rows in which it is known."""
+    weights = weights + 1e-6
+    return ratio(weights @ np.nan_to_num(rows), weights @ ~np.isnan(rows), empty=np.nan)
+
+
+def _windows(image: FieldImage) -> Iterator[tuple[slice, ...]]:
+    margin = round(TILE_MARGIN / image.pixel_size)
+    spans = []
+    for side in image.shape:
+        step = ceil(side / ceil(side * image.pixel_size / TILE))
+        spans.append([slice(max(0, start - margin), start + step + margin) for start in range(0, side, step)])
+    return product(*spans)

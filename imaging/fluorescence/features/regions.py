@@ -1,0 +1,62 @@
+"""Histograms, thresholds and grey levels of many labelled regions at once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from imaging.fluorescence.features import kernels
+from imaging.fluorescence.features.columns import ratio
+
+GREYS = np.arange(256)
+
+
+@dataclass(frozen=True)
+class Regions:
+    """An int32 image of labels 1..count. Results have a row per label, and planes are uint8."""
+
+    labels: np.ndarray
+    count: int
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        return np.bincount(self.labels.ravel(), minlength=self.count + 1)[1:]
+
+    def histograms(self, plane: np.ndarray, levels: int = 256) -> np.ndarray:
+        counts = np.zeros((self.count, levels), np.int32)
+        kernels.count_values(self.labels, plane, counts)
+        return counts
+
+    def joint_histograms(self, first: np.ndarray, second: np.ndarray, levels: tuple[int, int]) -> np.ndarray:
+        counts = np.zeros((self.count, *levels), np.int32)
+        kernels.count_pairs(self.labels, first, second, counts)
+        return counts
+
+    def mapped(self, plane: np.ndarray, tables: np.ndarray) -> np.ndarray:
+        """The plane through a table of 256 values for each region, and 0 outside the regions."""
+        result = np.zeros_like(plane)
+        kernels.look_up(self.labels, plane, tables.astype(np.uint8), result)
+        return result
+
+    def stretched(self, plane: np.ndarray, levels: int) -> np.ndarray:
+        """Grey levels 0..levels-1, spread in each region from black to its 99.5th percentile."""
+        top = quantiles(self.histograms(plane), (0.995,))
+        return self.mapped(plane, np.minimum(GREYS * levels // (top + 1), levels - 1))
+
+    def above_otsu(self, plane: np.ndarray) -> np.ndarray:
+        """1 where a pixel is above the Otsu threshold of its own region."""
+        return self.mapped(plane, otsu(self.histograms(plane))[:, None] < GREYS)
+
+
+def quantiles(histograms: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
+    """For each row and share, the first bin at which that share of the counts is reached."""
+    running = histograms.cumsum(axis=1)
+    return np.stack([(running < share * running[:, -1:]).sum(axis=1) for share in shares], axis=1)
+
+
+def otsu(histograms: np.ndarray) -> np.ndarray:
+    """Otsu's threshold of each row. A row of one value gets 0: it is all object, unless it is black."""
+    below = histograms.cumsum(axis=1, dtype=float)
+    mass = (histograms * GREYS).cumsum(axis=1, dtype=float)
+    total, total_mass = below[:, -1:], mass[:, -1:]
+    return ratio((total_mass * below - mass * total) ** 2, below * (total - below)).argmax(axis=1)

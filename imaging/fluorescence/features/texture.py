@@ -1,0 +1,105 @@
+"""Haralick texture, threshold adjacency statistics and edge features."""
+
+import cv2
+import numpy as np
+
+from imaging.fluorescence.features import kernels
+from imaging.fluorescence.features.columns import Columns, entropy, ratio
+from imaging.fluorescence.features.regions import GREYS, Regions
+
+TEXTURE_LEVELS = 32
+DOWNSAMPLINGS = (1, 2, 4)
+ADJACENCY_MARGIN = 30
+DIRECTIONS = 8
+
+_LEVEL = np.arange(TEXTURE_LEVELS, dtype=float)
+_SUM = np.arange(2 * TEXTURE_LEVELS - 1, dtype=float)
+# One matrix product gives the distributions of i, i + j and |i - j| of every co-occurrence matrix.
+_I, _J = np.indices((TEXTURE_LEVELS, TEXTURE_LEVELS)).reshape(2, -1, 1)
+_MARGINALS = np.hstack([_I == _LEVEL, _I + _J == _SUM, abs(_I - _J) == _LEVEL]).astype(np.float32)
+
+
+def haralick(regions: Regions, greys: np.ndarray) -> Columns:
+    """Haralick's (1973) thirteen statistics of neighbouring grey levels, averaged over four directions."""
+    counts = np.zeros((regions.count, 4, TEXTURE_LEVELS, TEXTURE_LEVELS), np.float32)
+    kernels.count_neighbours(regions.labels, greys, counts)
+    counts = (counts + counts.swapaxes(2, 3)).reshape(regions.count * 4, TEXTURE_LEVELS**2)
+    totals = np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    joint = counts / totals
+    marginals = (counts @ _MARGINALS) / totals.astype(float)
+    single, sums, differences = np.split(marginals, [len(_LEVEL), len(_LEVEL) + len(_SUM)], axis=1)
+
+    variance = single @ _LEVEL**2 - (single @ _LEVEL) ** 2
+    contrast = differences @ _LEVEL**2
+    joint_entropy, single_entropy = entropy(joint), entropy(single)
+    information = np.maximum(2 * single_entropy - joint_entropy, 0)
+    statistics = {
+        "energy": np.einsum("ri,ri->r", joint, joint),
+        "contrast": contrast,
+        "correlation": 1 - ratio(contrast, 2 * variance),
+        "variance": variance,
+        "homogeneity": differences @ (1 / (1 + _LEVEL**2)),
+        "sum_average": sums @ _SUM,
+        "sum_variance": sums @ _SUM**2 - (sums @ _SUM) ** 2,
+        "sum_entropy": entropy(sums),
+        "entropy": joint_entropy,
+        "difference_variance": contrast - (differences @ _LEVEL) ** 2,
+        "difference_entropy": entropy(differences),
+        "information_1": -ratio(information, single_entropy),
+        "information_2": np.sqrt(1 - np.exp(-2 * information)),
+    }
+    return {name: values.reshape(-1, 4).mean(axis=1) for name, values in statistics.items()}
+
+
+def texture_features(regions: Regions, protein: np.ndarray) -> Columns:
+    columns = {}
+    for step in DOWNSAMPLINGS:
+        size = (max(1, protein.shape[1] // step), max(1, protein.shape[0] // step))
+        labels = cv2.resize(regions.labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        coarse = Regions(labels, regions.count)
+        greys = coarse.stretched(cv2.resize(protein, size, interpolation=cv2.INTER_AREA), TEXTURE_LEVELS)
+        columns |= {f"texture_{name}_{step}x": values for name, values in haralick(coarse, greys).items()}
+    return columns
+
+
+def adjacency(regions: Regions, mask: np.ndarray) -> np.ndarray:
+    """The shares of each region's masked pixels that have 0 to 8 masked neighbours."""
+    around = cv2.boxFilter(mask, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT) - mask
+    counts = regions.joint_histograms(mask, around, (2, 9))[:, 1]
+    return ratio(counts, counts.sum(axis=1, keepdims=True))
+
+
+def adjacency_features(regions: Regions, stretched: np.ndarray) -> Columns:
+    """Threshold adjacency statistics (Hamilton et al. 2007), nine for each of three intensity ranges."""
+    lit = regions.histograms(stretched) * (GREYS > ADJACENCY_MARGIN)
+    mean = ratio(lit @ GREYS, lit.sum(axis=1), empty=np.inf)[:, None]
+    ranges = {
+        "near_mean": abs(GREYS - mean) < ADJACENCY_MARGIN,
+        "above_low": mean - ADJACENCY_MARGIN < GREYS,
+        "above_mean": mean < GREYS,
+    }
+    return {
+        f"adjacency_{name}_{neighbours}": shares
+        for name, tables in ranges.items()
+        for neighbours, shares in enumerate(adjacency(regions, regions.mapped(stretched, tables)).T)
+    }
+
+
+def edge_features(regions: Regions, stretched: np.ndarray) -> Columns:
+    """How much of a region is Canny edge, and how evenly the gradient's strength is spread over directions."""
+    across, down = cv2.spatialGradient(stretched)
+    edges = cv2.Canny(across, down, 80, 200, L2gradient=True) & 1
+    strength, angle = cv2.cartToPolar(across.astype(np.float32), down.astype(np.float32))
+    direction = cv2.convertScaleAbs(angle, alpha=DIRECTIONS / np.pi) & (DIRECTIONS - 1)
+    counts = regions.joint_histograms(
+        direction, cv2.convertScaleAbs(strength, alpha=1 / 6), (DIRECTIONS, 256)
+    )
+    weights = counts @ (GREYS * 0.75)
+    shares = np.sort(ratio(weights, weights.sum(axis=1, keepdims=True)), axis=1)
+    return {
+        "edge_fraction": ratio(regions.histograms(edges, 2)[:, 1], regions.areas),
+        "edge_strength": ratio(weights.sum(axis=1), regions.areas),
+        "edge_direction_homogeneity": (shares**2).sum(axis=1),
+        "edge_direction_least_to_most": ratio(shares[:, 0], shares[:, -1]),
+        "edge_direction_second_to_most": ratio(shares[:, -2], shares[:, -1]),
+    }

@@ -1,0 +1,118 @@
+"""A trained classifier as one self-describing ONNX file, with no pickle in it."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from imaging.feature_set import FeatureSet
+
+FORMAT_VERSION = 1
+METADATA_KEY = "markerlens"
+_BATCH_ROWS = 4096
+
+
+class ModelError(ValueError):
+    """A model file cannot be read, or does not fit the features that it is given."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A graph from float32 features (rows x features, NaN where missing) to probabilities (rows x classes).
+
+    The graph has one input, and the probabilities are its last output. `card` is free-form JSON:
+    how the model was trained and how it scored.
+    """
+
+    data: bytes = field(repr=False)
+    task: str
+    name: str
+    classes: tuple[str, ...]
+    multi_label: bool
+    feature_family: str
+    feature_version: int
+    feature_names: tuple[str, ...] = field(repr=False)
+    card: dict[str, Any] = field(repr=False, compare=False)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Model":
+        session = _session(data, os.getpid())
+        try:
+            description = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+            if (version := description.pop("format")) != FORMAT_VERSION:
+                raise ModelError(f"The model has format {version}; this Markerlens reads {FORMAT_VERSION}.")
+            lists = {key: tuple(description[key]) for key in ("classes", "feature_names")}
+            model = cls(data, **(description | lists))
+        except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
+            raise ModelError(
+                "This ONNX file is not a Markerlens model: it does not describe itself."
+            ) from error
+        widths = [port.shape[1:] for port in (*session.get_inputs(), session.get_outputs()[-1])]
+        if widths != [[len(model.feature_names)], [len(model.classes)]]:
+            raise ModelError("The model's graph does not match the features and classes that it lists.")
+        return model
+
+    def predict(self, features: FeatureSet) -> np.ndarray:
+        """Probabilities, a row for each row of features. Columns are picked by name."""
+        if (features.family, features.version) != (self.feature_family, self.feature_version):
+            raise ModelError(
+                f"The model {self.name} needs {self.feature_family} features of version {self.feature_version}, "
+                f"not {features.family} features of version {features.version}."
+            )
+        position = {name: column for column, name in enumerate(features.names)}
+        if absent := [name for name in self.feature_names if name not in position]:
+            raise ModelError(
+                f"The model {self.name} needs features that were not measured: {', '.join(absent[:5])}."
+            )
+        columns = [position[name] for name in self.feature_names]
+        session = _session(self.data, os.getpid())
+        probabilities = np.empty((len(features.values), len(self.classes)))
+        for start in range(0, len(probabilities), _BATCH_ROWS):
+            rows = slice(start, start + _BATCH_ROWS)
+            batch = features.values[rows].take(columns, axis=1).astype(np.float32, copy=False)
+            probabilities[rows] = session.run(None, {session.get_inputs()[0].name: batch})[-1]
+        return probabilities
+
+
+def package_model(
+    graph: Any,
+    *,
+    task: str,
+    name: str,
+    classes: Sequence[str],
+    multi_label: bool,
+    feature_family: str,
+    feature_version: int,
+    feature_names: Sequence[str],
+    card: Mapping[str, Any],
+) -> Model:
+    """Write the description into an `onnx.ModelProto`, which makes it a model file."""
+    description = {
+        "format": FORMAT_VERSION,
+        "task": task,
+        "name": name,
+        "classes": list(classes),
+        "multi_label": multi_label,
+        "feature_family": feature_family,
+        "feature_version": feature_version,
+        "feature_names": list(feature_names),
+        "card": dict(card),
+    }
+    graph.metadata_props.add(key=METADATA_KEY, value=json.dumps(description, allow_nan=False))
+    return Model.from_bytes(graph.SerializeToString())
+
+
+@lru_cache(maxsize=4)
+def _session(data: bytes, process: int) -> onnxruntime.InferenceSession:
+    """Keyed by process, so that a forked worker never runs its parent's session."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    try:
+        return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+        raise ModelError(f"Not a readable ONNX model file: {error}") from error

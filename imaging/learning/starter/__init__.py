@@ -1,0 +1,1 @@
+"""The shipped pattern model, and what rebuilds it: `python -m imaging.learning.starter`."""

@@ -1,0 +1,1 @@
+"""Paints protein patterns onto cells, real or simulated, for training and for demonstration."""

@@ -1,0 +1,132 @@
+"""The anatomy that patterns are painted onto, read from masks and reference channels."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+
+class Canvas:
+    """Cells with their three reference channels. Lengths are in microns; points are x + iy in pixels."""
+
+    def __init__(
+        self, planes: Mapping[str, np.ndarray], cells: np.ndarray, in_nucleus: np.ndarray, pixel_size: float
+    ) -> None:
+        self.planes = {role: plane.astype(np.float32) for role, plane in planes.items()}
+        self.cells = cells.astype(np.intp)
+        self.in_nucleus = in_nucleus
+        self.pixel_size = pixel_size
+        self.shape = cells.shape
+        self.count = int(cells.max())
+
+    def blur(self, plane: np.ndarray, microns: float) -> np.ndarray:
+        sigma = max(microns / self.pixel_size, 0.1)
+        side = 2 * round(2.5 * sigma) + 1
+        return cv2.GaussianBlur(plane.astype(np.float32, copy=False), (side, side), sigma)
+
+    def depth_in(self, mask: np.ndarray) -> np.ndarray:
+        return np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), 1e4) * self.pixel_size
+
+    def totals(self, plane: np.ndarray) -> np.ndarray:
+        """Sums by cell label, the background first."""
+        return np.bincount(self.cells.ravel(), plane.ravel(), self.count + 1)
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """The label of the nearest cell."""
+        _, nearest = cv2.distanceTransformWithLabels(
+            (self.cells == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        return np.append(0, self.cells[self.cells > 0])[nearest]
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        return (np.arange(self.shape[1]) + 1j * np.arange(self.shape[0])[:, None]).astype(np.complex64)
+
+    @cached_property
+    def from_nucleus(self) -> np.ndarray:
+        """Distance from the nuclear outline, negative inside."""
+        return self.blur(self.depth_in(~self.in_nucleus) - self.depth_in(self.in_nucleus), 0.3)
+
+    @cached_property
+    def nucleus(self) -> np.ndarray:
+        return self.blur(self.in_nucleus, 0.35)
+
+    @cached_property
+    def body(self) -> np.ndarray:
+        """1 where the references show a cell, whatever the masks say, fading to 0 where they do not."""
+        shown = self.blur(self.relative("er") + self.relative("microtubules"), 0.6)
+        return np.maximum(np.clip((shown - 0.12) / 0.45, 0, 1), self.nucleus)
+
+    @cached_property
+    def from_outline(self) -> np.ndarray:
+        labels = self.cells.astype(np.float32)
+        inner = cv2.dilate(labels, np.ones((2, 2), np.uint8)) == cv2.erode(labels, np.ones((2, 2), np.uint8))
+        return self.depth_in(inner & (self.cells > 0))
+
+    @cached_property
+    def from_background(self) -> np.ndarray:
+        """Distance from the nearest pixel outside all cells, negative out there."""
+        return self.depth_in(self.cells > 0) - self.depth_in(self.cells == 0)
+
+    @cached_property
+    def cytoplasm(self) -> np.ndarray:
+        return self.body * (1 - self.nucleus)
+
+    @cached_property
+    def er(self) -> np.ndarray:
+        return self.relative("er")
+
+    @cached_property
+    def microtubules(self) -> np.ndarray:
+        return self.relative("microtubules")
+
+    def relative(self, role: str) -> np.ndarray:
+        """A reference over its mean in the cytoplasm."""
+        plane = self.planes[role]
+        return plane / (cv2.mean(plane, ((self.cells > 0) & ~self.in_nucleus).view(np.uint8))[0] + 1)
+
+    @cached_property
+    def dna(self) -> np.ndarray:
+        """The DNA stain over its local mean within the nucleus: chromatin above 1, nucleoli below."""
+        inside = (self.from_nucleus < -0.3).astype(np.float32)
+        stain = self.planes["nucleus"] * inside
+        near, far = (
+            (self.blur(stain, reach) + 0.1) / (self.blur(inside, reach) + 1e-3) for reach in (0.6, 3.5)
+        )
+        return np.clip(near / far, 0, 2)
+
+    @cached_property
+    def nucleolar_rank(self) -> np.ndarray:
+        """From 0 at each nucleus's most nucleolus-like pixel (deep, and poor in DNA) to 1."""
+        score = self.blur(self.dna, 0.6) + 0.3 * np.clip(self.from_nucleus / 2.2 + 1, 0, 1)
+        owner = self.cells[self.in_nucleus]
+        order = np.lexsort((score[self.in_nucleus], owner))
+        sizes = np.bincount(owner, minlength=1)
+        ranks = np.empty(len(owner))
+        ranks[order] = (np.arange(len(owner)) - (sizes.cumsum() - sizes)[owner[order]]) / sizes[owner[order]]
+        plane = np.ones(self.shape, np.float32)
+        plane[self.in_nucleus] = ranks
+        return plane
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """Each label's nucleus centre (the cell's, if it has none)."""
+        weight = self.in_nucleus + 1e-6
+        x, y = (self.totals(weight * axis) for axis in (self.positions.real, self.positions.imag))
+        return (x + 1j * y) / np.maximum(self.totals(weight), 1e-9)
+
+    @cached_property
+    def organising_centres(self) -> np.ndarray:
+        """High where a centrosome is likely: beside the nucleus, rich in microtubules, poor in ER."""
+        tubulin = self.blur(self.microtubules, 1.2) + 0.05
+        clearing = (self.blur(self.er, 4) + 0.1) / (self.blur(self.er, 1.2) + 0.1)
+        return tubulin**4 * clearing**2 * np.exp(-(((self.from_nucleus - 0.5) / 2.5) ** 2)) + 1e-12
+
+    @cached_property
+    def grain_direction(self) -> np.ndarray:
+        """The angle along which the microtubules run."""
+        across, down = (cv2.Sobel(self.blur(self.microtubules, 0.4), -1, *axis) for axis in ((1, 0), (0, 1)))
+        doubled = np.arctan2(self.blur(2 * across * down, 2), self.blur(across**2 - down**2, 2))
+        return doubled / 2 + np.pi / 2

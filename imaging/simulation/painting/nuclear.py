@@ -1,0 +1,57 @@
+"""Patterns of the nucleus. Each painter returns a density in arbitrary units."""
+
+import numpy as np
+
+from imaging.simulation.painting.brush import Brush
+
+
+def _nucleolar_mask(brush: Brush, share: float) -> np.ndarray:
+    canvas = brush.canvas
+    return canvas.blur(canvas.nucleolar_rank * brush.mottle(0.9, brush.between(0.1, 0.5)) < share, 0.3)
+
+
+def nucleoplasm(brush: Brush) -> np.ndarray:
+    canvas = brush.canvas
+    holes = 1 - brush.random.uniform(0, 0.9) * _nucleolar_mask(brush, brush.between(0.05, 0.18))
+    fading = np.clip(
+        0.5 - (canvas.from_nucleus + brush.random.uniform(-0.2, 0.6)) / brush.between(0.7, 3), 0, 1
+    )
+    chromatin = canvas.dna ** brush.random.uniform(0, 0.9) if brush.chance(0.6) else 1
+    return fading * holes * chromatin * brush.mottle(brush.between(0.3, 0.7), brush.between(0.03, 0.25))
+
+
+def speckles(brush: Brush) -> np.ndarray:
+    canvas = brush.canvas
+    room = (
+        (canvas.from_nucleus < -0.9) * (canvas.nucleolar_rank > 0.12) * np.clip(2 - canvas.dna, 0, 1.3) ** 3
+    )
+    middles = brush.scatter(room, brush.between(0.12, 0.4))
+    grains = middles[:, None] + brush.offsets((len(middles), 4), brush.between(0.15, 0.4))
+    spots = brush.dots(grains, brush.between(0.22, 0.4))
+    return spots + spots.max() * brush.between(0.02, 0.15) * nucleoplasm(brush)
+
+
+def bodies(brush: Brush) -> np.ndarray:
+    canvas = brush.canvas
+    room = (canvas.from_nucleus < -0.7) * (canvas.nucleolar_rank > 0.12)
+    return brush.dots(brush.scatter(room, brush.between(0.012, 0.12)), brush.between(0.22, 0.5), 0.6)
+
+
+def membrane(brush: Brush) -> np.ndarray:
+    canvas = brush.canvas
+    distance = canvas.from_nucleus + brush.random.uniform(-0.2, 0.5) + 0.15 * brush.noise(2)
+    rim = np.exp(-0.5 * (distance / brush.between(0.28, 0.6)) ** 2) * brush.mottle(1.5, 0.3)
+    return rim + brush.between(0.1, 0.9) * canvas.nucleus * brush.mottle(0.7, 0.25)
+
+
+def nucleoli(brush: Brush) -> np.ndarray:
+    filled = _nucleolar_mask(brush, brush.between(0.05, 0.2))
+    if brush.chance(0.3):
+        filled = filled * (1 - brush.random.uniform(0.3, 0.9) * brush.canvas.blur(filled, 0.5) ** 3)
+    return filled * brush.mottle(0.6, brush.between(0.08, 0.4))
+
+
+def fibrillar_centres(brush: Brush) -> np.ndarray:
+    room = _nucleolar_mask(brush, brush.between(0.04, 0.14))
+    spots = brush.dots(brush.scatter(room, brush.between(0.25, 1.5)), brush.between(0.22, 0.42), 0.5)
+    return spots + spots.max() * brush.between(0.005, 0.1) * room
