@@ -90,10 +90,10 @@ def _only_channel(picture: Picture) -> np.ndarray | None:
     if not picture.is_colour or picture.is_planar:
         # The name says one channel, so pages without names of their own are depth.
         return None if picture.channel_names else np.fmax.reduce(pixels, axis=2)
-    tint = tint_of(pixels)
+    tint = tint_of(pixels, sample_side=128)
     if tint is not None:
         return untint(pixels, tint)
-    shown = [plane for plane in split_colours(pixels) if plane is not None]
+    shown = [plane for plane in split_colours(picture) if plane is not None]
     return shown[0] if len(shown) == 1 else None
 
 
@@ -109,7 +109,7 @@ def _split_picture(name: str, picture: Picture, order: ChannelOrder) -> dict[str
         colour = "" if tint is None else _COLOUR_BY_TINT.get(tuple(np.rint(tint).astype(int)), "")
         if tint is not None and len(order.by_position) != 3:
             return {_lone_role(name, colour, order): untint(pixels, tint)}
-        planes, names = split_colours(pixels), list(COLOURS[:3])
+        planes, names = split_colours(picture), list(COLOURS[:3])
     else:
         planes = [pixels[..., index] for index in range(pixels.shape[2])]
     roles = assign_roles(names or [""] * len(planes), order)

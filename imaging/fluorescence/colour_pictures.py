@@ -4,34 +4,43 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.contrast import quantile, sample_of
+from imaging.reading import Picture
 
-# JPEG leaks a few percent of each colour into the others.
-_LEAK_SHARE = 0.08
-_BLUR_SIDE = 5
+# Shares of the brightest colour. JPEG leaks each colour into the others.
+_JPEG_LEAK = 0.13
+_LOSSLESS_LEAK = 0.04
+_PURE_TINT_TOLERANCE = 0.2
+_MIXED_TINT_TOLERANCE = 0.1
+_BLUR_SIDE = 4
 _WHITE_SHARE = 0.8
 _SHORTEST_BAR_SHARE = 0.02
 _BAR_MARGIN = 4
 _BAR_ZONE_SHARE = 0.2
 
 
-def split_colours(rgb: np.ndarray) -> list[np.ndarray | None]:
+def split_colours(picture: Picture) -> list[np.ndarray | None]:
     """The red, green and blue planes without any scale bar, and None for a colour that shows nothing."""
-    planes = [np.ascontiguousarray(rgb[..., index]) for index in range(3)]
+    planes = [np.array(picture.pixels[..., index]) for index in range(3)]
     _erase_scale_bars(planes)
-    peaks = [quantile(_smooth_signal(plane), 0.999) for plane in planes]
-    return [
-        plane if peak > _LEAK_SHARE * max(peaks) else None for plane, peak in zip(planes, peaks, strict=True)
-    ]
+    red, green, blue = (_smooth_signal(plane) for plane in planes)
+    # A reference covers much of a field, but the protein may be one small spot.
+    peaks = [quantile(red, 0.999), float(green.max()), quantile(blue, 0.999)]
+    least = (_JPEG_LEAK if picture.is_lossy else _LOSSLESS_LEAK) * max(peaks)
+    return [plane if peak > least else None for plane, peak in zip(planes, peaks, strict=True)]
 
 
-def tint_of(rgb: np.ndarray) -> np.ndarray | None:
+def tint_of(rgb: np.ndarray, *, sample_side: int = 256) -> np.ndarray | None:
     """The colour of a picture that shows one channel, scaled to a largest part of 1; None for a composite."""
-    coarse = np.nan_to_num(rgb[..., :3][:: 1 + rgb.shape[0] // 128, :: 1 + rgb.shape[1] // 128].astype(float))
-    colours = coarse.reshape(-1, 3)
-    variances, axes = np.linalg.eigh(np.cov(colours.T, bias=True))
-    if variances[1] > _LEAK_SHARE**2 * variances[2]:
-        return None
-    return np.abs(axes[:, 2]) / np.abs(axes[:, 2]).max() if variances[2] > 0 else np.ones(3)
+    colours = _smooth_signal(rgb[..., :3], sample_side).reshape(-1, 3)
+    direction = np.abs(np.linalg.eigh(colours.T @ colours)[1][:, 2])
+    along = colours @ direction
+    if along.max() <= 0:
+        return np.ones(3)
+    off_line = np.abs(colours - np.outer(along, direction))
+    tint = direction / direction.max()
+    # Two stains in one place also make a mixed colour, so that must fit more closely than a pure one.
+    tolerance = _MIXED_TINT_TOLERANCE if np.sort(tint)[1] > 0.4 else _PURE_TINT_TOLERANCE
+    return tint if quantile(off_line, 0.9999) <= tolerance * quantile(along, 0.9999) else None
 
 
 def untint(rgb: np.ndarray, tint: np.ndarray) -> np.ndarray:
@@ -42,9 +51,9 @@ def untint(rgb: np.ndarray, tint: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(rgb[..., index])
 
 
-def _smooth_signal(plane: np.ndarray) -> np.ndarray:
-    smooth = cv2.blur(np.nan_to_num(sample_of(plane)), (_BLUR_SIDE, _BLUR_SIDE))
-    return smooth - smooth.min()
+def _smooth_signal(pixels: np.ndarray, sample_side: int = 512) -> np.ndarray:
+    smooth = cv2.blur(np.nan_to_num(sample_of(pixels, sample_side), posinf=0, neginf=0), (_BLUR_SIDE,) * 2)
+    return smooth - smooth.min(axis=0).min(axis=0)
 
 
 def _erase_scale_bars(planes: list[np.ndarray]) -> None:

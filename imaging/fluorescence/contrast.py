@@ -3,16 +3,24 @@
 import cv2
 import numpy as np
 
-_SAMPLE_SIDE = 512
+from imaging.fluorescence.field_image import rescale
+
+NOISE_STRUCTURE = 3.0
+WEAK_STRUCTURE = 7.0
+
 _BACKGROUND_BLOCK = 4
 _BACKGROUND_SHARE = 0.02
 # Few enough to keep centrosomes unclipped, and enough to ignore hot pixels.
 _CLIPPED_SHARE = 1e-4
+_SMALLEST_SIDE = 8
+_STRUCTURE_SIDE = 256
+_WIDEST_STRUCTURE = 41
+_FEWEST_COUNTS = 4
 
 
-def sample_of(pixels: np.ndarray) -> np.ndarray:
-    """An even sample of an image's pixels, as float32, at most about 512 a side."""
-    step = max(1, round((pixels.shape[0] * pixels.shape[1]) ** 0.5 / _SAMPLE_SIDE))
+def sample_of(pixels: np.ndarray, side: int = 512) -> np.ndarray:
+    """An even sample of an image's pixels, as float32, of about `side` squared at most."""
+    step = max(1, round((pixels.shape[0] * pixels.shape[1]) ** 0.5 / side))
     return pixels[::step, ::step].astype(np.float32)
 
 
@@ -24,19 +32,40 @@ def quantile(values: np.ndarray, share: float) -> float:
 
 def stretch(plane: np.ndarray) -> np.ndarray:
     """The plane as uint8, with its background at 0 and its brightest structures at 255."""
+    is_counted = plane.dtype.kind in "iu"
     if plane.dtype not in (np.uint8, np.uint16):
         plane = _finite(plane)
     sample = sample_of(plane)
     # Local means, so that the offset is the middle of the read noise and not its lower tail.
     black = quantile(cv2.blur(sample, (_BACKGROUND_BLOCK,) * 2)[::2, ::2], _BACKGROUND_SHARE)
     white = quantile(sample, 1 - _CLIPPED_SHARE)
-    if white <= black:
+    # A range of a few counts is the detector's flicker, which stretching would turn into a pattern.
+    least_range = _FEWEST_COUNTS if is_counted else 1e-6 * abs(white)
+    if white - black <= least_range:
         white = float(plane.max())
-    if white - black <= 1e-6 * abs(white):
+    if white - black <= least_range:
         return np.zeros(plane.shape, np.uint8)
     gain = 255 / (white - black)
     # The small shift keeps exact halves from rounding differently at each bit depth.
     return cv2.addWeighted(plane, gain, plane, 0, 0.003 - black * gain, dtype=cv2.CV_8U)
+
+
+def structure_to_noise(plane: np.ndarray) -> float:
+    """The height of a stretched plane's brightest structures over its grain, once it is averaged down.
+
+    Noise, with or without uneven light, stays under NOISE_STRUCTURE; a good stain is far above it.
+    """
+    coarse = rescale(plane, min(0.5, _STRUCTURE_SIDE / max(plane.shape))).astype(np.float32)
+    if min(coarse.shape) < _SMALLEST_SIDE:
+        return 0
+    steps = np.abs(coarse[:, 1:] - coarse[:, :-1])
+    # The median step is 0 in photon-starved images, and the mean step grows with true edges.
+    grain = max(quantile(steps, 0.5), 0.5 * float(steps.mean()), 0.5)
+    smooth = cv2.blur(cv2.medianBlur(coarse, 3), (3, 3))  # The median drops hot pixels.
+    margin = _WIDEST_STRUCTURE // 2
+    continued = np.pad(smooth, margin, "reflect", reflect_type="odd")  # Slopes run on past the edges.
+    surroundings = cv2.blur(continued, (_WIDEST_STRUCTURE,) * 2)[margin:-margin, margin:-margin]
+    return quantile(smooth - surroundings, 1 - _CLIPPED_SHARE) / grain
 
 
 def _finite(plane: np.ndarray) -> np.ndarray:

@@ -26,6 +26,6 @@ class JpegFile:
 
     def picture(self) -> Picture:
         if self._header.mode == "CMYK":
-            return Picture(np.array(self._header.convert("RGB")), is_colour=True)
+            return Picture(np.array(self._header.convert("RGB")), is_colour=True, is_lossy=True)
         pixels = imagecodecs.jpeg8_decode(self._data)
-        return Picture(np.atleast_3d(pixels), is_colour=pixels.ndim == 3)
+        return Picture(np.atleast_3d(pixels), is_colour=pixels.ndim == 3, is_lossy=True)

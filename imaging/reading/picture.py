@@ -37,6 +37,7 @@ class Picture:
     pixel_size: float | None = None
     projected_planes: int = 1
     is_planar: bool = False
+    is_lossy: bool = False
 
 
 def check_sides(width: int, height: int) -> None:

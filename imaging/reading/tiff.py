@@ -52,6 +52,7 @@ class TiffFile:
             pixel_size=pixel_size(self._file),
             projected_planes=len(self._pages) // self._channels,
             is_planar=self._first.axes.startswith("S"),
+            is_lossy=self._first.compression == COMPRESSION.JPEG,
         )
 
     def palette_indices(self) -> np.ndarray | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from imaging.fluorescence.contrast import quantile
+from imaging.fluorescence.contrast import WEAK_STRUCTURE, quantile, structure_to_noise
 from imaging.fluorescence.field_image import rescale
 from imaging.fluorescence.segmentation.regions import (
     blur,
@@ -50,6 +50,10 @@ class Nuclei:
     labels: np.ndarray
     diameter: float
 
+    @classmethod
+    def none(cls) -> "Nuclei":
+        return cls(np.zeros((1, 1), np.int32), 1.0)
+
     @property
     def count(self) -> int:
         return int(self.labels.max())
@@ -61,8 +65,8 @@ class Nuclei:
 
 def find_nuclei(plane: np.ndarray) -> Nuclei:
     """The nuclei of a stretched DNA plane. Their size comes from the image, so a wrong pixel size does no harm."""
-    diameter = _rough_diameter(plane)
-    nuclei = Nuclei(np.zeros((1, 1), np.int32), 1.0)
+    diameter = _rough_diameter(plane) if structure_to_noise(plane) > WEAK_STRUCTURE else 0
+    nuclei = Nuclei.none()
     for _ in range(3):
         if diameter < _SMALLEST_DIAMETER:
             break

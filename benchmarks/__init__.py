@@ -1,0 +1,1 @@
+"""Speed and accuracy benchmarks. Run each as `python -m benchmarks.NAME`."""
