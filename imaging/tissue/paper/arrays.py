@@ -18,7 +18,7 @@ def interleaved_rows(rgb: np.ndarray) -> np.ndarray:
 def quantise(rgb: np.ndarray, levels: int) -> np.ndarray:
     """Each pixel's colour number when every channel is cut into `levels` equal steps; blue counts fastest."""
     colours = np.empty(rgb.shape[:2], np.uint8)
-    _quantise(interleaved_rows(rgb).ravel(), levels, colours.ravel())
+    _quantise(interleaved_rows(rgb).ravel(), np.uint8(levels), colours.ravel())
     return colours
 
 
@@ -38,10 +38,10 @@ def entropy(probabilities: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True)
-def _quantise(pixels: np.ndarray, levels: int, colours: np.ndarray) -> None:
-    steps = np.uint8(levels)
+def _quantise(pixels: np.ndarray, steps: np.uint8, colours: np.ndarray) -> None:
     for index in range(len(colours)):
-        red = (pixels[3 * index] * steps) >> 8
-        green = (pixels[3 * index + 1] * steps) >> 8
-        blue = (pixels[3 * index + 2] * steps) >> 8
-        colours[index] = (red * steps + green) * steps + blue
+        # The narrow types put more pixels in each vector instruction.
+        colour = np.uint8(0)
+        for channel in range(3):
+            colour = np.uint8(colour * steps + np.uint8(np.uint16(pixels[3 * index + channel] * steps) >> 8))
+        colours[index] = colour

@@ -54,7 +54,7 @@ def colour_statistics(rgb: np.ndarray) -> ColourStatistics:
     channels = np.empty((len(_CHANNELS), _CHUNK))
     for start in range(0, len(counts), _CHUNK):
         chunk = slice(start, start + _CHUNK)
-        _convert_and_bin(colours[chunk], counts[chunk], channels, histogram, hues, curve)
+        _convert_and_bin(colours[chunk].astype(np.int64), counts[chunk], channels, histogram, hues, curve)
         if start == 0:
             # Powers are taken about a colour of the image, so a constant channel has no variance at all.
             origin = channels[:, 0].copy()
@@ -93,11 +93,7 @@ def _convert_and_bin(
     Bins come from whole numbers, so a colour on an edge never falls on the wrong side by rounding.
     """
     for index in range(len(counts)):
-        red, green, blue = (
-            np.int64(colours[index, 0]),
-            np.int64(colours[index, 1]),
-            np.int64(colours[index, 2]),
-        )
+        red, green, blue = colours[index, 0], colours[index, 1], colours[index, 2]
         value = max(red, green, blue)
         chroma = value - min(red, green, blue)
         if value == red:

@@ -46,7 +46,7 @@ def _tally(rgb: np.ndarray) -> tuple[np.ndarray, ...]:
     haematoxylin, dab = unmix(np.ascontiguousarray(rgb))
     joint = joint_histogram(dab, haematoxylin)
     # Where a protein lies does not depend on how much there is, so texture alone is measured stretched.
-    top_bin = np.searchsorted(joint.sum(axis=1).cumsum(), _STRETCH_QUANTILE * dab.size)
+    top_bin = int(np.searchsorted(joint.sum(axis=1).cumsum(), _STRETCH_QUANTILE * dab.size))
     stretched = cv2.convertScaleAbs(dab, alpha=255 / max((top_bin + 1) * BIN_WIDTH, _FAINTEST_STRETCHED))
     pairs = np.array([haralick.cooccurrence(_shrink(stretched, scale)) for scale in _SCALES])
     return pairs, wavelets.wavelet_energies(stretched), binary_pattern_histogram(stretched), joint

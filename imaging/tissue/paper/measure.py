@@ -13,13 +13,8 @@ from imaging.tissue.paper.colour_statistics import (
 )
 from imaging.tissue.paper.correlogram import CORRELOGRAM_NAMES, correlogram
 from imaging.tissue.paper.location import LOCATION_NAMES, location_features
-from imaging.tissue.paper.patches import (
-    PATCH_COUNT,
-    PATCH_SIZE,
-    protein_channel,
-    protein_fractions,
-    select_patches,
-)
+from imaging.tissue.paper.patches import PATCH_COUNT, PATCH_SIZE, protein_fractions, select_patches
+from imaging.tissue.paper.unmixing import protein_channel
 
 FEATURE_VERSION = 1
 

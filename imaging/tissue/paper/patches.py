@@ -6,12 +6,14 @@ import cv2
 import numpy as np
 from numba import njit
 
-from imaging.tissue.paper.unmixing import BACKGROUND, unmix_dab
+from imaging.tissue.paper.unmixing import protein_channel
 
 PATCH_COUNT = 81
 PATCH_SIZE = 224
 # Patch corners lie on a grid of this many pixels.
 GRID = 8
+# Up to here, a window's total fits 32 bits.
+MAX_PATCH_SIZE = 2048
 
 _OUTLINE_COLOUR = (0, 158, 115)
 
@@ -23,12 +25,6 @@ class Patch(NamedTuple):
     columns: slice
 
 
-def protein_channel(rgb: np.ndarray) -> np.ndarray:
-    """DAB with its background set to 0."""
-    dab = unmix_dab(rgb)
-    return cv2.threshold(dab, BACKGROUND, 255, cv2.THRESH_TOZERO, dst=dab)[1]
-
-
 def select_patches(protein: np.ndarray, count: int = PATCH_COUNT, size: int = PATCH_SIZE) -> list[Patch]:
     """Up to `count` windows of a protein channel, richest first; no two overlap by more than half.
 
@@ -36,8 +32,10 @@ def select_patches(protein: np.ndarray, count: int = PATCH_COUNT, size: int = PA
     """
     if count < 1:
         raise ValueError(f"The patch count must be at least 1, not {count}.")
-    if size < 1 or size % (2 * GRID):
-        raise ValueError(f"The patch size must be a positive multiple of {2 * GRID} px, not {size}.")
+    if not 0 < size <= MAX_PATCH_SIZE or size % (2 * GRID):
+        raise ValueError(
+            f"The patch size must be a multiple of {2 * GRID} up to {MAX_PATCH_SIZE}, not {size}."
+        )
     height, width = (min(size, side) for side in protein.shape)
     totals = _window_totals(protein, size)
     reach = size // (2 * GRID) - 1

@@ -1,5 +1,6 @@
 """Linear spectral unmixing of 255 - RGB into haematoxylin and DAB, on one scale for every image."""
 
+import cv2
 import numpy as np
 from numba import njit
 
@@ -9,6 +10,10 @@ from imaging.tissue.paper.arrays import interleaved_rows
 STAIN_COLOURS = np.array([[57.107, 56.532, 42.482], [43.673, 55.591, 64.186]])
 # Up to this amount is background: glass, and what leaks in from the other stain.
 BACKGROUND = 23
+# A pixel darker than this in every channel has no colour to unmix: it is padding, print or pigment.
+BLACK = 8
+# The glass of the Atlas's scans, which the published stain colours and thresholds take for granted.
+ATLAS_WHITE = 240
 
 _FRACTION_BITS = 16
 # One unit of a stain darkens the channels by one grey level (root mean square), so amounts fit a byte.
@@ -20,26 +25,34 @@ _HAEMATOXYLIN_WEIGHTS, _DAB_WEIGHTS = (
 
 def unmix(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The least-squares amounts of (haematoxylin, DAB), each uint8 of shape (height, width)."""
-    return _stain(rgb, _HAEMATOXYLIN_WEIGHTS), unmix_dab(rgb)
+    return _stain(rgb, _HAEMATOXYLIN_WEIGHTS, black=0), _stain(rgb, _DAB_WEIGHTS, black=0)
 
 
-def unmix_dab(rgb: np.ndarray) -> np.ndarray:
-    """The DAB half of `unmix`."""
-    return _stain(rgb, _DAB_WEIGHTS)
+def protein_channel(rgb: np.ndarray) -> np.ndarray:
+    """DAB, with background and black set to 0."""
+    dab = _stain(rgb, _DAB_WEIGHTS, black=BLACK)
+    return cv2.threshold(dab, BACKGROUND, 255, cv2.THRESH_TOZERO, dst=dab)[1]
 
 
-def _stain(rgb: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def balance_white(rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
+    """The image as if its glass, of colour `white`, were the Atlas's neutral grey."""
+    return cv2.transform(rgb, np.diag(ATLAS_WHITE / np.maximum(white, 1.0)))
+
+
+def _stain(rgb: np.ndarray, weights: np.ndarray, *, black: int) -> np.ndarray:
     amounts = np.empty(rgb.shape[:2], np.uint8)
-    _project(interleaved_rows(rgb).ravel(), weights, amounts.ravel())
+    _project(interleaved_rows(rgb).ravel(), weights, np.uint8(black), amounts.ravel())
     return amounts
 
 
 @njit(cache=True)
-def _project(pixels: np.ndarray, weights: np.ndarray, amounts: np.ndarray) -> None:
-    red, green, blue = weights[0], weights[1], weights[2]
-    offset = 255 * (red + green + blue) + (1 << (_FRACTION_BITS - 1))
+def _project(pixels: np.ndarray, weights: np.ndarray, black: np.uint8, amounts: np.ndarray) -> None:
+    red_weight, green_weight, blue_weight = weights[0], weights[1], weights[2]
+    offset = 255 * (red_weight + green_weight + blue_weight) + (1 << (_FRACTION_BITS - 1))
     for index in range(len(amounts)):
-        light = red * pixels[3 * index] + green * pixels[3 * index + 1] + blue * pixels[3 * index + 2]
+        red, green, blue = pixels[3 * index], pixels[3 * index + 1], pixels[3 * index + 2]
+        light = red_weight * red + green_weight * green + blue_weight * blue
         # Narrowing to 32 bits doubles the pixels per vector instruction.
         amount = np.int32(np.int32(offset - light) >> _FRACTION_BITS)
-        amounts[index] = min(max(amount, np.int32(0)), np.int32(255))
+        amount = min(max(amount, np.int32(0)), np.int32(255))
+        amounts[index] = amount if max(red, green, blue) >= black else np.int32(0)

@@ -6,9 +6,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from imaging.tissue.paper import draw_patches, measure_core, paper_level_probabilities, select_patches
+from imaging.tissue.paper import (
+    draw_patches,
+    measure_core,
+    paper_level_probabilities,
+    protein_channel,
+    select_patches,
+)
 from imaging.tissue.paper.location import location_features
-from imaging.tissue.paper.patches import protein_channel
 from tests.tissue.paper import references
 from tests.tissue.paper.images import flat, noise, tissue
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from imaging.tissue.paper import draw_patches, patch_fractions, select_patches
-from imaging.tissue.paper.patches import protein_channel
+from imaging.tissue.paper import draw_patches, patch_fractions, protein_channel, select_patches
 from tests.tissue.paper import references
 from tests.tissue.paper.images import flat, stained, tissue
 
@@ -61,7 +60,9 @@ def test_haematoxylin_is_not_protein():
     assert not patch_fractions(stained(haematoxylin=np.tile(np.arange(230), (230, 1)))).any()
 
 
-@pytest.mark.parametrize(("count", "size", "cause"), [(0, 224, "count"), (81, 100, "size"), (81, 0, "size")])
+@pytest.mark.parametrize(
+    ("count", "size", "cause"), [(0, 224, "count"), (81, 100, "size"), (81, 0, "size"), (81, 4096, "size")]
+)
 def test_impossible_settings_are_refused(count, size, cause):
     with pytest.raises(ValueError, match=f"patch {cause}"):
         select_patches(np.zeros((300, 300), np.uint8), count, size)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from imaging.errors import ImageError
-from imaging.tissue.paper import unmix
+from imaging.tissue.paper import balance_white, protein_channel, unmix
 from tests.tissue.paper.images import UNIT_STAINS, flat, noise, stained, tissue
 
 
@@ -42,3 +42,27 @@ def test_the_callers_image_stays_writable():
 def test_anything_but_rgb_bytes_is_refused(pixels):
     with pytest.raises(ImageError, match="Expected 8-bit RGB"):
         unmix(pixels)
+
+
+@pytest.mark.parametrize(
+    ("colour", "is_protein"),
+    [
+        ((240, 240, 240), False),
+        ((0, 0, 0), False),
+        ((7, 5, 3), False),
+        ((25, 5, 0), True),
+        ((200, 180, 165), True),
+    ],
+    ids=["glass", "padding", "padding after JPEG", "darkest DAB", "faint DAB"],
+)
+def test_the_protein_channel_keeps_only_dab(colour, is_protein):
+    rgb = flat(colour)
+    assert unmix(rgb)[1].all()
+    np.testing.assert_array_equal(protein_channel(rgb), unmix(rgb)[1] * is_protein)
+
+
+def test_balancing_undoes_a_tint():
+    transmitted = tissue((80, 80)) / 255
+    cream = np.array([228, 222, 200])
+    neutral, tinted = (np.rint(transmitted * white).astype(np.uint8) for white in (240, cream))
+    np.testing.assert_allclose(balance_white(tinted, cream), neutral, atol=1)
