@@ -11,7 +11,7 @@ from imaging.fluorescence.channel_files import read_channels
 from imaging.fluorescence.channels import parse_channel_order
 from imaging.fluorescence.features import measure_field
 from imaging.fluorescence.loading import LoadedField, load_field, with_scale
-from imaging.fluorescence.own_masks import match_nuclei, nuclei_of_mask, read_mask
+from imaging.fluorescence.own_masks import cells_around, match_nuclei, nuclei_of_mask, read_mask
 from imaging.fluorescence.pattern_calls import PatternCall
 from imaging.fluorescence.patterns import classify_field
 from imaging.fluorescence.quality import quality_flags
@@ -127,6 +127,5 @@ def _labels(
         nuclei = enlarge_labels(field.nuclei.labels, own_cells.shape) if own_nuclei is None else own_nuclei
         return own_cells, match_nuclei(own_cells, nuclei)
     if own_nuclei is not None:
-        cells, _ = segment_field(field.image, nuclei=field.nuclei)
-        return np.where(own_nuclei > 0, own_nuclei, cells), own_nuclei
+        return cells_around(own_nuclei, field), own_nuclei
     return segment_field(field.image, method=method, nuclei=field.nuclei)

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 REFERENCES = ("nucleus", "microtubules", "er")
+CYTOPLASM_STAINS = ("microtubules", "er")
 ROLES = ("protein", *REFERENCES)
 
 

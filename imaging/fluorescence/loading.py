@@ -8,7 +8,8 @@ from typing import BinaryIO
 from imaging.errors import ImageError
 from imaging.fluorescence.channel_files import Channels, read_channels
 from imaging.fluorescence.channels import parse_channel_order
-from imaging.fluorescence.field_image import FieldImage
+from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
+from imaging.fluorescence.contrast import NOISE_STRUCTURE, structure_to_noise
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
 
 TYPICAL_NUCLEUS_MICRONS = 16.0
@@ -57,4 +58,10 @@ def with_scale(channels: Channels, pixel_size: float | None, nuclei: Nuclei | No
     else:
         pixel_size = max(_ASSUMED_PIXEL_SIZE, _NARROWEST_ASSUMED_FIELD_MICRONS / max(channels.shape))
         source = "assumed"
-    return LoadedField(FieldImage(channels.planes, pixel_size), source, channels.projected_planes, nuclei)
+    # A reference that shows only noise is missing, rather than a sign that cells have no cytoplasm.
+    planes = {
+        role: plane
+        for role, plane in channels.planes.items()
+        if role not in CYTOPLASM_STAINS or structure_to_noise(plane) > NOISE_STRUCTURE
+    }
+    return LoadedField(FieldImage(planes or channels.planes, pixel_size), source, channels.projected_planes, nuclei)

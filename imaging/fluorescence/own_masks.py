@@ -7,7 +7,9 @@ import numpy as np
 
 from imaging.errors import ImageError
 from imaging.fluorescence.segmentation.nuclei import Nuclei, grid_scale, typical_diameter
-from imaging.fluorescence.segmentation.regions import check_count, components, keep_labels
+from imaging.fluorescence.segmentation.regions import check_count, components, enlarge_labels, keep_labels
+from imaging.fluorescence.loading import LoadedField
+from imaging.fluorescence.segmentation.cells import find_cells
 from imaging.reading import read_labels
 
 
@@ -38,6 +40,14 @@ def nuclei_of_mask(nucleus_labels: np.ndarray) -> Nuclei:
     scale = min(1, grid_scale(nucleus_labels.shape, diameter))
     size = [max(1, round(side * scale)) for side in nucleus_labels.shape[::-1]]
     return Nuclei(cv2.resize(nucleus_labels, size, interpolation=cv2.INTER_NEAREST_EXACT), diameter * scale)
+
+
+def cells_around(nucleus_labels: np.ndarray, field: LoadedField) -> np.ndarray:
+    """One cell for each of the given nuclei."""
+    if field.nuclei is None or not field.nuclei.count:
+        return nucleus_labels
+    cells = enlarge_labels(find_cells(field.image, field.nuclei), nucleus_labels.shape)
+    return np.where(nucleus_labels > 0, nucleus_labels, cells)
 
 
 def match_nuclei(cell_labels: np.ndarray, nucleus_labels: np.ndarray) -> np.ndarray:

@@ -4,11 +4,13 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.contrast import quantile
-from imaging.fluorescence.field_image import FieldImage, rescale
+from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage, rescale
 from imaging.fluorescence.segmentation.cells import find_cells
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
 from imaging.fluorescence.segmentation.paper import paper_watershed
-from imaging.fluorescence.segmentation.regions import blur, disk, enlarge_labels, fill_holes
+from imaging.fluorescence.segmentation.binucleate import join_binucleate
+from imaging.fluorescence.segmentation.filters import blur, disk, fill_holes
+from imaging.fluorescence.segmentation.regions import enlarge_labels
 
 METHODS = ("default", "paper")
 
@@ -21,21 +23,29 @@ def segment_field(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cell and nucleus labels as uint16 at the image's size, from 1 up. A nucleus has its cell's label.
 
-    `nuclei` are those already found or given. With no nuclei to go by, all that is stained is one region.
+    `nuclei` are those already found. With no nucleus channel, all that is stained is one region.
     """
     if method not in METHODS:
         raise ValueError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
-    if nuclei is None and "nucleus" not in image.planes:
+    if "nucleus" not in image.planes:
         return enlarge_labels(_stained_region(image), image.shape), np.zeros(image.shape, np.uint16)
-    if method == "paper" and "nucleus" in image.planes:
+    if method == "paper":
         cells, seeds = paper_watershed(image)
     else:
         nuclei = nuclei or find_nuclei(image.planes["nucleus"])
-        seeds = nuclei.labels
-        cells = find_cells(image, nuclei) if nuclei.count else seeds
+        cells, seeds = _grow_cells(image, nuclei)
     cell_labels, nucleus_labels = enlarge_labels(cells, image.shape), enlarge_labels(seeds, image.shape)
     cv2.copyTo(nucleus_labels, (nucleus_labels > 0).view(np.uint8), cell_labels)
     return cell_labels, nucleus_labels
+
+
+def _grow_cells(image: FieldImage, nuclei: Nuclei) -> tuple[np.ndarray, np.ndarray]:
+    if not nuclei.count:
+        return nuclei.labels, nuclei.labels
+    cells = find_cells(image, nuclei)
+    if image.planes.keys().isdisjoint(CYTOPLASM_STAINS):
+        return cells, nuclei.labels
+    return join_binucleate(cells, nuclei.labels, nuclei.diameter)
 
 
 def _stained_region(image: FieldImage) -> np.ndarray:

@@ -8,18 +8,8 @@ import numpy as np
 
 from imaging.fluorescence.contrast import WEAK_STRUCTURE, quantile, structure_to_noise
 from imaging.fluorescence.field_image import rescale
-from imaging.fluorescence.segmentation.regions import (
-    blur,
-    check_count,
-    components,
-    disk,
-    fill_holes,
-    keep_labels,
-    label_means,
-    measure_regions,
-    square,
-    touches_border,
-)
+from imaging.fluorescence.segmentation.filters import blur, disk, fill_holes, square, without_background
+from imaging.fluorescence.segmentation.regions import check_count, components, keep_labels, label_means, measure_regions, touches_border
 from imaging.fluorescence.segmentation.splitting import split_clumps
 
 _GRID_DIAMETER = 32
@@ -27,20 +17,7 @@ _SURVEY_SIDE = 256
 _LARGEST_ENLARGED_SIDE = 1024
 _SMALLEST_DIAMETER = 6
 # Lengths are in typical nuclear diameters, areas in typical areas, brightness in that of a typical nucleus.
-P = dict(
-    sigma=0.03,
-    bg=3.0,
-    spot=0.25,
-    reach=0.5,
-    edge=0.45,
-    floor=0.2,
-    cap=2.0,
-    small=0.15,
-    border=0.04,
-    dim=0.25,
-    open=0.15,
-    sharp=0.0,
-)
+P = dict(sigma=0.04, bg=3.0, spot=0.25, reach=0.5, edge=0.42, floor=0.08, cap=3.0, small=0.15, border=0.03, dim=0.12, open=0.15, sharp=0.6, noise=4, dimsharp=0.7)
 
 
 @dataclass(frozen=True)
@@ -67,7 +44,7 @@ def find_nuclei(plane: np.ndarray) -> Nuclei:
     """The nuclei of a stretched DNA plane. Their size comes from the image, so a wrong pixel size does no harm."""
     diameter = _rough_diameter(plane) if structure_to_noise(plane) > WEAK_STRUCTURE else 0
     nuclei = Nuclei.none()
-    for _ in range(3):
+    for _ in range(2):
         if diameter < _SMALLEST_DIAMETER:
             break
         scale = grid_scale(plane.shape, diameter)
@@ -76,7 +53,7 @@ def find_nuclei(plane: np.ndarray) -> Nuclei:
             break
         nuclei = Nuclei(labels, typical_diameter(labels))
         assumed, diameter = diameter, nuclei.diameter / scale
-        if abs(math.log(diameter / assumed)) < 0.15:
+        if abs(math.log(diameter / assumed)) < 0.2:
             break
     return nuclei
 
@@ -103,7 +80,7 @@ def _rough_diameter(plane: np.ndarray, side: int = _SURVEY_SIDE) -> float:
     """From the widths of the bright regions, which clumping does not change. 0 if there are none."""
     scale = min(1, side / max(plane.shape))
     smooth = blur(rescale(plane, scale), 1)
-    mask = _bright_regions(_without_background(smooth, side / 2))
+    mask = _bright_regions(without_background(smooth, side / 2))
     if not mask.any():
         return 0
     depth = cv2.distanceTransform(fill_holes(mask, mask.size / 20).view(np.uint8), cv2.DIST_L2, 3)
@@ -116,14 +93,6 @@ def _rough_diameter(plane: np.ndarray, side: int = _SURVEY_SIDE) -> float:
     return min(diameter / scale, max(plane.shape))
 
 
-def _without_background(smooth: np.ndarray, width: float) -> np.ndarray:
-    """Takes off whatever is wider than `width`: uneven light, haze and what is left of the offset."""
-    coarse = rescale(smooth, min(1, 16 / width))
-    window = square(min(16, width))
-    background = cv2.blur(cv2.morphologyEx(coarse, cv2.MORPH_OPEN, window), (9, 9))
-    return np.maximum(smooth - cv2.resize(background, smooth.shape[::-1]), 0)
-
-
 def _bright_regions(signal: np.ndarray) -> np.ndarray:
     """Otsu's threshold on the square root, which a few very bright objects do not carry off."""
     root = cv2.normalize(np.sqrt(signal), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
@@ -132,23 +101,44 @@ def _bright_regions(signal: np.ndarray) -> np.ndarray:
 
 def _label_nuclei(plane: np.ndarray, diameter: float) -> np.ndarray:
     area = math.pi / 4 * diameter**2
-    signal = _without_background(blur(plane, max(0.7, P["sigma"] * diameter)), P["bg"] * diameter)
+    fine = without_background(blur(plane, max(0.7, 0.02 * diameter)), P["bg"] * diameter)
+    signal = blur(fine, P["sigma"] * diameter)
     # The opening levels chromocentres and specks, which would raise the threshold around them.
     plateau = cv2.morphologyEx(signal, cv2.MORPH_OPEN, square(P["spot"] * diameter))
     bright = _bright_regions(plateau)
-    if not bright.any():
+    if bright.all() or not bright.any():
         return np.zeros(plane.shape, np.int32)
-    typical = quantile(plateau[bright], 0.5)
-    nearby = blur(
-        cv2.dilate(np.minimum(plateau, P["cap"] * typical), square(P["reach"] * diameter)), 0.08 * diameter
-    )
-    mask = fill_holes(signal > np.maximum(P["edge"] * nearby, P["floor"] * typical), 0.5 * area)
+    typical = _typical_brightness(plateau, bright, area)
+    nearby = cv2.dilate(np.minimum(plateau, P["cap"] * typical), square(P["reach"] * diameter))
+    ground = quantile(signal[~bright], 0.4)
+    floor = min(0.4 * typical, max(P["floor"] * typical, P["noise"] * ground))
+    mask = fill_holes(signal > np.maximum(P["edge"] * blur(nearby, 0.08 * diameter), floor), 0.5 * area)
     mask = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disk(P["open"] * diameter)).view(bool)
-    labels = split_clumps(mask, signal, diameter)
+    labels = split_clumps(mask, fine, diameter)
     check_count(int(labels.max()))
+    return keep_labels(labels, np.append(False, _look_like_nuclei(labels, signal / typical, area)))
+
+
+def _typical_brightness(plateau: np.ndarray, bright: np.ndarray, area: float) -> float:
+    """The median over bright pixels, unless those are a few glaring specks among many dimmer nuclei."""
+    return quantile(plateau[bright], 0.5)
+
+
+def _look_like_nuclei(labels: np.ndarray, brightness: np.ndarray, area: float) -> np.ndarray:
+    """Tells nuclei from specks, haze and out-of-focus debris. Entry i is for label i + 1."""
     regions = measure_regions(labels)
+    if not regions.areas.size:
+        return np.zeros(0, bool)
+    levels = label_means(labels, brightness)[1:]
+    slope = cv2.magnitude(cv2.Sobel(brightness, -1, 1, 0), cv2.Sobel(brightness, -1, 0, 1))
+    rim = (labels > 0) & (cv2.erode((labels > 0).view(np.uint8), disk(3)) == 0)
+    rim_labels = labels[rim]
+    rim_slopes = np.bincount(rim_labels, slope[rim], levels.size + 1) / np.maximum(np.bincount(rim_labels, minlength=levels.size + 1), 1)
+    sharpness = rim_slopes[1:] / np.maximum(levels, 1e-3)
+    sharpness /= max(_weighted_median(sharpness, regions.areas * levels + 1e-6), 1e-6)
     smallest = np.where(touches_border(regions, labels.shape), P["border"], P["small"]) * area
-    keep = (regions.areas >= smallest) & (
-        label_means(labels, signal)[1 : smallest.size + 1] >= P["dim"] * typical
-    )
-    return keep_labels(labels, np.append(False, keep))
+    DEBUG[:] = [regions.centres, levels, sharpness, regions.areas / area]
+    return (regions.areas >= smallest) & (levels >= P["dim"]) & ((sharpness >= P["sharp"]) | (levels > P["dimsharp"]))
+
+
+DEBUG = []

@@ -7,7 +7,8 @@ import numpy as np
 
 from imaging.fluorescence.field_image import FieldImage, rescale
 from imaging.fluorescence.segmentation.flooding import watershed
-from imaging.fluorescence.segmentation.regions import check_count, components, disk, fill_holes, keep_labels
+from imaging.fluorescence.segmentation.filters import disk, fill_holes
+from imaging.fluorescence.segmentation.regions import check_count, components, keep_labels
 
 _GRID_MICRONS = 0.32
 _EROSION_MICRONS = 2.0

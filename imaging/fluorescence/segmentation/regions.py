@@ -1,4 +1,4 @@
-"""Operations on masks and label images."""
+"""Operations on label images."""
 
 from typing import NamedTuple
 
@@ -17,29 +17,6 @@ class Regions(NamedTuple):
     areas: np.ndarray
     centres: np.ndarray
     boxes: np.ndarray
-
-
-def disk(diameter: float) -> np.ndarray:
-    side = 2 * max(1, round(diameter / 2)) + 1
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
-
-
-def square(side: float) -> np.ndarray:
-    return np.ones((2 * max(1, round(side / 2)) + 1,) * 2, np.uint8)
-
-
-def blur(plane: np.ndarray, sigma: float) -> np.ndarray:
-    return cv2.GaussianBlur(plane.astype(np.float32, copy=False), (0, 0), sigma)
-
-
-def fill_holes(mask: np.ndarray, max_area: float) -> np.ndarray:
-    """The boolean mask with enclosed holes of up to `max_area` pixels filled."""
-    filled = mask.astype(np.uint8)
-    contours, hierarchy = cv2.findContours(filled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    for index, contour in enumerate(contours):
-        if hierarchy[0, index, 3] >= 0 and cv2.contourArea(contour) <= max_area:
-            cv2.fillPoly(filled, [contour], 1)
-    return filled.view(bool)
 
 
 def components(mask: np.ndarray) -> np.ndarray:

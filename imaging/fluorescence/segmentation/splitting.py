@@ -14,7 +14,8 @@ _LONGEST_CUT = 1.4
 _FLANK = 0.16
 _MOST_NOTCHES = 16
 _ALONG_CUT = np.linspace(0.15, 0.85, 7)[:, None, None]
-W = dict(bias=-1.0, notch=1.0, weak=1.0, dark=5.0, size=1.5, neck=2.0)
+LOG = []
+W = dict(bias=-1.3, notch=1.0, weak=1.2, dark=5.0, size=1.5, neck=1.5)
 
 
 def split_clumps(mask: np.ndarray, brightness: np.ndarray, diameter: float) -> np.ndarray:
@@ -65,8 +66,8 @@ def _best_cut(outline: np.ndarray, brightness: np.ndarray, diameter: float) -> t
         return None
     starts, ends, lengths = starts[possible], ends[possible], lengths[possible]
     # A nucleus that the image's edge crops is larger than it looks.
-    smaller = np.where(cropped, np.maximum(areas, np.minimum(2 * areas, 0.8)), areas)[:, possible].min(axis=0)
-    far_notch = np.where(on_border[ends], 0.3, concavity[ends])
+    smaller = np.where(cropped, 1.3 * areas, areas)[:, possible].min(axis=0)
+    far_notch = np.where(on_border[ends], 0, concavity[ends])
     evidence = (
         W["bias"]
         + W["notch"] * (concavity[starts] + far_notch) / 2
@@ -76,6 +77,7 @@ def _best_cut(outline: np.ndarray, brightness: np.ndarray, diameter: float) -> t
         + W["neck"] * (1 - np.minimum(lengths / np.sqrt(smaller), 1.5).clip(0.4))
     )
     best = int(np.argmax(evidence))
+    LOG.append((evidence[best], outline, points[starts[best]], points[ends[best]], brightness.shape))
     return (int(starts[best]), int(ends[best])) if evidence[best] > 0 else None
 
 
@@ -112,5 +114,7 @@ def _darkness(starts: np.ndarray, ends: np.ndarray, brightness: np.ndarray, diam
     line = starts + _ALONG_CUT * direction
     where = np.array([line, line + across, line - across], np.float32).reshape(-1, len(starts), 2)
     samples = cv2.remap(brightness, where, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    cut, *flanks = np.median(samples.reshape(3, -1, len(starts)), axis=1)
-    return np.clip(1 - cut / np.maximum(np.minimum(*flanks), 1e-3), -0.1, 0.5)
+    cut, *flanks = samples.reshape(3, -1, len(starts))
+    darkness = np.sort(1 - cut / np.maximum(np.minimum(*flanks), 1e-3), axis=0)
+    # A nucleolus darkens part of a line; the gap between two nuclei darkens nearly all of it.
+    return np.clip(darkness[1:4].mean(axis=0), -0.05, 0.4)

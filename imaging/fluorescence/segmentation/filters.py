@@ -1,0 +1,40 @@
+"""Small filters that the segmenters share."""
+
+import cv2
+import numpy as np
+
+from imaging.fluorescence.field_image import rescale
+
+_BACKGROUND_WINDOW = 16
+
+
+def disk(diameter: float) -> np.ndarray:
+    side = 2 * max(1, round(diameter / 2)) + 1
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+
+
+def square(side: float) -> np.ndarray:
+    return np.ones_like(disk(side))
+
+
+def blur(plane: np.ndarray, sigma: float) -> np.ndarray:
+    side = 2 * int(2.5 * sigma + 0.5) + 1
+    return cv2.GaussianBlur(plane.astype(np.float32, copy=False), (side, side), sigma)
+
+
+def fill_holes(mask: np.ndarray, max_area: float) -> np.ndarray:
+    """The mask as booleans, with enclosed holes of up to `max_area` pixels filled."""
+    filled = mask.astype(np.uint8)
+    contours, hierarchy = cv2.findContours(filled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for index, contour in enumerate(contours):
+        if hierarchy[0, index, 3] >= 0 and cv2.contourArea(contour) <= max_area:
+            cv2.fillPoly(filled, [contour], 1)
+    return filled.view(bool)
+
+
+def without_background(smooth: np.ndarray, width: float) -> np.ndarray:
+    """Takes off whatever is wider than `width`: uneven light, haze and what is left of the offset."""
+    coarse = rescale(smooth, min(1, _BACKGROUND_WINDOW / width))
+    window = square(min(_BACKGROUND_WINDOW, width))
+    background = cv2.blur(cv2.morphologyEx(coarse, cv2.MORPH_OPEN, window), (9, 9))
+    return np.maximum(smooth - cv2.resize(background, smooth.shape[::-1]), 0)
