@@ -9,7 +9,7 @@ import numpy as np
 from imaging.fluorescence.contrast import WEAK_STRUCTURE, quantile, structure_to_noise
 from imaging.fluorescence.field_image import rescale
 from imaging.fluorescence.segmentation.filters import blur, disk, fill_holes, square, without_background
-from imaging.fluorescence.segmentation.regions import check_count, components, keep_labels, label_means, measure_regions, touches_border
+from imaging.fluorescence.segmentation.regions import components, keep_labels, label_means, measure_regions, touches_border
 from imaging.fluorescence.segmentation.splitting import split_clumps
 
 _GRID_DIAMETER = 32
@@ -17,7 +17,21 @@ _SURVEY_SIDE = 256
 _LARGEST_ENLARGED_SIDE = 1024
 _SMALLEST_DIAMETER = 6
 # Lengths are in typical nuclear diameters, areas in typical areas, brightness in that of a typical nucleus.
-P = dict(sigma=0.04, bg=3.0, spot=0.25, reach=0.5, edge=0.42, floor=0.08, cap=3.0, small=0.15, border=0.03, dim=0.12, open=0.15, sharp=0.6, noise=4, dimsharp=0.7)
+_SMOOTHING = 0.04
+_WIDEST_CLUMP = 3.0
+_CHROMOCENTRE = 0.25
+_EDGE_REACH = 0.5
+_EDGE_SHARE = 0.38
+_FAINTEST_EDGE = 0.12
+_BRIGHTEST = 6.0
+_THINNEST = 0.15
+_SMALLEST = 0.2
+_SMALLEST_ON_BORDER = 0.05
+_SMALLEST_IF_FAINT = 0.4
+_FAINT = 0.33
+_FAINTEST = 0.16
+_DIM = 0.7
+_SOFTEST_EDGE_IF_DIM = 0.55
 
 
 @dataclass(frozen=True)
@@ -100,45 +114,36 @@ def _bright_regions(signal: np.ndarray) -> np.ndarray:
 
 
 def _label_nuclei(plane: np.ndarray, diameter: float) -> np.ndarray:
+    """Puts each edge at a share of the brightness nearby, so that dim and bright nuclei fare alike."""
     area = math.pi / 4 * diameter**2
-    fine = without_background(blur(plane, max(0.7, 0.02 * diameter)), P["bg"] * diameter)
-    signal = blur(fine, P["sigma"] * diameter)
+    fine = without_background(blur(plane, 0.7), _WIDEST_CLUMP * diameter)
+    signal = blur(fine, max(0.5, _SMOOTHING * diameter))
     # The opening levels chromocentres and specks, which would raise the threshold around them.
-    plateau = cv2.morphologyEx(signal, cv2.MORPH_OPEN, square(P["spot"] * diameter))
+    plateau = cv2.morphologyEx(signal, cv2.MORPH_OPEN, square(_CHROMOCENTRE * diameter))
     bright = _bright_regions(plateau)
     if bright.all() or not bright.any():
         return np.zeros(plane.shape, np.int32)
-    typical = _typical_brightness(plateau, bright, area)
-    nearby = cv2.dilate(np.minimum(plateau, P["cap"] * typical), square(P["reach"] * diameter))
-    ground = quantile(signal[~bright], 0.4)
-    floor = min(0.4 * typical, max(P["floor"] * typical, P["noise"] * ground))
-    mask = fill_holes(signal > np.maximum(P["edge"] * blur(nearby, 0.08 * diameter), floor), 0.5 * area)
-    mask = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disk(P["open"] * diameter)).view(bool)
+    typical = quantile(plateau[bright], 0.5)
+    nearby = cv2.dilate(np.minimum(plateau, _BRIGHTEST * typical), square(_EDGE_REACH * diameter))
+    above_noise = 3 * quantile(signal[~bright], 0.4)
+    floor = min(_EDGE_SHARE * typical, max(_FAINTEST_EDGE * typical, above_noise))
+    mask = fill_holes(signal > np.maximum(_EDGE_SHARE * blur(nearby, 0.08 * diameter), floor), 0.5 * area)
+    mask = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disk(_THINNEST * diameter)).view(bool)
     labels = split_clumps(mask, fine, diameter)
-    check_count(int(labels.max()))
+    if not labels.any():
+        return labels
     return keep_labels(labels, np.append(False, _look_like_nuclei(labels, signal / typical, area)))
-
-
-def _typical_brightness(plateau: np.ndarray, bright: np.ndarray, area: float) -> float:
-    """The median over bright pixels, unless those are a few glaring specks among many dimmer nuclei."""
-    return quantile(plateau[bright], 0.5)
 
 
 def _look_like_nuclei(labels: np.ndarray, brightness: np.ndarray, area: float) -> np.ndarray:
     """Tells nuclei from specks, haze and out-of-focus debris. Entry i is for label i + 1."""
     regions = measure_regions(labels)
-    if not regions.areas.size:
-        return np.zeros(0, bool)
-    levels = label_means(labels, brightness)[1:]
+    count, inside = regions.areas.size, labels > 0
+    levels = label_means(labels[inside], brightness[inside], count)
     slope = cv2.magnitude(cv2.Sobel(brightness, -1, 1, 0), cv2.Sobel(brightness, -1, 0, 1))
-    rim = (labels > 0) & (cv2.erode((labels > 0).view(np.uint8), disk(3)) == 0)
-    rim_labels = labels[rim]
-    rim_slopes = np.bincount(rim_labels, slope[rim], levels.size + 1) / np.maximum(np.bincount(rim_labels, minlength=levels.size + 1), 1)
-    sharpness = rim_slopes[1:] / np.maximum(levels, 1e-3)
-    sharpness /= max(_weighted_median(sharpness, regions.areas * levels + 1e-6), 1e-6)
-    smallest = np.where(touches_border(regions, labels.shape), P["border"], P["small"]) * area
-    DEBUG[:] = [regions.centres, levels, sharpness, regions.areas / area]
-    return (regions.areas >= smallest) & (levels >= P["dim"]) & ((sharpness >= P["sharp"]) | (levels > P["dimsharp"]))
-
-
-DEBUG = []
+    rim = inside & (cv2.erode(inside.view(np.uint8), disk(3)) == 0)
+    sharpness = label_means(labels[rim], slope[rim], count) / np.maximum(levels, 1e-3)
+    in_focus = sharpness >= _SOFTEST_EDGE_IF_DIM * _weighted_median(sharpness, regions.areas * levels)
+    smallest = np.where(touches_border(regions, labels.shape), _SMALLEST_ON_BORDER, _SMALLEST)
+    smallest[levels < _FAINT] = _SMALLEST_IF_FAINT
+    return (regions.areas >= smallest * area) & (levels >= _FAINTEST) & (in_focus | (levels > _DIM))

@@ -23,9 +23,10 @@ def components(mask: np.ndarray) -> np.ndarray:
     return cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1]
 
 
-def label_means(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The mean value under each label, indexed by label."""
-    return np.bincount(labels.ravel(), values.ravel()) / np.maximum(np.bincount(labels.ravel()), 1)
+def label_means(labels: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """The mean of the values that go with each of the labels 1..count. Both arrays are flat."""
+    sizes = np.bincount(labels, minlength=count + 1)
+    return (np.bincount(labels, values, count + 1) / np.maximum(sizes, 1))[1:]
 
 
 def keep_labels(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:
@@ -37,7 +38,7 @@ def keep_labels(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:
 def check_count(count: int) -> None:
     if count > MAX_CELLS:
         raise ImageError(
-            f"the field has {count:,} objects; the limit is {MAX_CELLS:,}, so split it into tiles"
+            f"the field has over {MAX_CELLS:,} objects, which is the limit; split it into tiles"
         )
 
 

@@ -5,6 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from imaging.fluorescence.segmentation.regions import check_count
+
 # Lengths are in typical nuclear diameters, and areas in typical nuclear areas.
 _NOTCH_REACH = 0.2
 _LEAST_NOTCH_ANGLE = 0.25
@@ -14,8 +16,13 @@ _LONGEST_CUT = 1.4
 _FLANK = 0.16
 _MOST_NOTCHES = 16
 _ALONG_CUT = np.linspace(0.15, 0.85, 7)[:, None, None]
-LOG = []
-W = dict(bias=-1.3, notch=1.0, weak=1.2, dark=5.0, size=1.5, neck=1.5)
+# The evidence for a cut is a weighted sum, and the cut is made if that passes _ENOUGH_EVIDENCE.
+_PER_RADIAN_OF_MEAN_NOTCH = 1.0
+_PER_RADIAN_OF_WEAKER_NOTCH = 1.2
+_PER_DARKNESS = 5.0
+_PER_LOG_SIZE = 1.5
+_PER_NARROWNESS = 1.5
+_ENOUGH_EVIDENCE = 1.3
 
 
 def split_clumps(mask: np.ndarray, brightness: np.ndarray, diameter: float) -> np.ndarray:
@@ -25,6 +32,7 @@ def split_clumps(mask: np.ndarray, brightness: np.ndarray, diameter: float) -> n
     pending = [contour[:, 0] for contour in contours if len(contour) > 4]
     count = 0
     while pending:
+        check_count(count + len(pending))
         outline = pending.pop()
         cut = _best_cut(outline, brightness, diameter)
         if cut is None:
@@ -55,13 +63,14 @@ def _best_cut(outline: np.ndarray, brightness: np.ndarray, diameter: float) -> t
     notches = _peaks(concavity, reach)
     if not notches.size:
         return None
-    starts, ends = (grid.ravel() for grid in np.meshgrid(notches, np.arange(len(points))))
-    lengths = np.hypot(*(points[starts] - points[ends]).T) / diameter
+    distances = np.linalg.norm(points[notches, None] - points, axis=2) / diameter
+    rows, ends = np.nonzero(distances <= _LONGEST_CUT)
+    starts, lengths = notches[rows], distances[rows, ends]
     on_border = ((outline == 0) | (outline == np.array(brightness.shape[::-1]) - 1)).any(axis=1)
     areas, cropped = _parts(points, on_border, np.minimum(starts, ends), np.maximum(starts, ends))
     areas /= math.pi / 4 * diameter**2
     large_enough = areas >= np.where(cropped, _SMALLEST_BORDER_PART, _SMALLEST_PART)
-    possible = np.flatnonzero(large_enough.all(axis=0) & (lengths <= _LONGEST_CUT))
+    possible = np.flatnonzero(large_enough.all(axis=0))
     if not possible.size:
         return None
     starts, ends, lengths = starts[possible], ends[possible], lengths[possible]
@@ -69,16 +78,14 @@ def _best_cut(outline: np.ndarray, brightness: np.ndarray, diameter: float) -> t
     smaller = np.where(cropped, 1.3 * areas, areas)[:, possible].min(axis=0)
     far_notch = np.where(on_border[ends], 0, concavity[ends])
     evidence = (
-        W["bias"]
-        + W["notch"] * (concavity[starts] + far_notch) / 2
-        + W["weak"] * np.minimum(concavity[starts], far_notch)
-        + W["dark"] * _darkness(points[starts], points[ends], brightness, diameter)
-        + W["size"] * np.log(np.minimum(smaller, 1))
-        + W["neck"] * (1 - np.minimum(lengths / np.sqrt(smaller), 1.5).clip(0.4))
+        _PER_RADIAN_OF_MEAN_NOTCH * (concavity[starts] + far_notch) / 2
+        + _PER_RADIAN_OF_WEAKER_NOTCH * np.minimum(concavity[starts], far_notch)
+        + _PER_DARKNESS * _darkness(points[starts], points[ends], brightness, diameter)
+        + _PER_LOG_SIZE * np.log(np.minimum(smaller, 1))
+        + _PER_NARROWNESS * (1 - np.clip(lengths / np.sqrt(smaller), 0.4, 1.5))
     )
     best = int(np.argmax(evidence))
-    LOG.append((evidence[best], outline, points[starts[best]], points[ends[best]], brightness.shape))
-    return (int(starts[best]), int(ends[best])) if evidence[best] > 0 else None
+    return (int(starts[best]), int(ends[best])) if evidence[best] > _ENOUGH_EVIDENCE else None
 
 
 def _concavity(points: np.ndarray, reach: int) -> np.ndarray:
