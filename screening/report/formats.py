@@ -1,0 +1,40 @@
+"""Numbers and calls as a reader sees them. An absent number is an empty string."""
+
+import math
+
+CALL_WORDS = {
+    "candidate": "Candidate",
+    "suggestive": "Suggestive",
+    "no_evidence": "No evidence",
+    "too_few_patients": "Too few patients",
+}
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def probability(value: float) -> str:
+    if math.isnan(value):
+        return ""
+    if value >= 0.001:
+        return f"{value:#.2g}"
+    if value < 1e-30:
+        return "< 10⁻³⁰"
+    digits, exponent = f"{value:.1e}".split("e")
+    return f"{digits}×10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+
+
+def signed(value: float) -> str:
+    if math.isnan(value):
+        return ""
+    return f"{value:+.2f}".replace("-", "−") if round(value, 2) else "0.00"
+
+
+def interval(low: float, high: float) -> str:
+    return "" if math.isnan(low) else f"{signed(low)} to {signed(high)}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -1,0 +1,54 @@
+"""Writing a screen's files."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pandas as pd
+
+import markerlens
+from atlas.tabular import write_csv
+from screening.report.context import ReportContext
+from screening.report.page import all_left_out, render_report
+from screening.report.summary import summarise
+from screening.statistics.screen import ScreenOutcome
+
+JSON_FORMAT = 1
+
+
+def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportContext, folder: Path) -> None:
+    """Writes results.csv, antibodies.csv, patients.csv, results.json and report.html."""
+    page = render_report(outcome, scores, context)
+    folder.mkdir(parents=True, exist_ok=True)
+    results = _rounded(outcome.results)
+    write_csv(results, folder / "results.csv")
+    write_csv(_rounded(outcome.antibodies), folder / "antibodies.csv")
+    write_csv(_rounded(outcome.patients), folder / "patients.csv")
+    document = {
+        "format": JSON_FORMAT,
+        "software": f"Markerlens {markerlens.__version__}",
+        "title": context.title,
+        "source": context.source,
+        "created": context.created.isoformat(),
+        "simulated": context.simulated,
+        "parameters": asdict(context.parameters),
+        "provenance": dict(context.provenance),
+        "left_out": all_left_out(outcome, context),
+        "notes": list(context.notes),
+        "summary": summarise(results),
+        "results": _records(results),
+    }
+    (folder / "results.json").write_text(json.dumps(document, ensure_ascii=False, allow_nan=False), "utf-8")
+    (folder / "report.html").write_text(page, "utf-8")
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """Scores and effects to six decimals. P and q values keep every digit."""
+    numbers = table.select_dtypes(float).columns
+    rounded = numbers[~numbers.str.contains(r"^paper_|_p$|_value$")]
+    return table.assign(**dict((table[rounded].round(6) + 0.0).items()))
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, object]]:
+    names, rows = table.columns.tolist(), table.astype(object).where(table.notna(), None).to_numpy().tolist()
+    return [dict(zip(names, row, strict=True)) for row in rows]

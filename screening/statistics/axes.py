@@ -1,0 +1,56 @@
+"""The two things that can change about a protein."""
+
+from dataclasses import dataclass
+
+from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
+from screening.scores import LEVEL_COLUMNS, LOCATION_COLUMNS
+from screening.statistics.parameters import ScreenParameters
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    score: str
+    top: float  # The score runs from 0 to this.
+    classes: tuple[str, ...]
+    probabilities: list[str]
+    least_deviation: float  # A few patients can agree by chance, so no test assumes less scatter than this.
+    rise: str
+    fall: str
+    unit: str
+
+    @staticmethod
+    def class_words(name: str) -> str:
+        """In running text, `both` would read as both axes."""
+        return "mixed" if name == "both" else name.replace("_", " ")
+
+    def margin(self, parameters: ScreenParameters) -> float:
+        return getattr(parameters, f"{self.name}_margin")
+
+    def large_change(self, parameters: ScreenParameters) -> float:
+        return getattr(parameters, f"large_{self.name}_change")
+
+
+EXPRESSION = Axis(
+    name="expression",
+    score="level_score",
+    top=3,
+    classes=LEVELS,
+    probabilities=LEVEL_COLUMNS,
+    least_deviation=0.25,
+    rise="higher",
+    fall="lower",
+    unit="levels",
+)
+LOCATION = Axis(
+    name="location",
+    score="nuclear_share",
+    top=1,
+    classes=TISSUE_LOCATIONS,
+    probabilities=LOCATION_COLUMNS,
+    least_deviation=0.05,
+    rise="more nuclear",
+    fall="less nuclear",
+    unit="in nuclear share",
+)
+AXES = (EXPRESSION, LOCATION)

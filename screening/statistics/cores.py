@@ -1,0 +1,106 @@
+"""Which rows of a score table count, in an order that does not depend on the table's."""
+
+import numpy as np
+import pandas as pd
+
+from atlas.errors import InputError
+from screening.scores import NUMBER_COLUMNS, TEXT_COLUMNS
+
+DISQUALIFYING_FLAGS = {
+    "blur": "blurred",
+    "little_tissue": "little tissue",
+    "no_counterstain": "no counterstain",
+}
+_OPTIONAL_COLUMNS = ["reliability", "status", "flags", "cohort", "classifier", "tissue"]
+
+
+def usable_cores(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, int]]:
+    """The rows that count, a row for each antibody of each gene, and the rows left out by reason.
+
+    Cores refer to their antibody by `assay`, its row number, and both refer to their gene by `protein`.
+    An antibody keeps its row even if none of its cores counts.
+    """
+    scores = scores.reset_index(drop=True)
+    texts = scores.reindex(columns=TEXT_COLUMNS + _OPTIONAL_COLUMNS, fill_value="").fillna("").astype(str)
+    cores = scores.reindex(columns=NUMBER_COLUMNS).astype(float)
+    cores["nuclear_share"] = cores["p_nuclear"] + cores["p_both"] / 2
+    cores["protein"] = _codes(texts["gene"])
+    antibody = _codes(texts["antibody"])
+    cores["assay"] = _codes(cores["protein"] * (antibody.max(initial=0) + 1) + antibody)
+    cores["is_cancer"] = texts["condition"] == "cancer"
+    cores["person"] = _codes(texts["patient"])
+    cores["picture"] = _codes(texts["image"])
+    cores[["patient", "image"]] = texts[["patient", "image"]]
+
+    reasons = _reasons_to_leave_out(texts, cores)
+    counted = reasons == ""
+    _refuse_mixtures(texts[counted], cores.loc[counted, "protein"])
+    order = ["assay", "is_cancer", "person", "picture", *NUMBER_COLUMNS]
+    kept = cores[counted]
+    kept = kept.iloc[np.lexsort([kept[column].to_numpy() for column in reversed(order)])]
+    left_out = {
+        str(reason): int(count) for reason, count in reasons[~counted].value_counts().sort_index().items()
+    }
+    return kept.reset_index(drop=True), _assays(texts, cores), left_out
+
+
+def _codes(column: pd.Series) -> np.ndarray:
+    return pd.factorize(column, sort=True)[0]
+
+
+def _assays(texts: pd.DataFrame, cores: pd.DataFrame) -> pd.DataFrame:
+    described = texts[["gene", "name", "antibody", "reliability"]].join(cores[["protein", "assay"]])
+    described = described.drop_duplicates(["assay", "name", "reliability"])
+    assays = described.drop_duplicates("assay").set_index("assay").sort_index()
+    for column, key in (("name", "protein"), ("reliability", "assay")):
+        given = described[described[column] != ""].sort_values(column).drop_duplicates(key).set_index(key)
+        assays[column] = given[column].reindex(assays.reset_index()[key]).fillna("").to_numpy()
+    assays["name"] = assays["name"].mask(assays["name"] == "", assays["gene"])
+    assays["reliability"] = assays["reliability"].str.lower()
+    return assays
+
+
+def _reasons_to_leave_out(texts: pd.DataFrame, cores: pd.DataFrame) -> pd.Series:
+    """A reason for each row that does not count, and "" for the others."""
+    status = texts["status"].map({text: _status_reason(text) for text in texts["status"].unique()})
+    flags = texts["flags"].map({text: _flag_reason(text) for text in texts["flags"].unique()})
+    reasons = status.mask(status == "", flags).astype(str)
+    for reason, applies in {
+        "no score": cores["level_score"].isna() & cores["nuclear_share"].isna(),
+        "no patient id": texts["patient"] == "",
+        "neither normal nor cancer": ~texts["condition"].isin(["normal", "cancer"]),
+    }.items():
+        reasons = reasons.mask(applies & (reasons == ""), reason)
+    return reasons
+
+
+def _status_reason(status: str) -> str:
+    return "" if status.lower() in ("", "ok") else f"status {status.lower()}"
+
+
+def _flag_reason(flags: str) -> str:
+    raised = {flag.strip() for flag in flags.lower().split(";")}
+    return next((f"quality: {words}" for flag, words in DISQUALIFYING_FLAGS.items() if flag in raised), "")
+
+
+def _refuse_mixtures(texts: pd.DataFrame, protein: pd.Series) -> None:
+    cohorts = _distinct(texts["cohort"])
+    if len(cohorts) > 1:
+        raise InputError(
+            f"The scores mix cohorts ({', '.join(cohorts)}). Patient ids and staining belong to a cohort, "
+            "so screen one at a time"
+        )
+    cancers = texts.loc[texts["condition"] == "cancer", "tissue"]
+    for what, column in (("classifiers", texts["classifier"]), ("cancer types", cancers[cancers != ""])):
+        if len(_distinct(column)) < 2:
+            continue
+        mixed = column.str.casefold().groupby(protein).transform("nunique") > 1
+        if mixed.any():
+            genes = texts.loc[column.index, "gene"]
+            gene = genes[mixed].min()
+            names = ", ".join(_distinct(column[genes == gene]))
+            raise InputError(f"The scores of {gene} mix {what} ({names}). One comparison takes only one")
+
+
+def _distinct(column: pd.Series) -> list[str]:
+    return list({text.casefold(): text or "unnamed" for text in sorted(column.unique())}.values())

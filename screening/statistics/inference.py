@@ -1,0 +1,85 @@
+"""Tests and corrections on plain arrays, one element per comparison. NaN means not tested."""
+
+import numpy as np
+from scipy import special
+
+# With fewer comparisons than this, the other proteins say too little to be borrowed from.
+MIN_COMPARISONS_TO_SHARE = 50
+MAX_PRIOR_FREEDOM = 20
+OUTLYING_VARIANCE_P = 0.01
+
+
+def margin_p(effect: np.ndarray, error: np.ndarray, freedom: np.ndarray, margin: float) -> np.ndarray:
+    """P for the hypothesis that the true effect is within the margin (TREAT: McCarthy and Smyth 2009)."""
+    size = np.abs(effect)
+    tails = special.stdtr(freedom, (margin - size) / error) + special.stdtr(freedom, (-margin - size) / error)
+    return np.minimum(tails, 1)
+
+
+def half_interval(error: np.ndarray, freedom: np.ndarray, alpha: np.ndarray | float = 0.05) -> np.ndarray:
+    return -special.stdtrit(freedom, alpha / 2) * error
+
+
+def smallest_shown(error: np.ndarray, freedom: np.ndarray, margin: float, alpha: np.ndarray) -> np.ndarray:
+    """The observed effect at which `margin_p` falls to alpha."""
+    low, high = (
+        margin + half_interval(error, freedom, 2 * alpha),
+        margin + half_interval(error, freedom, alpha),
+    )
+    for _ in range(10):
+        middle = (low + high) / 2
+        shown = margin_p(middle, error, freedom, margin) <= alpha
+        low, high = np.where(shown, low, middle), np.where(shown, middle, high)
+    return high
+
+
+def share_variance(variance: np.ndarray, freedom: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Variances drawn towards their common value, and their degrees of freedom (Smyth 2004).
+
+    A variance far above the others is real, as in a subgroup marker, and is left as it is.
+    """
+    varies = variance > 1e-12
+    if varies.sum() < MIN_COMPARISONS_TO_SHARE:
+        return variance, freedom
+    half = freedom[varies] / 2
+    logs = np.log(variance[varies]) - special.digamma(half) + np.log(half)
+    excess = logs.var(ddof=1) - special.polygamma(1, half).mean()
+    choices = np.geomspace(MAX_PRIOR_FREEDOM, 0.1, 200)
+    prior_freedom = np.interp(excess, special.polygamma(1, choices / 2), choices)
+    prior = np.exp(logs.mean() + special.digamma(prior_freedom / 2) - np.log(prior_freedom / 2))
+    outlying = special.fdtrc(freedom, prior_freedom, variance / prior) < OUTLYING_VARIANCE_P
+    borrowed = np.where(outlying, 0, prior_freedom)
+    return (freedom * variance + borrowed * prior) / (freedom + borrowed), freedom + borrowed
+
+
+def slide_deviation(effect: np.ndarray, error: np.ndarray, margin: float) -> float:
+    """How far effects scatter between proteins beyond their sampling error, at most the margin.
+
+    The arms lie on different slides, so even unchanged proteins differ. Most proteins are unchanged, which
+    lets the median measure it, once the evident changes are set aside.
+    """
+    modest = np.abs(effect) < 3 * margin
+    if modest.sum() < MIN_COMPARISONS_TO_SHARE:
+        return 0.0
+    scatter = np.median(np.abs(effect[modest])) / special.ndtri(0.75)
+    return float(np.sqrt(np.clip(scatter**2 - np.median(error[modest] ** 2), 0, margin**2)))
+
+
+def slide_p(effect: np.ndarray, error: np.ndarray, deviation: np.ndarray | float) -> np.ndarray:
+    """The chance that slides and sampling alone give so large an effect; 0 where slides do not differ."""
+    return 2 * special.ndtr(-np.abs(effect) / np.hypot(error, deviation)) * (np.asarray(deviation) > 0)
+
+
+def weighted_simes(first: np.ndarray, second: np.ndarray, first_weight: float) -> np.ndarray:
+    """P for the hypothesis that both of two related hypotheses hold."""
+    either = np.minimum(first / first_weight, second / (1 - first_weight))
+    return np.minimum(either, np.maximum(first, second))
+
+
+def q_values(p: np.ndarray, *, family: int = 0) -> np.ndarray:
+    """Benjamini-Hochberg q-values. A family larger than the number tested counts the rest as P = 1."""
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    scaled = p[order] * max(family, len(order)) / np.arange(1, len(order) + 1)
+    q = np.full(len(p), np.nan)
+    q[order] = np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 1)
+    return q
