@@ -13,21 +13,22 @@ INFORMATION_LEVELS = 16
 
 @dataclass(frozen=True)
 class Stain:
-    """A channel as seen within regions: its pixels, its objects, and its coarse grey levels."""
+    """A channel as seen within regions: its pixels, their blur, its objects, and its coarse grey levels."""
 
     plane: np.ndarray
+    smooth: np.ndarray
     mask: np.ndarray
     greys: np.ndarray
 
     @classmethod
     def within(cls, regions: Regions, plane: np.ndarray, smooth: np.ndarray) -> "Stain":
-        return cls(plane, regions.above_otsu(smooth), regions.stretched(plane, INFORMATION_LEVELS))
+        return cls(plane, smooth, regions.above_otsu(smooth), regions.stretched(plane, INFORMATION_LEVELS))
 
 
 def correlation(regions: Regions, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Pearson's coefficient in each region, and 0 where a channel is flat."""
     sums = np.zeros((regions.count, 5), np.int64)
-    kernels.sum_products(regions.labels, first, second, sums)
+    kernels.sum_products(regions.runs, first.ravel(), second.ravel(), sums)
     x, y, xx, yy, xy = ratio(sums, regions.areas[:, None]).T
     return ratio(xy - x * y, np.sqrt(np.maximum((xx - x * x) * (yy - y * y), 0)))
 

@@ -4,7 +4,13 @@ import cv2
 import numpy as np
 
 BANDS = ("fine", "medium", "coarse")
-_SIGMAS = (1, 2, 4, 8)  # pixels; each band lies between two of them
+FINEST_BLUR = 0.9  # pixels of the grid; each further blur is twice as wide, and a band lies between two
+_FURTHER_BLURS = tuple(FINEST_BLUR * (factor**2 - 1) ** 0.5 / 2 for factor in (2, 4, 8))
+
+
+def sampled(plane: np.ndarray) -> np.ndarray:
+    """Every other pixel of every other line, which loses next to nothing of a blurred plane."""
+    return np.ascontiguousarray(plane[::2, ::2])
 
 
 def blur(plane: np.ndarray, sigma: float) -> np.ndarray:
@@ -16,20 +22,22 @@ class SplitBlur:
     """Blurs that never cross a nuclear outline, so that the step there is not taken for texture."""
 
     def __init__(self, in_nucleus: np.ndarray) -> None:
-        self._inside = in_nucleus.astype(np.float32)
+        self._inside = sampled(in_nucleus).astype(np.float32)
         self._weights = []
-        for sigma in _SIGMAS:
+        for sigma in _FURTHER_BLURS:
             share = blur(self._inside, sigma)
             outer = (1 - self._inside) / np.maximum(1 - share, 1e-3)
             self._weights.append((self._inside / np.maximum(share, 1e-3) - outer, outer))
 
-    def levels(self, plane: np.ndarray) -> list[np.ndarray]:
-        """A float32 plane under each blur, finest first."""
-        nuclear = plane * self._inside
-        return [
-            blur(nuclear, sigma) * inner + blur(plane, sigma) * outer
-            for sigma, (inner, outer) in zip(_SIGMAS, self._weights, strict=True)
+    def levels(self, smooth: np.ndarray) -> list[np.ndarray]:
+        """A float32 plane that has had the FINEST_BLUR, sampled, and then under each further blur."""
+        finest = sampled(smooth)
+        nuclear = finest * self._inside
+        further = [
+            blur(nuclear, sigma) * inner + blur(finest, sigma) * outer
+            for sigma, (inner, outer) in zip(_FURTHER_BLURS, self._weights, strict=True)
         ]
+        return [finest, *further]
 
 
 def curvature(smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -43,9 +51,8 @@ def curvature(smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return mean, straight, diagonal
 
 
-def spots_and_ridges(smooth: np.ndarray, reach: float) -> dict[str, np.ndarray]:
-    """Responses to bright spots, to bright lines, and to lines that keep their direction for `reach` pixels."""
-    mean, straight, diagonal = curvature(smooth)
+def spots_and_ridges(mean: np.ndarray, straight: np.ndarray, diagonal: np.ndarray, reach: float) -> dict[str, np.ndarray]:
+    """From the curvature: bright spots, bright lines, and lines that keep their way for `reach` pixels."""
     anisotropy = cv2.magnitude(straight, diagonal)
     crest = np.maximum(mean, 0)
     # Weighted by the crest, a line's direction survives averaging; that of noise and spots cancels.

@@ -1,66 +1,85 @@
-"""The compiled loops. Each makes one pass over a label image, so the cost does not grow with the cells."""
+"""The compiled loops. Each makes one pass over a label image, so the cost does not grow with the cells.
+
+Images are flat. `runs` lists the stretches of a line that share a label, as (label - 1, start, stop).
+"""
 
 import numpy as np
 from numba import njit
 
 
-@njit(cache=True, nogil=True)
-def count_values(labels: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
-    """Add each pixel to `counts[label - 1, value]`."""
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            if labels[y, x]:
-                counts[labels[y, x] - 1, values[y, x]] += 1
+# Indices are unsigned, which spares Numba its check for negative ones.
+index = np.uint64
 
 
 @njit(cache=True, nogil=True)
-def count_pairs(labels: np.ndarray, first: np.ndarray, second: np.ndarray, counts: np.ndarray) -> None:
-    """Add each pixel to `counts[label - 1, first, second]`."""
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            if labels[y, x]:
-                counts[labels[y, x] - 1, first[y, x], second[y, x]] += 1
+def count_values(runs: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
+    """Add each pixel to `counts[row, value]`."""
+    for run in range(len(runs)):
+        row = counts[runs[run, 0]]
+        for pixel in range(index(runs[run, 1]), index(runs[run, 2])):
+            row[values[pixel]] += 1
 
 
 @njit(cache=True, nogil=True)
-def count_neighbours(labels: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
-    """Add neighbours that share a label to `counts[label - 1, direction, value, neighbour's value]`."""
-    height, width = labels.shape
-    for y in range(height):
-        for x in range(width):
-            label = labels[y, x]
-            if not label:
-                continue
-            value = values[y, x]
-            if x + 1 < width and labels[y, x + 1] == label:
-                counts[label - 1, 0, value, values[y, x + 1]] += 1
-            if y + 1 < height:
-                for step in range(-1, 2):
-                    if 0 <= x + step < width and labels[y + 1, x + step] == label:
-                        counts[label - 1, 2 - step, value, values[y + 1, x + step]] += 1
+def count_pairs(runs: np.ndarray, first: np.ndarray, second: np.ndarray, counts: np.ndarray) -> None:
+    """Add each pixel to `counts[row, first, second]`."""
+    for run in range(len(runs)):
+        row = counts[runs[run, 0]]
+        for pixel in range(index(runs[run, 1]), index(runs[run, 2])):
+            row[first[pixel], second[pixel]] += 1
 
 
 @njit(cache=True, nogil=True)
-def sum_products(labels: np.ndarray, first: np.ndarray, second: np.ndarray, sums: np.ndarray) -> None:
-    """Add a, b, a², b² and ab to `sums[label - 1]`."""
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            if labels[y, x]:
-                row, a, b = labels[y, x] - 1, np.int64(first[y, x]), np.int64(second[y, x])
-                sums[row, 0] += a
-                sums[row, 1] += b
-                sums[row, 2] += a * a
-                sums[row, 3] += b * b
-                sums[row, 4] += a * b
+def count_neighbours(labels: np.ndarray, values: np.ndarray, steps: np.ndarray, counts: np.ndarray) -> None:
+    """Add neighbours that share a label to `counts[label - 1, direction, value, neighbour's value]`.
+
+    Images are flat and padded with label 0; `steps` leads to the neighbour in each of four directions.
+    """
+    for pixel in range(index(labels.size)):
+        label = labels[pixel]
+        if label:
+            for direction in range(4):
+                neighbour = pixel + steps[direction]
+                if labels[neighbour] == label:
+                    counts[index(label - 1), direction, values[pixel], values[neighbour]] += 1
 
 
 @njit(cache=True, nogil=True)
-def look_up(labels: np.ndarray, values: np.ndarray, tables: np.ndarray, result: np.ndarray) -> None:
-    """Map each pixel's value through its own label's table."""
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            if labels[y, x]:
-                result[y, x] = tables[labels[y, x] - 1, values[y, x]]
+def sum_products(runs: np.ndarray, first: np.ndarray, second: np.ndarray, sums: np.ndarray) -> None:
+    """Add a, b, a², b² and ab to `sums[row]`."""
+    for run in range(len(runs)):
+        sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0
+        for pixel in range(index(runs[run, 1]), index(runs[run, 2])):
+            a, b = np.int64(first[pixel]), np.int64(second[pixel])
+            sum_a += a
+            sum_b += b
+            sum_aa += a * a
+            sum_bb += b * b
+            sum_ab += a * b
+        for column, value in enumerate((sum_a, sum_b, sum_aa, sum_bb, sum_ab)):
+            sums[runs[run, 0], column] += value
+
+
+@njit(cache=True, nogil=True)
+def sum_positions(runs: np.ndarray, light: np.ndarray, width: int, sums: np.ndarray) -> None:
+    """Add the light, and the light times x and times y, to `sums[row]`."""
+    for run in range(len(runs)):
+        total = moment = 0
+        for pixel in range(index(runs[run, 1]), index(runs[run, 2])):
+            total += np.int64(light[pixel])
+            moment += np.int64(light[pixel]) * np.int64(pixel)
+        y = runs[run, 1] // width
+        for column, value in enumerate((total, moment - total * y * width, total * y)):
+            sums[runs[run, 0], column] += value
+
+
+@njit(cache=True, nogil=True)
+def look_up(runs: np.ndarray, values: np.ndarray, tables: np.ndarray, result: np.ndarray) -> None:
+    """Map the pixels of each run through its own row of `tables`."""
+    for run in range(len(runs)):
+        table = tables[runs[run, 0]]
+        for pixel in range(index(runs[run, 1]), index(runs[run, 2])):
+            result[pixel] = table[values[pixel]]
 
 
 @njit(cache=True, nogil=True)

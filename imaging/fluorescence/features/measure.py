@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from math import ceil
 
+import cv2
 import numpy as np
 
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
 from imaging.fluorescence.features.columns import Columns, ratio, references_needed
-from imaging.fluorescence.features.filters import blur
+from imaging.fluorescence.features.filters import FINEST_BLUR, blur
 from imaging.fluorescence.features.objects import (
     Objects,
     centres_of_fluorescence,
@@ -18,7 +19,7 @@ from imaging.fluorescence.features.objects import (
     separated,
 )
 from imaging.fluorescence.features.regions import Regions
-from imaging.fluorescence.features.scene import OBJECT_BLUR, Scene
+from imaging.fluorescence.features.scene import Scene
 from imaging.fluorescence.features.skeleton import skeleton_features
 from imaging.fluorescence.features.structure import structure_features
 from imaging.fluorescence.features.texture import adjacency_features, edge_features, texture_features
@@ -67,11 +68,12 @@ def measure_field(
 def measure_cells(scene: Scene, protein: np.ndarray) -> FeatureSet:
     """Every feature of a protein plane that is already on the scene's grid."""
     cells = scene.cells
-    columns, mask, objects = _region_features(cells, protein, scene.stains)
+    blurred = blur(protein.astype(np.float32), FINEST_BLUR)
+    columns, mask, objects = _region_features(cells, protein, blurred, scene.stains)
     centres = {"protein": centres_of_fluorescence(cells, protein), **scene.centres}
     columns |= distance_features(objects, centres, GRID)
     columns |= skeleton_features(cells, protein, mask, GRID)
-    columns |= structure_features(scene, protein)
+    columns |= structure_features(scene, protein, blurred)
     columns |= {"area": cells.areas * GRID**2, "nuclear_area": scene.nuclear_areas * GRID**2}
 
     values = np.array(list(columns.values()), np.float32).T.copy()
@@ -91,16 +93,17 @@ def on_grid(labels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 def renumbered(labels: np.ndarray) -> tuple[np.ndarray, Regions]:
     """The rows (label - 1) of the labels that occur, and their regions numbered without gaps."""
-    present = np.bincount(labels.ravel()) > 0
+    present = np.zeros(int(labels.max()) + 1, bool)
+    present[labels] = True
     present[0] = False
     return np.flatnonzero(present) - 1, Regions(present.cumsum(dtype=np.int32)[labels], int(present.sum()))
 
 
 def _region_features(
-    regions: Regions, protein: np.ndarray, references: Mapping[str, Stain]
+    regions: Regions, protein: np.ndarray, blurred: np.ndarray, references: Mapping[str, Stain]
 ) -> tuple[Columns, np.ndarray, Objects]:
     """The families that apply to a cell and to a whole field alike, with the objects that they found."""
-    smooth = blur(protein, OBJECT_BLUR)
+    smooth = cv2.convertScaleAbs(blurred)
     stain = Stain.within(regions, protein, smooth)
     mask = separated(regions, stain.mask)
     objects = Objects.find(regions, mask)
@@ -117,11 +120,11 @@ def _measure_whole(scene: Scene, protein: np.ndarray, cells: FeatureSet) -> np.n
     """The unsegmented image's features; those that need cells are the cells' means."""
     whole = Regions(np.ones(protein.shape, np.int32), 1)
     stains = {
-        role: Stain.within(whole, stain.plane, blur(stain.plane, OBJECT_BLUR))
+        role: Stain.within(whole, stain.plane, stain.smooth)
         for role, stain in scene.stains.items()
         if role in scene.present
     }
-    columns, _, _ = _region_features(whole, protein, stains)
+    columns, _, _ = _region_features(whole, protein, blur(protein.astype(np.float32), FINEST_BLUR), stains)
     means = _average(cells.values, scene.cells.areas)
     return np.array(
         [columns[name][0] if name in columns else mean for name, mean in zip(cells.names, means, strict=True)]

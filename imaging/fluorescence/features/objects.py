@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from imaging.fluorescence.features import kernels
 from imaging.fluorescence.features.columns import Columns, ratio
 from imaging.fluorescence.features.regions import GREYS, Regions
 
@@ -18,13 +19,9 @@ def separated(regions: Regions, mask: np.ndarray) -> np.ndarray:
 
 def centres_of_fluorescence(regions: Regions, plane: np.ndarray) -> np.ndarray:
     """Each region's intensity-weighted centre, as (x, y) in pixels."""
-    height, width = plane.shape
-    labels, light = regions.labels.ravel().astype(np.intp), plane.astype(float)
-    total, x, y = (
-        np.bincount(labels, weights.ravel(), regions.count + 1)[1:]
-        for weights in (light, light * np.arange(width), light * np.arange(height)[:, None])
-    )
-    return ratio(np.stack([x, y], axis=1), total[:, None])
+    sums = np.zeros((regions.count, 3), np.int64)
+    kernels.sum_positions(regions.runs, plane.ravel(), plane.shape[1], sums)
+    return ratio(sums[:, 1:], sums[:, :1])
 
 
 @dataclass(frozen=True)
@@ -40,13 +37,14 @@ class Objects:
     @classmethod
     def find(cls, regions: Regions, mask: np.ndarray) -> "Objects":
         count, components = cv2.connectedComponents(mask, connectivity=8)
-        pixels = np.flatnonzero(mask.view(bool))
-        member = components.ravel()[pixels].astype(np.intp) - 1
-        y, x = np.divmod(pixels, mask.shape[1])
+        member, start, stop = Regions(components, count - 1).runs.T
         owner = np.zeros(count - 1, np.intp)
-        owner[member] = regions.labels.ravel()[pixels] - 1
-        area = np.bincount(member)
-        mx, my, xx, yy, xy = (np.bincount(member, term) / area for term in (x, y, x * x, y * y, x * y))
+        owner[member] = regions.labels.ravel()[start] - 1
+        length, (y, left) = stop - start, np.divmod(start, mask.shape[1])
+        x = left + (length - 1) / 2
+        area = np.bincount(member, length)
+        terms = (x, y, x * x + (length**2 - 1) / 12, y * y, x * y)
+        mx, my, xx, yy, xy = (np.bincount(member, term * length) / area for term in terms)
         xx, yy, xy = xx - mx * mx, yy - my * my, xy - mx * my
         gap = np.hypot(xx - yy, 2 * xy)
         eccentricity = np.sqrt(ratio(2 * gap, xx + yy + gap))

@@ -4,24 +4,25 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.features.columns import Columns
+from imaging.fluorescence.features.filters import sampled
 from imaging.fluorescence.features.scene import Scene
 from imaging.fluorescence.features.zones import Zone
 
 RANKS = (1, 2, 4, 8, 20)
-_WINDOW = np.ones((5, 5), np.uint8)
+_WINDOW = np.ones((3, 3), np.uint8)
 
 
 def peak_features(scene: Scene, name: str, response: np.ndarray, brightness: np.ndarray) -> Columns:
     """Heights of a band-pass response's local maxima by rank, and what lies under the highest."""
     zones, around = scene.zones, scene.surroundings
-    is_peak = (response == cv2.dilate(response, _WINDOW)) & (response > 1e-2) & (scene.cells.labels > 0)
+    is_peak = (response == cv2.dilate(response, _WINDOW)) & (response > 1e-2) & sampled(scene.cells.labels > 0)
     places = np.flatnonzero(zones.listed(is_peak))
     pixels = zones.pixels[places]
     owner = (zones.parts.labels.ravel()[pixels] - 1) // len(Zone)
     order = np.lexsort((-response.ravel()[pixels], owner))
     places, pixels, owner = places[order], pixels[order], owner[order]
     heights = response.ravel()[pixels] / brightness[owner]
-    nuclear = scene.in_nucleus.ravel()[pixels]
+    nuclear = around["from_nucleus"][places] < 0
 
     columns = {}
     for part, chosen in (("cell", np.ones_like(nuclear)), ("nuclear", nuclear), ("cytoplasm", ~nuclear)):

@@ -19,23 +19,33 @@ class Regions:
     count: int
 
     @cached_property
+    def runs(self) -> np.ndarray:
+        """The stretches of a line that share a label, as (label - 1, start, stop) in the flat image."""
+        changes = np.ones(self.labels.shape, bool)
+        np.not_equal(self.labels[:, 1:], self.labels[:, :-1], out=changes[:, 1:])
+        starts = np.flatnonzero(changes)
+        runs = np.stack([self.labels.ravel()[starts] - 1, starts, np.append(starts[1:], changes.size)], axis=1)
+        return runs[runs[:, 0] >= 0]
+
+    @cached_property
     def areas(self) -> np.ndarray:
-        return np.bincount(self.labels.ravel(), minlength=self.count + 1)[1:]
+        row, start, stop = self.runs.T
+        return np.bincount(row, stop - start, self.count).astype(int)
 
     def histograms(self, plane: np.ndarray, levels: int = 256) -> np.ndarray:
         counts = np.zeros((self.count, levels), np.int32)
-        kernels.count_values(self.labels, plane, counts)
+        kernels.count_values(self.runs, plane.ravel(), counts)
         return counts
 
     def joint_histograms(self, first: np.ndarray, second: np.ndarray, levels: tuple[int, int]) -> np.ndarray:
         counts = np.zeros((self.count, *levels), np.int32)
-        kernels.count_pairs(self.labels, first, second, counts)
+        kernels.count_pairs(self.runs, first.ravel(), second.ravel(), counts)
         return counts
 
     def mapped(self, plane: np.ndarray, tables: np.ndarray) -> np.ndarray:
         """The plane through a table of 256 values for each region, and 0 outside the regions."""
-        result = np.zeros_like(plane)
-        kernels.look_up(self.labels, plane, tables.astype(np.uint8), result)
+        result = np.zeros(plane.shape, np.uint8)
+        kernels.look_up(self.runs, plane.ravel(), tables.astype(np.uint8, order="C"), result.ravel())
         return result
 
     def stretched(self, plane: np.ndarray, levels: int) -> np.ndarray:

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from imaging.fluorescence.features.colocalisation import Stain
 from imaging.fluorescence.features.columns import ratio
-from imaging.fluorescence.features.filters import BANDS, SplitBlur, blur
+from imaging.fluorescence.features.filters import BANDS, FINEST_BLUR, SplitBlur, blur
 from imaging.fluorescence.features.objects import centres_of_fluorescence
 from imaging.fluorescence.features.regions import GREYS, Regions
 from imaging.fluorescence.features.zones import GRID, Zones
 from imaging.fluorescence.field_image import REFERENCES
 
-OBJECT_BLUR = 0.8  # pixels; without it, every grain of noise is an object
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,17 @@ class Scene:
     def build(cls, planes: Mapping[str, np.ndarray], cells: Regions, in_nucleus: np.ndarray) -> "Scene":
         references = {role: planes.get(role, np.zeros(in_nucleus.shape, np.uint8)) for role in REFERENCES}
         split_blur = SplitBlur(in_nucleus)
-        levels = {role: split_blur.levels(plane.astype(np.float32)) for role, plane in references.items()}
+        smooth = {role: blur(plane.astype(np.float32), FINEST_BLUR) for role, plane in references.items()}
+        levels = {role: split_blur.levels(plane) for role, plane in smooth.items()}
         relative_dna = (levels["nucleus"][1] + 1) / (levels["nucleus"][3] + 1)
         zones = Zones.divide(cells, in_nucleus, relative_dna)
         stains = {
-            role: Stain.within(cells, plane, blur(plane, OBJECT_BLUR)) for role, plane in references.items()
+            role: Stain.within(cells, plane, cv2.convertScaleAbs(smooth[role])) for role, plane in references.items()
         }
         centres = {role: centres_of_fluorescence(cells, plane) for role, plane in references.items()}
 
         owner = zones.owner
-        surroundings = _positions(zones, owner, in_nucleus.shape[1], centres["nucleus"])
+        surroundings = _positions(zones, owner, centres["nucleus"])
         for role, plane in references.items():
             scale = (1 / (ratio(cells.histograms(plane) @ GREYS, cells.areas) + 1)).astype(np.float32)[owner]
             listed = [zones.listed(level) * scale for level in levels[role]]
@@ -67,10 +68,10 @@ class Scene:
         )
 
 
-def _positions(zones: Zones, owner: np.ndarray, width: int, origins: np.ndarray) -> dict[str, np.ndarray]:
-    rows, columns = np.divmod(zones.pixels.astype(np.int32), np.int32(width))
-    x = (columns.astype(np.float32) - origins[:, 0].astype(np.float32)[owner]) * GRID
-    y = (rows.astype(np.float32) - origins[:, 1].astype(np.float32)[owner]) * GRID
+def _positions(zones: Zones, owner: np.ndarray, origins: np.ndarray) -> dict[str, np.ndarray]:
+    rows, columns = np.divmod(zones.pixels.astype(np.int32), np.int32(zones.from_nucleus.shape[1]))
+    x = (2 * columns.astype(np.float32) - origins[:, 0].astype(np.float32)[owner]) * GRID
+    y = (2 * rows.astype(np.float32) - origins[:, 1].astype(np.float32)[owner]) * GRID
     squared = x * x + y * y
     radius = np.sqrt(squared) + GRID
     return {

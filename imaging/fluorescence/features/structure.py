@@ -1,10 +1,12 @@
 """Where in the cell the protein lies, what it looks like there, and what it lies on."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
 from imaging.fluorescence.features.columns import Columns, ratio
-from imaging.fluorescence.features.filters import BANDS, blur, spots_and_ridges
+from imaging.fluorescence.features.filters import BANDS, blur, curvature, sampled, spots_and_ridges
 from imaging.fluorescence.features.moments import Averages, Moments
 from imaging.fluorescence.features.peaks import peak_features
 from imaging.fluorescence.features.regions import quantiles
@@ -24,42 +26,51 @@ _REFERENCES_IN = {
 }
 
 
-def structure_features(scene: Scene, protein: np.ndarray) -> Columns:
+def structure_features(scene: Scene, protein: np.ndarray, blurred: np.ndarray) -> Columns:
+    """`blurred` is the protein as float32 under the FINEST_BLUR."""
     zones = scene.zones
-    plane = protein.astype(np.float32)
-    levels = scene.split_blur.levels(plane)
+    levels = scene.split_blur.levels(blurred)
     listed = [zones.listed(level) for level in levels]
-    variables = {"raw": zones.listed(plane), "smooth": listed[1], "broad": listed[3]}
-    variables["grain"] = variables["raw"] - listed[0]
-    for band, sharper, softer in zip(BANDS, listed, listed[1:], strict=False):
-        variables[band] = sharper - softer
+    variables = {"light": listed[0], "smooth": listed[1], "broad": listed[3]}
+    variables["grain"] = zones.listed(sampled(protein)) - listed[0]
+    for band, (sharper, wider) in zip(BANDS, pairwise(listed), strict=True):
+        variables[band] = sharper - wider
         variables[f"{band}_bright"] = np.maximum(variables[band], 0) ** 2
-    shapes = {"fine": spots_and_ridges(blur(plane, 1.1), 3), "medium": spots_and_ridges(blur(plane, 2.2), 5)}
+    softer = blur(blurred, 1.6)
+    shapes = {
+        "fine": spots_and_ridges(*map(sampled, curvature(blur(blurred, 0.6))), reach=1.5),
+        "medium": spots_and_ridges(*curvature(sampled(softer)), reach=2.5),
+    }
     for size, responses in shapes.items():
         variables |= {f"{size}_{shape}": zones.listed(response) for shape, response in responses.items()}
 
     moments = Moments.of(zones, variables | scene.surroundings)
     parts = {name: moments.over(part) for name, part in COMPARTMENTS.items()}
-    brightness = parts["cell"].mean("raw") + DARK
+    brightness = parts["cell"].mean("light") + DARK
     columns = _profile(scene, protein, moments, brightness) | _percentiles(scene, levels[0], brightness)
     for name, part in parts.items():
         found = _appearance(part, brightness) | _company(part, _REFERENCES_IN[name])
         columns |= {f"{name}_{feature}": values for feature, values in found.items()}
     for name in ("cell", "nuclear", "cytoplasm"):
         columns |= {f"{name}_{feature}": values for feature, values in _placement(parts[name]).items()}
-    columns["nuclear_to_cytoplasm"] = (parts["nuclear"].mean("raw") + DARK) / (
-        parts["cytoplasm"].mean("raw") + DARK
+    columns["nuclear_to_cytoplasm"] = (parts["nuclear"].mean("light") + DARK) / (
+        parts["cytoplasm"].mean("light") + DARK
     )
-    peaks = {"spot": levels[0] - levels[1], "blob": levels[1] - levels[3]}
+    peaks = {"spot": _sampled_maximum(blurred - softer), "blob": levels[1] - levels[3]}
     for name, response in peaks.items():
         columns |= peak_features(scene, name, response, brightness)
     return columns
 
 
+def _sampled_maximum(plane: np.ndarray) -> np.ndarray:
+    """Sampled so that no narrow peak falls between the samples."""
+    return sampled(cv2.dilate(plane, np.ones((2, 2), np.uint8), anchor=(0, 0)))
+
+
 def _profile(scene: Scene, protein: np.ndarray, moments: Moments, brightness: np.ndarray) -> Columns:
     """The radial profile: each zone's mean relative to the cell's, and the cell's relative to the field."""
     sums = moments.products[:, :, 0]
-    means = ratio(sums[..., moments.index["raw"]], sums[..., 0], empty=np.nan) + DARK
+    means = ratio(sums[..., moments.index["light"]], sums[..., 0], empty=np.nan) + DARK
     inside = (scene.cells.labels > 0).view(np.uint8)
     background = cv2.mean(protein, 1 - inside)[0] + DARK
     return {
@@ -90,7 +101,7 @@ def _percentiles(scene: Scene, smooth: np.ndarray, brightness: np.ndarray) -> Co
 
 def _appearance(part: Averages, brightness: np.ndarray) -> Columns:
     """How grainy, spotty and fibrous a compartment is."""
-    level = part.mean("raw") + DARK
+    level = part.mean("light") + DARK
     columns = {"unevenness": part.deviation("broad") / level, "grain": part.rms("grain") / level}
     for band, finer in zip(BANDS, ("grain", *BANDS), strict=False):
         spread = part.rms(band) + 1e-2
@@ -122,7 +133,7 @@ def _company(part: Averages, roles: tuple[str, ...]) -> Columns:
 def _placement(part: Averages) -> Columns:
     """Where the light and the bright detail lie, against an even spread over the compartment."""
     columns = {}
-    for name, weight in (("light", "raw"), ("fine", "fine_bright"), ("medium", "medium_bright")):
+    for name, weight in (("light", "light"), ("fine", "fine_bright"), ("medium", "medium_bright")):
         for origin in ("from_nucleus", "from_outline"):
             shift = part.weighted_mean(origin, weight) - part.mean(origin)
             columns[f"{name}_{origin}"] = shift / (part.deviation(origin) + 0.1)

@@ -22,7 +22,8 @@ _MARGINALS = np.hstack([_I == _LEVEL, _I + _J == _SUM, abs(_I - _J) == _LEVEL]).
 def haralick(regions: Regions, greys: np.ndarray) -> Columns:
     """Haralick's (1973) thirteen statistics of neighbouring grey levels, averaged over four directions."""
     counts = np.zeros((regions.count, 4, TEXTURE_LEVELS, TEXTURE_LEVELS), np.float32)
-    kernels.count_neighbours(regions.labels, greys, counts)
+    steps = np.array([1, *(greys.shape[1] + 2 + np.array([1, 0, -1]))], np.uint64)
+    kernels.count_neighbours(np.pad(regions.labels, 1).ravel(), np.pad(greys, 1).ravel(), steps, counts)
     counts = (counts + counts.swapaxes(2, 3)).reshape(regions.count * 4, TEXTURE_LEVELS**2)
     totals = np.maximum(counts.sum(axis=1, keepdims=True), 1)
     joint = counts / totals
@@ -54,10 +55,10 @@ def haralick(regions: Regions, greys: np.ndarray) -> Columns:
 def texture_features(regions: Regions, protein: np.ndarray) -> Columns:
     columns = {}
     for step in DOWNSAMPLINGS:
-        size = (max(1, protein.shape[1] // step), max(1, protein.shape[0] // step))
-        labels = cv2.resize(regions.labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        coarse = Regions(labels, regions.count)
-        greys = coarse.stretched(cv2.resize(protein, size, interpolation=cv2.INTER_AREA), TEXTURE_LEVELS)
+        coarse = regions if step == 1 else Regions(regions.labels[::step, ::step].copy(), regions.count)
+        padded = np.pad(protein, [(0, -side % step) for side in protein.shape], mode="edge")
+        binned = cv2.resize(padded, coarse.labels.shape[::-1], interpolation=cv2.INTER_AREA)
+        greys = coarse.stretched(binned, TEXTURE_LEVELS)
         columns |= {f"texture_{name}_{step}x": values for name, values in haralick(coarse, greys).items()}
     return columns
 
@@ -86,7 +87,7 @@ def adjacency_features(regions: Regions, stretched: np.ndarray) -> Columns:
 
 
 def edge_features(regions: Regions, stretched: np.ndarray) -> Columns:
-    """How much of a region is Canny edge, and how evenly the gradient's strength is spread over directions."""
+    """How much of a region is Canny edge, and how evenly its gradients are spread over directions."""
     across, down = cv2.spatialGradient(stretched)
     edges = cv2.Canny(across, down, 80, 200, L2gradient=True) & 1
     strength, angle = cv2.cartToPolar(across.astype(np.float32), down.astype(np.float32))

@@ -6,9 +6,10 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
+from imaging.fluorescence.features.filters import sampled
 from imaging.fluorescence.features.regions import Regions
 
-GRID = 0.32  # microns a pixel: features are measured at this spacing, whatever the input's
+GRID = 0.36  # microns a pixel: features are measured at this spacing, whatever the input's
 
 
 class Zone(IntEnum):
@@ -35,19 +36,19 @@ COMPARTMENTS = {
 # Microns from the nuclear outline at which the zones from NUCLEAR_RIM to CYTOPLASM_OUTER begin.
 _ZONE_STARTS = (-1.1, 0.0, 1.0, 3.5, 7.0)
 _EDGE_WIDTH = 1.7
-_HALO_KERNEL = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (13, 13))
+_HALO_KERNEL = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
 _FARTHEST = 30.0
-_HOLE_DARKNESS = 0.85
+_HOLE_DARKNESS = 0.9
 
 
-def depth_in(mask: np.ndarray) -> np.ndarray:
+def depth_in(mask: np.ndarray, spacing: float) -> np.ndarray:
     """Microns from each pixel of a boolean mask to the nearest pixel outside it."""
-    return np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), _FARTHEST / GRID) * GRID
+    return np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), _FARTHEST / spacing) * spacing
 
 
 @dataclass(frozen=True)
 class Zones:
-    """The pixels of all cells and their halos, listed by cell and within a cell by zone.
+    """The sampled pixels of all cells and their halos, listed by cell and within a cell by zone.
 
     Those of zone z of the cell in row c are `pixels[bounds[i]:bounds[i + 1]]`, with i = c * len(Zone) + z.
     """
@@ -60,11 +61,11 @@ class Zones:
 
     @classmethod
     def divide(cls, cells: Regions, in_nucleus: np.ndarray, relative_dna: np.ndarray) -> "Zones":
-        labels = cells.labels.astype(np.float32)
-        inside = cells.labels > 0
-        from_nucleus = depth_in(~in_nucleus) - depth_in(in_nucleus)
+        labels = sampled(cells.labels).astype(np.float32)
+        inside = labels > 0
+        from_nucleus = sampled(depth_in(~in_nucleus, GRID)) - sampled(depth_in(in_nucleus, GRID))
         cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-        from_outline = depth_in(inside & (cv2.dilate(labels, cross) == labels))
+        from_outline = depth_in(inside & (cv2.dilate(labels, cross) == labels), 2 * GRID)
 
         zone = np.full(labels.shape, Zone.NUCLEAR_CORE, np.uint8)
         for start in _ZONE_STARTS:

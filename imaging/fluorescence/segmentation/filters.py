@@ -3,9 +3,12 @@
 import cv2
 import numpy as np
 
-from imaging.fluorescence.field_image import rescale
+from imaging.fluorescence.field_image import rescale, resize
 
 _BACKGROUND_WINDOW = 16
+_TREND_SIDE = 32
+_TREND_ROUNDS = 5
+_WEIGHT_ABOVE_TREND = 0.01
 
 
 def disk(diameter: float) -> np.ndarray:
@@ -35,6 +38,20 @@ def fill_holes(mask: np.ndarray, max_area: float) -> np.ndarray:
 def without_background(smooth: np.ndarray, width: float) -> np.ndarray:
     """Takes off whatever is wider than `width`: uneven light, haze and what is left of the offset."""
     coarse = rescale(smooth, min(1, _BACKGROUND_WINDOW / width))
+    # An opening cuts the top off a slope or a dome, so the broad trend comes off first.
+    trend = resize(_trend(resize(coarse, (_TREND_SIDE, _TREND_SIDE))), coarse.shape)
     window = square(min(_BACKGROUND_WINDOW, width))
-    background = cv2.blur(cv2.morphologyEx(coarse, cv2.MORPH_OPEN, window), (9, 9))
-    return np.maximum(smooth - cv2.resize(background, smooth.shape[::-1]), 0)
+    background = trend + cv2.blur(cv2.morphologyEx(coarse - trend, cv2.MORPH_OPEN, window), (9, 9))
+    return np.maximum(smooth - cv2.resize(np.maximum(background, 0), smooth.shape[::-1]), 0)
+
+
+def _trend(coarse: np.ndarray) -> np.ndarray:
+    """The quadratic surface through the darker pixels."""
+    y, x = np.mgrid[-1 : 1 : _TREND_SIDE * 1j, -1 : 1 : _TREND_SIDE * 1j].reshape(2, -1)
+    terms = np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y])
+    values, weights = coarse.ravel(), np.ones(coarse.size)
+    for _ in range(_TREND_ROUNDS):
+        weighted = terms.T * weights
+        surface = terms @ np.linalg.solve(weighted @ terms, weighted @ values)
+        weights = np.where(values <= surface, 1, _WEIGHT_ABOVE_TREND)
+    return surface.reshape(coarse.shape).astype(np.float32)

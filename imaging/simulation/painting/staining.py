@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from imaging.fluorescence.contrast import quantile
 from imaging.simulation.painting import cytoplasmic, nuclear, scaffold
 from imaging.simulation.painting.brush import Brush
 
@@ -92,10 +93,15 @@ def paint_protein(brush: Brush, painters: Sequence[Painter]) -> np.ndarray:
     return (1 - blurred) * density + blurred * canvas.blur(density, 1.2) + haze * brush.between(0.01, 0.5)
 
 
-def expose(brush: Brush, density: np.ndarray, *, grain: float, grain_size: float = 0.1) -> np.ndarray:
-    """A uint8 picture of a density. `grain` is the noise, relative to the signal, where the density is 1."""
+def with_grain(brush: Brush, density: np.ndarray, *, grain: float, grain_size: float) -> np.ndarray:
+    """`grain` is the noise, relative to the signal, where the density is 1."""
     # Single antibodies make dim areas sparse and spiky, which a log-normal with Poisson's variance mimics.
     variance = np.log1p(grain**2 / (density + 1e-3))
-    noisy = density * np.exp(np.sqrt(variance) * brush.noise(grain_size) - variance / 2)
-    white = np.quantile(noisy[::2, ::2], 0.999) + 1e-6
-    return np.clip(noisy * np.float32(255 / white), 0, 255).astype(np.uint8)
+    return density * np.exp(np.sqrt(variance) * brush.noise(grain_size) - variance / 2)
+
+
+def expose(brush: Brush, density: np.ndarray, *, grain: float, grain_size: float = 0.1) -> np.ndarray:
+    """A noisy uint8 picture of a density, with its brightest structures white."""
+    noisy = with_grain(brush, density, grain=grain, grain_size=grain_size)
+    white = quantile(noisy, 0.9997) + 1e-6
+    return np.clip(noisy * np.float32(255 / white) + 0.5, 0, 255).astype(np.uint8)

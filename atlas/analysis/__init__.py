@@ -1,0 +1,1 @@
+"""Analysis of stored images: queueing it, running it and keeping its results."""

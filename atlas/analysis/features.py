@@ -1,0 +1,33 @@
+"""Feature sets in and out of the database."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from atlas.models import Analysis, FeatureNames, StoredFeatures
+from imaging.feature_set import FeatureSet
+
+_STORED_TYPE = "<f4"
+
+
+def store_features(analysis: Analysis, feature_sets: Iterable[FeatureSet]) -> None:
+    rows = []
+    for features in feature_sets:
+        names = FeatureNames.objects.only("pk").get_or_create(
+            family=features.family, version=features.version, defaults={"names": list(features.names)}
+        )[0]
+        rows.append(StoredFeatures(analysis=analysis, names=names, data=features.values.astype(_STORED_TYPE).tobytes()))
+    StoredFeatures.objects.bulk_create(rows)
+
+
+def load_features(analysis_ids: Collection[int], *, families: Collection[str]) -> dict[int, list[FeatureSet]]:
+    """These families' feature sets, by analysis."""
+    columns = {row.pk: (row, tuple(row.names)) for row in FeatureNames.objects.filter(family__in=families)}
+    stored = StoredFeatures.objects.filter(analysis__in=analysis_ids, names__in=list(columns))
+    feature_sets = defaultdict(list)
+    for analysis_id, names_id, data in stored.values_list("analysis", "names", "data"):
+        row, names = columns[names_id]
+        values = np.frombuffer(data, _STORED_TYPE).reshape(-1, len(names))
+        feature_sets[analysis_id].append(FeatureSet(row.family, row.version, names, values))
+    return feature_sets

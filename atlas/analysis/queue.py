@@ -1,0 +1,53 @@
+"""Puts images on the ledger."""
+
+import hashlib
+import json
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from atlas.models import Analysis, Field, Priority, TissueImage
+from atlas.models.images import about
+from atlas.work import leases
+from atlas.work.wake import ANALYSES, wake
+from imaging.versions import CORE_ANALYSIS_VERSION, FIELD_ANALYSIS_VERSION
+
+
+@transaction.atomic(savepoint=False)
+def queue_analysis(image: Field | TissueImage, *, priority: int = Priority.BULK) -> Analysis:
+    """Makes the analysis under the image's present settings the one that counts, queueing it if it is new.
+
+    The caller wakes the workers, once for all that it has queued.
+    """
+    if isinstance(image, Field):
+        version, mask, channels = FIELD_ANALYSIS_VERSION, image.cell_mask_id, image.channels
+        pixels = sorted(image.files.values_list("blob_id", flat=True))
+    else:
+        version, mask, channels = CORE_ANALYSIS_VERSION, image.region_id, ""
+        pixels = [image.blob_id or ""]
+    given = {"version": version, "given_pixel_size": image.pixel_size, "given_channels": channels, "given_mask_id": mask}
+    recipe = hashlib.sha256(json.dumps([given, pixels]).encode()).hexdigest()
+    analysis = Analysis.objects.get_or_create(**about(image), recipe=recipe, defaults={**given, "priority": priority})[0]
+    if image.analysis_id != analysis.pk:
+        image.analysis = analysis
+        image.save(update_fields=["analysis"])
+    return analysis
+
+
+def queue_outdated() -> int:
+    """Queues the images that an earlier version of Markerlens analysed in another way."""
+    count = 0
+    for model, version in ((Field, FIELD_ANALYSIS_VERSION), (TissueImage, CORE_ANALYSIS_VERSION)):
+        outdated = model.objects.current().filter(analysis__version__lt=version)
+        while images := list(outdated[:100]):
+            with transaction.atomic():
+                for image in images:
+                    queue_analysis(image, priority=Priority.BACKGROUND)
+            count += len(images)
+    return count
+
+
+def retry_analyses(analyses: QuerySet[Analysis]) -> int:
+    count = leases.retry_failed(analyses)
+    wake(ANALYSES)
+    return count

@@ -1,0 +1,33 @@
+"""Puts files into storage under the hash of their content."""
+
+import hashlib
+import io
+from typing import BinaryIO
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+
+from atlas.models import Blob
+
+
+def hash_stream(stream: BinaryIO) -> str:
+    stream.seek(0)
+    digest = hashlib.sha256()
+    while chunk := stream.read(1 << 20):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def store_stream(stream: BinaryIO, *, extension: str, sha256: str = "") -> Blob:
+    """Call this outside a transaction, so that a slow disk holds no database lock."""
+    sha256 = sha256 or hash_stream(stream)
+    blob = Blob.objects.filter(pk=sha256).first() or Blob(sha256, stream.seek(0, io.SEEK_END), extension)
+    if not default_storage.exists(blob.storage_name):
+        stream.seek(0)
+        default_storage.save(blob.storage_name, File(stream, blob.storage_name))
+    Blob.objects.bulk_create([blob], ignore_conflicts=True)
+    return blob
+
+
+def store_bytes(data: bytes, *, extension: str) -> Blob:
+    return store_stream(io.BytesIO(data), extension=extension)

@@ -1,0 +1,1 @@
+"""Loads Atlas files and sample sheets."""

@@ -1,0 +1,44 @@
+from atlas.models.analysis import Analysis, Cell, FeatureNames, StoredFeatures
+from atlas.models.batches import Batch, BatchItem
+from atlas.models.blobs import Blob
+from atlas.models.classifiers import Classifier, HeldOutScore, Prediction, Task
+from atlas.models.images import Cohort, Field, FieldFile, Patient, Tissue, TissueImage
+from atlas.models.labels import Annotation, AtlasEntry, GeneSummary
+from atlas.models.ledger import Job, Priority, State
+from atlas.models.people import ApiToken, Role, User
+from atlas.models.proteins import Antibody, Protein, Synonym, Target
+from atlas.models.reviews import Review
+
+__all__ = [
+    "Analysis",
+    "Annotation",
+    "Antibody",
+    "ApiToken",
+    "AtlasEntry",
+    "Batch",
+    "BatchItem",
+    "Blob",
+    "Cell",
+    "Classifier",
+    "Cohort",
+    "FeatureNames",
+    "Field",
+    "FieldFile",
+    "GeneSummary",
+    "HeldOutScore",
+    "Job",
+    "Patient",
+    "Prediction",
+    "Priority",
+    "Protein",
+    "Review",
+    "Role",
+    "State",
+    "StoredFeatures",
+    "Synonym",
+    "Target",
+    "Task",
+    "Tissue",
+    "TissueImage",
+    "User",
+]

@@ -1,0 +1,93 @@
+from typing import Self, TypeVar
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+
+Row = TypeVar("Row", bound=models.Model)
+
+
+class Batch(models.Model):
+    """One upload, ingest or sync. What it adds or withdraws takes effect when it is done."""
+
+    class Kind(models.TextChoices):
+        ATLAS_XML = "atlas_xml", "Atlas XML"
+        ATLAS_TABLE = "atlas_table", "Atlas table"
+        SHEET = "sheet"
+        UPLOAD = "upload"
+        SYNC = "sync"
+
+    class State(models.TextChoices):
+        LOADING = "loading"
+        DONE = "done"
+        WITHDRAWN = "withdrawn"
+
+    kind = models.CharField(max_length=12, choices=Kind)
+    name = models.CharField(max_length=255)
+    state = models.CharField(max_length=10, choices=State, default=State.LOADING, db_index=True)
+    counts = models.JSONField(default=dict, help_text="Items by outcome")
+    notes = models.JSONField(default=list, help_text="What the user should know, such as unmatched names")
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class BatchItem(models.Model):
+    """The outcome of one sheet row, gene or file."""
+
+    class Outcome(models.TextChoices):
+        ADDED = "added"
+        UPDATED = "updated"
+        UNCHANGED = "unchanged"
+        VALID = "valid"
+        SKIPPED = "skipped"
+        FAILED = "failed"
+
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="items")
+    row = models.PositiveIntegerField(null=True, blank=True)
+    name = models.TextField()
+    outcome = models.CharField(max_length=10, choices=Outcome)
+    reason = models.TextField(blank=True)
+    field = models.ForeignKey("Field", models.SET_NULL, null=True, blank=True, related_name="+")
+    core = models.ForeignKey("TissueImage", models.SET_NULL, null=True, blank=True, related_name="+")
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="batch_item_refusal_has_reason",
+                condition=~Q(outcome__in=["failed", "skipped"]) | ~Q(reason=""),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.outcome}"
+
+
+def in_effect(prefix: str = "") -> Q:
+    """Matches rows whose batch is done and that no finished batch has withdrawn.
+
+    `prefix` leads to the row from another model, as in "core__".
+    """
+    unfinished = Batch.objects.exclude(state=Batch.State.DONE).values("pk")
+    still_there = Q(**{f"{prefix}withdrawn_in": None}) | Q(**{f"{prefix}withdrawn_in__in": unfinished})
+    return Q(**{f"{prefix}batch__state": Batch.State.DONE}) & still_there
+
+
+class PublishedQuerySet(models.QuerySet[Row]):
+    def current(self) -> Self:
+        return self.filter(in_effect())
+
+
+class Published(models.Model):
+    """A row that one batch adds and a later one may withdraw. It is never deleted."""
+
+    batch = models.ForeignKey(Batch, models.PROTECT, related_name="+")
+    withdrawn_in = models.ForeignKey(Batch, models.PROTECT, null=True, blank=True, related_name="+")
+
+    objects = PublishedQuerySet.as_manager()
+
+    class Meta:
+        abstract = True

@@ -1,0 +1,77 @@
+from django.db import models
+from django.db.models import Q
+
+from atlas.models.analysis import Analysis
+from atlas.models.blobs import Blob
+from atlas.models.images import AboutImage
+
+
+class Task(models.TextChoices):
+    FIELD_PATTERN = "field-pattern", "Field pattern"
+    TISSUE_LEVEL = "tissue-level", "Tissue level"
+    TISSUE_LOCATION = "tissue-location", "Tissue location"
+
+
+class Classifier(models.Model):
+    """An immutable version. Only which one is active changes."""
+
+    task = models.CharField(max_length=20, choices=Task)
+    name = models.CharField(max_length=100)
+    fingerprint = models.CharField(max_length=64, help_text="The file's hash, or the built-in scorer's version")
+    built_in = models.BooleanField(default=False)
+    file = models.ForeignKey(Blob, models.PROTECT, null=True, blank=True, related_name="+")
+    classes = models.JSONField()
+    card = models.JSONField(default=dict, help_text="Features, training set and cross-validation")
+    active = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["task", "fingerprint"], name="one_classifier_per_fingerprint"),
+            models.UniqueConstraint(fields=["task"], condition=Q(active=True), name="one_active_classifier"),
+            models.CheckConstraint(
+                condition=Q(built_in=True) | Q(file__isnull=False), name="trained_classifier_has_file"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} (#{self.pk})"
+
+
+class HeldOutScore(AboutImage):
+    """What a classifier said of a training image in the fold that left it out."""
+
+    classifier = models.ForeignKey(Classifier, models.CASCADE, related_name="held_out_scores")
+    probabilities = models.JSONField(help_text="By class")
+
+    class Meta(AboutImage.Meta):
+        constraints = [
+            *AboutImage.Meta.constraints,
+            models.UniqueConstraint(fields=["classifier", "field"], name="one_held_out_score_per_field"),
+            models.UniqueConstraint(fields=["classifier", "core"], name="one_held_out_score_per_core"),
+        ]
+
+    def __str__(self) -> str:
+        return f"held-out score of {self.image}"
+
+
+class Prediction(models.Model):
+    """One classifier's answer for one field, with its cells, or for one core."""
+
+    analysis = models.ForeignKey(Analysis, models.CASCADE, related_name="predictions", db_index=False)
+    classifier = models.ForeignKey(Classifier, models.PROTECT, related_name="predictions")
+    label = models.CharField(
+        max_length=500, blank=True, help_text="A level, a location, or patterns joined by semicolons"
+    )
+    probabilities = models.JSONField(help_text="By class; empty where a core's location cannot be told")
+    confidence = models.FloatField(null=True, blank=True)
+    uncertain = models.BooleanField(default=False)
+    out_of_fold = models.BooleanField(default=False)
+    variation = models.JSONField(default=dict, help_text="By class: the standard deviation between cells")
+    cell_probabilities = models.JSONField(default=list, help_text="A row per cell, in the classifier's class order")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["analysis", "classifier"], name="one_prediction_per_classifier")]
+
+    def __str__(self) -> str:
+        return self.label

@@ -1,0 +1,88 @@
+"""Which stored tissues make up the two arms of a comparison."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from atlas.errors import InputError
+from atlas.models import Tissue
+from atlas.tissues import (
+    CANCERS,
+    NORMAL_TISSUES,
+    Normals,
+    default_normals,
+    did_you_mean,
+    is_known_tissue,
+    tissue_term,
+    without_number,
+)
+from atlas.vocabulary import cell_type_term
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A cancer with its normal tissues. An empty list of cell types means all of them."""
+
+    cancer: str
+    normals: Normals
+    is_default: bool
+
+    def cell_types_of(self, tissue: str) -> list[str] | None:
+        """The cell types that count in a stored normal tissue, or None if it is not part of this pair."""
+        return self.normals.get(tissue, self.normals.get(without_number(tissue)))
+
+    def normal_tissues(self) -> list[Tissue]:
+        stored = Tissue.objects.filter(is_cancer=False).order_by("name")
+        return [tissue for tissue in stored if self.cell_types_of(tissue.name) is not None]
+
+    def core_tissues(self) -> list[Tissue]:
+        """The cancer and the normal tissues whose cores are compared.
+
+        By default that includes normal cores that a sheet names after the cancer itself, such as
+        "melanoma" in both arms.
+        """
+        wanted = Tissue.objects.filter(name=self.cancer)
+        own = wanted if self.is_default else wanted.filter(is_cancer=True)
+        return list(dict.fromkeys([*own, *self.normal_tissues()]))
+
+
+def find_cancer(name: str) -> str:
+    cancer = tissue_term(name, is_cancer=True)
+    own = tuple(Tissue.objects.filter(is_cancer=True).values_list("name", flat=True))
+    known = tuple(sorted({*CANCERS, *own}))
+    if cancer not in known:
+        raise InputError(f"Unknown cancer {name!r}{did_you_mean(cancer, known)}. Known: {', '.join(known)}")
+    return cancer
+
+
+def find_pair(cancer_name: str, *, normals: Sequence[str] = (), cell_types: Sequence[str] = ()) -> Pair:
+    """The saved or default pair, with its tissues or cell types replaced where they are given."""
+    cancer = find_cancer(cancer_name)
+    saved = Tissue.objects.filter(name=cancer, is_cancer=True).values_list("normals", flat=True).first()
+    usual = saved or default_normals(cancer)
+    tissues = [_find_normal(name) for name in normals] or list(usual)
+    chosen_types = [cell_type_term(name) for name in cell_types]
+    chosen = {tissue: chosen_types or usual.get(without_number(tissue), []) for tissue in tissues}
+    return Pair(cancer, chosen, is_default=not (saved or normals))
+
+
+def save_pair(cancer_name: str, *, normals: Sequence[str], cell_types: Sequence[str] = ()) -> Pair:
+    pair = find_pair(cancer_name, normals=normals, cell_types=cell_types)
+    Tissue.objects.update_or_create(name=pair.cancer, is_cancer=True, defaults={"normals": pair.normals})
+    return find_pair(pair.cancer)
+
+
+def reset_pair(cancer_name: str) -> Pair:
+    Tissue.objects.filter(name=find_cancer(cancer_name), is_cancer=True).update(normals={})
+    return find_pair(cancer_name)
+
+
+def all_pairs() -> list[Pair]:
+    own = Tissue.objects.filter(is_cancer=True).values_list("name", flat=True)
+    return [find_pair(cancer) for cancer in sorted({*CANCERS, *own})]
+
+
+def _find_normal(name: str) -> str:
+    tissue = tissue_term(name, is_cancer=False)
+    if not is_known_tissue(tissue, is_cancer=False) and not Tissue.objects.filter(name=tissue, is_cancer=False):
+        raise InputError(f"Unknown normal tissue {name!r}{did_you_mean(tissue, NORMAL_TISSUES)}")
+    return tissue

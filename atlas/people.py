@@ -1,0 +1,75 @@
+"""Accounts and API tokens."""
+
+import hashlib
+import secrets
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from atlas.errors import InputError
+from atlas.models import ApiToken, Role, User
+
+FIRST_ADMIN = "admin"
+
+
+def add_user(*, name: str, role: str) -> tuple[User, str]:
+    """The new account and its generated password."""
+    user = User(username=name, role=role)
+    password = _give_password(user)
+    try:
+        user.full_clean()
+    except ValidationError as error:
+        raise InputError(f"Cannot add {name!r}: {' '.join(error.messages)}") from error
+    user.save()
+    return user, password
+
+
+def find_user(name: str) -> User:
+    user = User.objects.filter(username=name).first()
+    if user is None:
+        raise InputError(f"There is no user {name!r}. Add one with `markerlens user add {name}`")
+    return user
+
+
+def reset_password(user: User) -> str:
+    password = _give_password(user)
+    user.save(update_fields=["password"])
+    return password
+
+
+def change_access(user: User, *, role: str | None = None, active: bool | None = None) -> None:
+    """Changes a role, or closes or reopens an account. The last admin cannot be removed."""
+    was_admin = user.is_active and user.can_administer
+    if role is not None:
+        user.role, user.is_superuser = role, user.is_superuser and role == Role.ADMIN
+    if active is not None:
+        user.is_active = active
+    others = User.objects.filter(is_active=True).exclude(pk=user.pk)
+    if was_admin and not (user.is_active and user.can_administer) and not any(u.can_administer for u in others):
+        raise InputError(f"{user} is the only admin: make someone else an admin first")
+    user.save(update_fields=["role", "is_superuser", "is_active"])
+
+
+def issue_token(user: User, *, name: str) -> tuple[ApiToken, str]:
+    """The token's record and its secret, which cannot be shown again."""
+    secret = f"ml_{secrets.token_hex(24)}"
+    return ApiToken.objects.create(user=user, name=name[:100], prefix=secret[:11], digest=_digest(secret)), secret
+
+
+def revoke_token(token: ApiToken) -> None:
+    ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now())
+
+
+def find_token(secret: str) -> ApiToken | None:
+    valid = ApiToken.objects.filter(revoked_at=None, user__is_active=True)
+    return valid.select_related("user").filter(digest=_digest(secret)).first()
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _give_password(user: User) -> str:
+    password = "-".join(secrets.token_hex(3) for _ in range(3))
+    user.set_password(password)
+    return password

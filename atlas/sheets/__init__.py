@@ -1,0 +1,1 @@
+"""Sample sheets and the files that they name, with no database."""

@@ -1,0 +1,120 @@
+"""Reads a sample sheet or an array map, and finds each row's files."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePath, PurePosixPath
+from typing import IO
+
+import pandas as pd
+
+from atlas.errors import InputError, LimitError
+from atlas.sheets.array_maps import CoreFinder, read_grid
+from atlas.sheets.sources import FileSource
+from atlas.tabular import parse_numbers, read_table
+from atlas.tabular.header import HeaderNotFoundError
+from imaging.errors import ImageError
+
+MAX_SHEET_ROWS = 100_000
+PIXEL_SIZE_RANGE = (0.01, 20.0)
+SUBJECT_COLUMNS = ("image", "field", "position")
+REQUIRED_COLUMNS = {
+    "tissue": ("gene", "antibody", "condition", "tissue", "patient"),
+    "fields": ("gene", "antibody"),
+}
+
+
+class NotASheetError(InputError):
+    """The file names no images."""
+
+
+@dataclass(frozen=True)
+class SheetRow:
+    """One row. `name` and `files` are its image's; where they cannot be found, `problem` says why."""
+
+    line: int
+    cells: dict[str, str]
+    name: str
+    files: tuple[PurePath, ...] = ()
+    pixel_size: float | None = None
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    table: pd.DataFrame
+
+    def __post_init__(self) -> None:
+        if len(self.table) > MAX_SHEET_ROWS:
+            raise LimitError(f"{self.name} has more than the limit of {MAX_SHEET_ROWS:,} rows: split it")
+        if self.table.empty:
+            raise InputError(f"{self.name} has a header but no rows")
+
+    @property
+    def subject(self) -> str:
+        """The column that names the images."""
+        return next(column for column in SUBJECT_COLUMNS if column in self.table)
+
+    @property
+    def kind(self) -> str:
+        return "fields" if self.subject == "field" else "tissue"
+
+    def with_defaults(self, defaults: Mapping[str, str]) -> "Sheet":
+        """Fills columns that the sheet lacks or leaves empty."""
+        table = self.table.copy()
+        for column, value in defaults.items():
+            if value:
+                table[column] = table[column].replace("", value) if column in table else value
+        return Sheet(self.name, table)
+
+    def require_columns(self) -> None:
+        """Storing needs these; analysing alone does not."""
+        if missing := [column for column in REQUIRED_COLUMNS[self.kind] if column not in self.table]:
+            raise InputError(
+                f"{self.name} lacks the column{'s' * (len(missing) > 1)} {', '.join(missing)}. "
+                f"A sheet of {self.kind} needs {self.subject}, {', '.join(REQUIRED_COLUMNS[self.kind])}"
+            )
+
+    def rows(self, source: FileSource) -> Iterator[SheetRow]:
+        cores = CoreFinder(source)
+        for line, cells in zip(self.table.index, self.table.to_dict("records"), strict=True):
+            try:
+                name, files = self._locate(cells, source, cores)
+                yield SheetRow(line, cells, str(name), tuple(files), parse_pixel_size(cells.get("pixel_size", "")))
+            except (InputError, ImageError, OSError) as error:
+                yield SheetRow(line, cells, cells[self.subject], problem=str(error))
+
+    def _locate(
+        self, cells: dict[str, str], source: FileSource, cores: CoreFinder
+    ) -> tuple[PurePosixPath, list[PurePath]]:
+        reference = cells[self.subject]
+        if not reference:
+            raise InputError(f"the {self.subject} is empty")
+        if self.subject == "field":
+            return source.find_field(reference)
+        by_position = self.subject == "position"
+        path = cores.find(reference, slide=cells.get("slide", "")) if by_position else source.find_image(reference)
+        return path, [path]
+
+
+def read_sheet(stream: IO[bytes], *, name: str) -> Sheet:
+    readers = [partial(read_table, header_has=[column]) for column in SUBJECT_COLUMNS]
+    readers += [partial(read_grid, header_has=titles) for titles in (("1", "2"), ("a", "b"))]
+    for read in readers:
+        stream.seek(0)
+        try:
+            return Sheet(name, read(stream, name=name))
+        except HeaderNotFoundError:
+            continue
+    raise NotASheetError(f"{name} is not a sample sheet: it has no `image`, `field` or `position` column")
+
+
+def parse_pixel_size(text: str) -> float | None:
+    if not text:
+        return None
+    sizes, bad = parse_numbers(pd.Series([text.removesuffix("µm").removesuffix("um").strip()]))
+    low, high = PIXEL_SIZE_RANGE
+    if bad[0] or sizes[0] < low or sizes[0] > high:
+        raise InputError(f"the pixel size {text!r} is not a number of microns from {low:g} to {high:g}")
+    return None if pd.isna(sizes[0]) else float(sizes[0])

@@ -1,0 +1,93 @@
+"""Runs claimed rows, and decides what each way of failing means."""
+
+import errno
+import logging
+import time
+from collections.abc import Callable
+
+from celery.exceptions import SoftTimeLimitExceeded
+from django.db import InterfaceError, OperationalError, connection
+from django.db.models import QuerySet
+
+from atlas.errors import MarkerlensError
+from atlas.work import leases
+from atlas.work.leases import Row
+from imaging.errors import ImageError
+
+OUTAGE_PAUSE_SECONDS = 5
+OUTAGE_PATIENCE_SECONDS = 60
+_DISK_OUTAGES = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.ESTALE}
+
+logger = logging.getLogger(__name__)
+
+
+class NotYetError(Exception):
+    """The row waits for something else, and should be tried again later. This is not a failed attempt."""
+
+    def __init__(self, reason: str, *, seconds: float) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+
+
+def work_off(
+    rows: QuerySet[Row],
+    action: Callable[[Row], None],
+    *,
+    seconds: float = float("inf"),
+    on_start: Callable[[], None] | None = None,
+) -> bool:
+    """Claims and runs rows until none is due or the time is up. Returns whether the time ran out.
+
+    `action` ends with `leases.finishing`. `on_start` is called once, if there is any work.
+    """
+    deadline = time.monotonic() + seconds
+    while row := leases.claim(rows):
+        if on_start:
+            on_start()
+            on_start = None
+        attempt(row, action)
+        if time.monotonic() >= deadline:
+            return True
+    return False
+
+
+def attempt(row: Row, action: Callable[[Row], None]) -> None:
+    try:
+        with leases.renewing(row):
+            action(row)
+    except leases.LeaseLostError:
+        logger.info("%s %s went to another worker", type(row).__name__, row.pk)
+    except NotYetError as wait:
+        leases.put_back(row, str(wait), seconds=wait.seconds, counts_as_attempt=False)
+    except (ImageError, MarkerlensError) as error:
+        leases.fail(row, str(error))
+    except SoftTimeLimitExceeded:
+        leases.put_back(row, "It ran out of time", seconds=0, counts_as_attempt=True)
+    except SystemExit:
+        leases.put_back(row, "", seconds=0, counts_as_attempt=False)  # The worker is being stopped.
+        raise
+    except Exception as error:
+        if _is_outage(error):
+            _wait_out(row, error)
+        else:
+            logger.exception("%s %s failed", type(row).__name__, row.pk)
+            leases.put_back(row, f"{type(error).__name__}: {error}", seconds=0, counts_as_attempt=True)
+
+
+def _is_outage(error: Exception) -> bool:
+    on_disk = isinstance(error, OSError) and error.errno in _DISK_OUTAGES
+    return on_disk or isinstance(error, OperationalError | InterfaceError)
+
+
+def _wait_out(row: Row, outage: Exception) -> None:
+    """Gives the row back uncharged, as soon as the database can be told."""
+    logger.warning("Waiting for the database or the disk: %s", outage)
+    reason = f"Waiting for the database or the disk: {outage}"
+    for _ in range(OUTAGE_PATIENCE_SECONDS):
+        connection.close_if_unusable_or_obsolete()
+        try:
+            leases.put_back(row, reason, seconds=OUTAGE_PAUSE_SECONDS, counts_as_attempt=False)
+        except (OperationalError, InterfaceError):
+            time.sleep(1)
+        else:
+            return

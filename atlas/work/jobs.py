@@ -1,0 +1,42 @@
+"""Queues jobs, and records how far they have come."""
+
+from collections.abc import Callable
+from typing import Any
+
+from atlas.models import Job, Priority, User
+from atlas.models.ledger import OPEN_STATES
+from atlas.work import leases
+from atlas.work.wake import JOBS, wake
+
+# Takes the share that is done, from 0 to 1, and what is happening now.
+Progress = Callable[[float, str], None]
+
+
+def no_progress(share: float, activity: str) -> None:
+    """For callers that show none."""
+
+
+def queue_job(
+    kind: str,
+    arguments: dict[str, Any],
+    *,
+    key: str = "",
+    priority: int = Priority.INTERACTIVE,
+    user: User | None = None,
+) -> Job:
+    """A new job, or the open one that has the same key."""
+    fields = {"kind": kind, "arguments": arguments, "priority": priority, "created_by": user}
+    if key:
+        job = Job.objects.filter(state__in=OPEN_STATES).get_or_create(key=key, defaults=fields)[0]
+    else:
+        job = Job.objects.create(**fields)
+    wake(JOBS)
+    return job
+
+
+def progress_of(job: Job) -> Progress:
+    def report(share: float, activity: str) -> None:
+        if not leases.held(job).update(progress=share, activity=activity[:200]):
+            raise leases.LeaseLostError
+
+    return report

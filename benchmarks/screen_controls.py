@@ -1,0 +1,83 @@
+"""Nulls and known changes on which the screen is calibrated."""
+
+import zlib
+
+import numpy as np
+import pandas as pd
+
+from screening.statistics import ScreenParameters, screen_scores
+from screening.statistics.inference import margin_p
+
+POSED_PATIENTS = 3
+
+
+def label_antibodies(scores: pd.DataFrame) -> pd.DataFrame:
+    """Antibodies with two normal and three cancer patients, by the pathologists' `atlas_location`.
+
+    `unchanged`: every cancer image has the normal location. `changed`: half or more differ.
+    `held_back`: the gene is in the half that was not looked at while the method was chosen.
+    """
+    normal, cancer = (scores[scores["condition"] == arm] for arm in ("normal", "cancer"))
+    usual = normal.groupby("antibody")["atlas_location"].agg(lambda calls: calls.mode()[0])
+    differing = (cancer["atlas_location"] != cancer["antibody"].map(usual)).groupby(cancer["antibody"]).mean()
+    patients = scores.groupby(["antibody", "condition"])["patient"].nunique().unstack(fill_value=0)
+    labels = scores.groupby("antibody")[["gene"]].first()
+    labels = labels.assign(
+        unchanged=differing == 0,
+        changed=differing >= 0.5,
+        held_back=[zlib.crc32(gene.encode()) % 2 == 1 for gene in labels["gene"]],
+    )
+    return labels[(patients["normal"] >= 2) & (patients["cancer"] >= 3)]
+
+
+def split_null(scores: pd.DataFrame, *, seed: int) -> pd.DataFrame:
+    """Three cancer patients of each antibody, one core each, posed as normal against the other patients."""
+    cancer = scores[scores["condition"] == "cancer"].sample(frac=1, random_state=seed)
+    cancer = cancer[cancer.groupby("antibody")["patient"].transform("nunique") >= 2 * POSED_PATIENTS]
+    patients = cancer[["antibody", "patient"]].drop_duplicates().sort_values(["antibody", "patient"])
+    posed = patients.sample(frac=1, random_state=seed).groupby("antibody").head(POSED_PATIENTS)
+    rest = cancer.merge(patients.drop(index=posed.index))
+    return pd.concat([cancer.loc[posed.index].assign(condition="normal"), rest])
+
+
+def screen_antibodies(scores: pd.DataFrame, *, table_size: int | None = None) -> pd.DataFrame:
+    """The default method's rows by antibody; with `table_size`, from separate screens of that many."""
+    blind = scores.drop(columns="atlas_location")
+    tables = blind.groupby(pd.factorize(blind["antibody"])[0] // (table_size or len(blind)))
+    screened = [screen_scores(table, ScreenParameters()).antibodies for _, table in tables]
+    return pd.concat(screened).set_index("antibody")
+
+
+def plain_margin_p(scores: pd.DataFrame) -> pd.Series:
+    """The simplest valid test, to compare with: nuclear share of patient means against a margin of 0.1."""
+    share = scores["p_nuclear"] + scores["p_both"] / 2
+    means = share.groupby([scores["antibody"], scores["condition"], scores["patient"]]).mean()
+    arms = means.groupby(level=["antibody", "condition"]).agg(["mean", "var", "count"]).dropna().unstack()
+    freedom = arms["count"].sum(axis=1) - 2
+    variance = (arms["var"] * (arms["count"] - 1)).sum(axis=1, skipna=False) / freedom
+    error = np.sqrt(variance * (1 / arms["count"]).sum(axis=1))
+    effect = arms["mean"]["cancer"] - arms["mean"]["normal"]
+    return pd.Series(margin_p(effect.to_numpy(), error.to_numpy(), freedom.to_numpy(), 0.1), index=arms.index)
+
+
+def ranking_auc(ranks: pd.Series, labels: pd.DataFrame) -> float:
+    """The chance that a changed antibody has a lower rank or P than an unchanged one."""
+    changed, unchanged = (ranks[labels.index[labels[kind]]].to_numpy() for kind in ("changed", "unchanged"))
+    return float((np.sign(unchanged - changed[:, None]).mean() + 1) / 2)
+
+
+def discovery_counts(scores: pd.DataFrame) -> pd.Series:
+    """Screens a simulated table, and counts its candidates against the truth."""
+    results = screen_scores(scores.drop(columns="truth"), ScreenParameters()).results.set_index("gene")
+    planted = scores.groupby("gene")["truth"].first() != "none"
+    called = results["call"].reindex(planted.index) == "candidate"
+    return pd.Series(
+        {
+            "candidates": called.sum(),
+            "false": (called & ~planted).sum(),
+            "planted": planted.sum(),
+            "found": (called & planted).sum(),
+            "unchanged": (~planted).sum(),
+            "false_subgroups": ((results["subgroup"] != "") & ~planted).sum(),
+        }
+    )

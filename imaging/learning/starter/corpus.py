@@ -1,0 +1,73 @@
+"""The labelled Atlas samples, segmented as `analyze` would and put on the measuring grid."""
+
+import csv
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+from imaging.fluorescence.analysis import load_field
+from imaging.fluorescence.features.measure import on_grid
+from imaging.fluorescence.features.zones import GRID
+from imaging.fluorescence.field_image import FieldImage
+from imaging.fluorescence.segmentation import segment_field
+
+# Gallery pictures are chosen for their looks and mosaics repeat cells, so neither is ever scored.
+SCORED_FOLDERS = ("small", "full")
+FOLDERS = (*SCORED_FOLDERS, "gallery", "mosaics")
+_SCALE_BAR_TOP = 0.94
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`group` is the antibody where it is known, else the field. `share` is 1 over the group's fields."""
+
+    name: str
+    folder: str
+    group: str
+    share: float
+    patterns: frozenset[str]
+    files: tuple[Path, ...]
+    image: FieldImage
+    cells: np.ndarray
+    nuclei: np.ndarray
+
+    @property
+    def set_aside(self) -> bool:
+        """Among the small fields that no design choice was allowed to see."""
+        return self.folder == "small" and hashlib.sha256(self.name.encode()).digest()[0] % 4 == 0
+
+
+def read_files(paths: tuple[Path, ...]) -> dict[str, BytesIO]:
+    return {path.name: BytesIO(path.read_bytes()) for path in paths}
+
+
+def load_samples(root: Path) -> Iterator[Sample]:
+    """Every field with a nucleus in it, from the folders under `root` that each hold a labels.csv."""
+    for folder in FOLDERS:
+        rows = list(csv.DictReader((root / folder / "labels.csv").read_text().splitlines()))
+        groups = [row.get("antibody") or row["field"] for row in rows]
+        for row, group in zip(rows, groups, strict=True):
+            files = tuple(sorted((root / folder).glob(f"{row['field']}[._]*")))
+            image = load_field(read_files(files)).image
+            if folder == "gallery":
+                above_bar = round(_SCALE_BAR_TOP * image.shape[0])
+                planes = {role: plane[:above_bar] for role, plane in image.planes.items()}
+                image = FieldImage(planes, image.pixel_size)
+            cells, nuclei = segment_field(image)
+            if nuclei.any():
+                image = image.resampled(GRID)
+                yield Sample(
+                    name=row["field"],
+                    folder=folder,
+                    group=group,
+                    share=1 / groups.count(group),
+                    patterns=frozenset(filter(None, row["patterns"].split(";"))),
+                    files=files,
+                    image=image,
+                    cells=on_grid(cells, image.shape),
+                    nuclei=on_grid(nuclei, image.shape),
+                )

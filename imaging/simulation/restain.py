@@ -1,0 +1,55 @@
+"""Changes the DAB of a real core and keeps its counterstain, for tests whose truth is known."""
+
+import cv2
+import numpy as np
+
+from imaging.errors import ImageError
+from imaging.simulation.slide import DAB, planted_dab, smooth_noise
+from imaging.tissue.filters import ramp, smooth
+from imaging.tissue.pyramid import Pyramid
+from imaging.tissue.section import Section, UnusableError, survey_section
+from imaging.tissue.stains import optical_density
+
+
+def scale_dab(rgb: np.ndarray, gain: float) -> np.ndarray:
+    """The same core with `gain` times its DAB, as RGB uint8."""
+    if not gain >= 0:
+        raise ValueError(f"gain must be 0 or more, not {gain}")
+    section = _survey(rgb, None)
+    stains, _ = section.stains_of(rgb)
+    return _with_more_dab(rgb, section, (gain - 1) * stains.dab)
+
+
+def restain(
+    rgb: np.ndarray, *, level: float, nuclear_share: float, seed: int = 0, pixel_size: float | None = None
+) -> np.ndarray:
+    """The same core with its DAB replaced: all its tissue stained to `level`, as in `simulate_core`."""
+    in_nuclei, in_cytoplasm = planted_dab(level, nuclear_share)
+    section = _survey(rgb, pixel_size)
+    micron = 1 / section.scale.pixel_size
+    stains, _ = section.stains_of(rgb)
+    tissue = cv2.resize(section.tissue.astype(np.float32), rgb.shape[1::-1])
+    counterstain = smooth(stains.haematoxylin - 0.2 * stains.dab, max(0.8 * micron, 0.4))
+    around = cv2.blur(counterstain, (round(24 * micron) | 1,) * 2)
+    darkest = np.percentile(counterstain[tissue > 0.5], 97)
+    nuclei = ramp((counterstain - around) / np.maximum(darkest - around, 0.3 * darkest), 0.25, 0.5)
+    cytoplasm = ramp(stains.haematoxylin + stains.dab, 0.02, 0.09) * (1 - nuclei)
+    rng = np.random.default_rng(seed)
+    uneven = 1 + 0.1 * smooth_noise(rng, rgb.shape, 45 * micron) + 0.12 * smooth_noise(rng, rgb.shape, 2 * micron)
+    planted = (1.15 * in_nuclei * nuclei + in_cytoplasm * cytoplasm) * tissue * uneven
+    return _with_more_dab(rgb, section, planted - stains.dab)
+
+
+def _survey(rgb: np.ndarray, pixel_size: float | None) -> Section:
+    try:
+        return survey_section(Pyramid(rgb), pixel_size=pixel_size)
+    except UnusableError as error:
+        raise ImageError(f"cannot restain this image: {error}") from error
+
+
+def _with_more_dab(rgb: np.ndarray, section: Section, added: np.ndarray) -> np.ndarray:
+    channels = []
+    for density, absorption, white in zip(optical_density(rgb, section.white), DAB, section.white, strict=True):
+        changed = np.maximum(density + absorption * added.astype(np.float32), np.minimum(density, 0))
+        channels.append(cv2.convertScaleAbs(cv2.exp(changed * np.float32(-np.log(10))), alpha=white))
+    return cv2.merge(channels)

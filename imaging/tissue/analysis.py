@@ -1,0 +1,147 @@
+"""Analyses one DAB-stained core, from its file to its score."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import BinaryIO
+
+import numpy as np
+
+from imaging.errors import ImageError
+from imaging.feature_set import FeatureSet
+from imaging.reading import ImageTooLargeError, Picture, read_image
+from imaging.tissue import paper
+from imaging.tissue.brightfield import to_rgb, why_not_brightfield, why_not_colour
+from imaging.tissue.filters import resize_mask
+from imaging.tissue.grading import grade_core
+from imaging.tissue.measurements import scorer_features
+from imaging.tissue.overlays import OVERLAY_SIDE, draw_overlays
+from imaging.tissue.pyramid import Pyramid
+from imaging.tissue.quality import assess_quality
+from imaging.tissue.region import read_region
+from imaging.tissue.score import CoreScore
+from imaging.tissue.section import GLANCE_SIDE, Section, UnusableError, at_cells, find_cells, survey_section
+from imaging.vocabulary import LEVELS
+
+SCORER_VERSION = 1
+METHODS = ("default", "paper")
+SMALLEST_SIDE = 64
+PIXEL_SIZES = (0.02, 50.0)
+COARSEST_FOR_NUCLEI = 1.8
+"""Microns a pixel, past which a nucleus cannot be told from its cytoplasm."""
+
+
+@dataclass(frozen=True)
+class CoreResult:
+    unusable_reason: str = ""
+    flags: tuple[str, ...] = ()
+    pixel_size: float | None = None
+    pixel_size_source: str = ""
+    score: CoreScore | None = None
+    features: tuple[FeatureSet, ...] = ()
+    overlays: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def analyze_core(
+    stream: BinaryIO,
+    *,
+    pixel_size: float | None = None,
+    method: str = "default",
+    region: bytes | None = None,
+    features: bool = False,
+    patch_features: bool = False,
+    overlays: bool = False,
+) -> CoreResult:
+    """Scores the image in `stream`, within `region` (a mask image or GeoJSON) if one is given.
+
+    Raises ImageError for input that cannot be read. An image that reads but cannot be judged gives a
+    result with an `unusable_reason`.
+    """
+    if method not in METHODS:
+        raise ValueError(f"method is one of {', '.join(METHODS)}, not {method!r}")
+    if pixel_size is not None and not PIXEL_SIZES[0] <= pixel_size <= PIXEL_SIZES[1]:
+        raise ImageError(f"a pixel size of {pixel_size} is not plausible: give it in microns, such as 0.4")
+    try:
+        section = _survey(_read(stream), pixel_size)
+        pyramid = section.pyramid
+        mask = None if region is None else read_region(region, width=pyramid.width, height=pyramid.height)
+        result = _score(section, mask, features=features or patch_features, overlays=overlays)
+    except UnusableError as error:
+        return CoreResult(unusable_reason=str(error))
+    if method == "paper" or features or patch_features:
+        rgb = _blanked_outside(mask, section)
+        if method == "paper":
+            result = _rescored_as_published(result, rgb)
+        if features or patch_features:
+            result = replace(result, features=result.features + paper.measure_core(rgb, patch_colour=patch_features))
+    return result
+
+
+def _read(stream: BinaryIO) -> Picture:
+    try:
+        return read_image(stream)
+    except ImageTooLargeError as error:
+        raise ImageTooLargeError(
+            f"{error}. For a whole slide, export each core as an image of its own: see docs/qupath.md"
+        ) from error
+
+
+def _survey(picture: Picture, pixel_size: float | None) -> Section:
+    if reason := why_not_colour(picture):
+        raise UnusableError(reason)
+    pyramid = Pyramid(to_rgb(picture))
+    if min(pyramid.width, pyramid.height) < max(SMALLEST_SIDE, math.ceil(pyramid.side / 32)):
+        raise UnusableError(f"the image is too small or narrow to score: {pyramid.width} x {pyramid.height} px")
+    if reason := why_not_brightfield(pyramid.within(GLANCE_SIDE)):
+        raise UnusableError(reason)
+    return survey_section(pyramid, pixel_size=pixel_size, metadata_pixel_size=picture.pixel_size)
+
+
+def _score(section: Section, region: np.ndarray | None, *, features: bool, overlays: bool) -> CoreResult:
+    cells = find_cells(section)
+    if region is not None:
+        cells = cells.select(at_cells(region, cells, section))
+    if not len(cells.points):
+        raise UnusableError("no cells found" if region is None else "no tissue found within the region")
+    # A user who outlines a region has already chosen what counts.
+    if region is not None:
+        section = replace(section, epithelium=np.ones_like(section.epithelium))
+    weights = cells.area * at_cells(section.epithelium, cells, section)
+    quality = assess_quality(section, cells)
+    resolved = section.scale.pixel_size <= COARSEST_FOR_NUCLEI
+    measured = scorer_features(cells, weights, quality, nuclei_resolved=resolved, version=SCORER_VERSION) if features else None
+    return CoreResult(
+        flags=quality.flags,
+        pixel_size=section.scale.pixel_size,
+        pixel_size_source=section.scale.source,
+        score=grade_core(cells, weights, nuclei_resolved=resolved and "blur" not in quality.flags),
+        features=(measured,) if measured else (),
+        overlays=draw_overlays(section, cells, region) if overlays else {},
+    )
+
+
+def _blanked_outside(region: np.ndarray | None, section: Section) -> np.ndarray:
+    """The full-size pixels, with glass in place of whatever lies outside the region."""
+    rgb = section.pyramid.halved(0)
+    if region is None:
+        return rgb
+    return np.where(resize_mask(region, rgb.shape)[..., None], rgb, section.white.round().astype(np.uint8))
+
+
+def _rescored_as_published(result: CoreResult, rgb: np.ndarray) -> CoreResult:
+    """The published rule gives a level and no grades; its location needs a trained model, so the scorer's stays."""
+    assert result.score is not None
+    probabilities = paper.paper_level_probabilities(rgb)
+    level = LEVELS[int(probabilities.argmax())]
+    score = replace(
+        result.score,
+        level=level,
+        level_score=float(probabilities @ np.arange(len(LEVELS))),
+        level_probabilities=probabilities,
+        h_score=None,
+        intensity="",
+        quantity="",
+    )
+    if level == LEVELS[0]:
+        score = replace(score, location="", location_probabilities=None)
+    patches = {"patches": paper.draw_patches(rgb, max_side=OVERLAY_SIDE)} if result.overlays else {}
+    return replace(result, score=score, overlays=result.overlays | patches)

@@ -1,0 +1,72 @@
+"""Finds what darkens a slide without being a stain: ink, pigment and folds."""
+
+import cv2
+import numpy as np
+
+from imaging.tissue.filters import channel_range, components, grow, shrink, smooth
+from imaging.tissue.stains import Absorbance, Stains
+
+BLACK_DENSITY = 0.75
+FOLD_SURROUNDINGS = 150.0
+FOLD_LENGTH = 120.0
+"""Microns."""
+
+
+def find_black(rgb: np.ndarray, light: Absorbance) -> tuple[np.ndarray, np.ndarray]:
+    """Splits the black pixels into (pigment, saturated DAB): DAB fades out through brown, carbon through grey."""
+    black = light.density > BLACK_DENSITY
+    if black.any():
+        darkest, brightest = channel_range(rgb)
+        black &= cv2.subtract(brightest, darkest) < 12
+    if not black.any():
+        return black, black
+    rim = grow(black, 2)
+    _, labels = cv2.connectedComponents(rim.view(np.uint8))
+    where = np.flatnonzero(rim)
+    owner, in_rim = labels.ravel()[where], ~black.ravel()[where]
+    warmth = np.bincount(owner, light.warmth.ravel()[where] * in_rim)
+    density = np.bincount(owner, light.density.ravel()[where] * in_rim)
+    pigment = np.zeros_like(black)
+    pigment.ravel()[where] = (warmth < 0.12 * density)[owner]
+    return pigment, black & ~pigment
+
+
+def find_ink(colour: np.ndarray, light: Absorbance) -> np.ndarray:
+    """Burned-in text, scale bars and soot on an overview: dark, yet of no colour at all.
+
+    `colour` is the spread of optical density between a pixel's channels.
+    """
+    ink = (light.density > 0.3) & (colour < 0.05 * light.density)
+    # Brown over blue is grey in single pixels; ink is grey throughout a stroke and its edges.
+    ink &= smooth(colour, 1) < 0.08 * smooth(light.density, 1)
+    return grow(ink, 2)
+
+
+def find_folds(stains: Stains, tissue: np.ndarray, pixel_size: float) -> np.ndarray:
+    """Long straight bands where the section lies double.
+
+    A fold multiplies both stains alike, which sets it apart from a band of stained epithelium.
+    """
+    window = min(255, 2 * round(FOLD_SURROUNDINGS / pixel_size / 2) + 3)
+    total = smooth(stains.haematoxylin + stains.dab, 1)
+    counterstain = smooth(stains.haematoxylin, 1)
+    usual_total, usual_counterstain = (
+        cv2.medianBlur(cv2.convertScaleAbs(plane, alpha=150), window) / np.float32(150)
+        for plane in (total, counterstain)
+    )
+    doubled = tissue & (usual_total > 0.06) & (total > 1.6 * usual_total)
+    doubled &= counterstain > 1.5 * usual_counterstain
+    labels, areas = components(grow(shrink(doubled, 1), 1))
+    folds = np.zeros_like(tissue)
+    contours, _ = cv2.findContours((labels > 0).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    for contour in contours:
+        width, length = sorted(side + 1 for side in cv2.minAreaRect(contour)[1])
+        label = labels[contour[0, 0, 1], contour[0, 0, 0]]
+        if length * pixel_size < FOLD_LENGTH or length < 5 * width or areas[label] < 0.5 * width * length:
+            continue
+        band = labels == label
+        hue_inside = counterstain[band].sum() / total[band].sum()
+        hue_around = usual_counterstain[band].sum() / usual_total[band].sum()
+        if abs(hue_inside - hue_around) < 0.2:
+            folds |= band
+    return grow(folds, 1)

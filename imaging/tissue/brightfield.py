@@ -1,0 +1,56 @@
+"""Brings a picture to 8-bit RGB, and tells why one is not a colour brightfield image."""
+
+import cv2
+import numpy as np
+
+from imaging.reading import Picture
+from imaging.tissue.filters import channel_range
+
+GREYSCALE = "the image is greyscale: DAB and haematoxylin can only be told apart in colour"
+FLUORESCENCE = "the image looks like fluorescence, not a brightfield DAB stain: analyse it as a field"
+BLANK = "no tissue found: the image is blank"
+
+
+def to_rgb(picture: Picture) -> np.ndarray:
+    """Uint8 RGB of a colour picture. What is transparent becomes white, like any other padding."""
+    rgb = _to_bytes(picture.pixels[..., :3])
+    if picture.pixels.shape[2] > 3:
+        alpha = picture.pixels[..., 3]
+        rgb[alpha < alpha.max() / 2] = 255
+    return rgb
+
+
+def _to_bytes(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype == np.uint8:
+        return np.require(pixels, requirements=["C", "W"])
+    brightest = float(np.nanmax(pixels))
+    # Cameras of 10 to 14 bits fill only part of a 16-bit file, and floats run to 1 or to 255.
+    if pixels.dtype.kind == "f" and brightest < 2:
+        full_scale = 1.0
+    else:
+        full_scale = max(255, 2 ** int(np.ceil(np.log2(max(brightest, 0) + 1))) - 1)
+    rgb = np.empty(pixels.shape, np.uint8)
+    for top in range(0, len(pixels), 256):
+        rows = np.nan_to_num(pixels[top : top + 256].astype(np.float32))
+        rgb[top : top + 256] = cv2.convertScaleAbs(np.maximum(rows, 0), alpha=255 / full_scale)
+    return rgb
+
+
+def why_not_colour(picture: Picture) -> str:
+    if picture.is_colour:
+        return ""
+    return GREYSCALE if picture.pixels.shape[2] <= 2 and len(picture.channel_names) < 2 else FLUORESCENCE
+
+
+def why_not_brightfield(overview: np.ndarray) -> str:
+    """The reason that an RGB overview cannot show a DAB stain, or ""."""
+    darkest, brightest = channel_range(overview)
+    if int(brightest.max()) - int(brightest.min()) < 4 and int(darkest.max()) - int(darkest.min()) < 4:
+        return BLANK
+    if np.count_nonzero(brightest - darkest > 2) < 1e-4 * darkest.size:
+        return GREYSCALE
+    lit = brightest > 20
+    red, green, blue = overview[lit].T.astype(np.float32)
+    pale = darkest[lit] > 0.55 * np.maximum(brightest[lit], 160)
+    brown = (red > green) & (green > blue) & (green > 0.4 * red) & (blue > 0.25 * green)
+    return FLUORESCENCE if np.count_nonzero(pale | brown) <= 0.5 * red.size else ""

@@ -1,0 +1,46 @@
+"""Short names for the OpenCV filters that the scorer uses. Lengths are in pixels; masks are boolean."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+
+def smooth(plane: np.ndarray, sigma: float) -> np.ndarray:
+    width = 2 * round(2.5 * sigma) + 1
+    return cv2.GaussianBlur(plane.astype(np.float32, copy=False), (width, width), sigma)
+
+
+@cache
+def disc(radius: int) -> np.ndarray:
+    rows, columns = np.ogrid[-radius : radius + 1, -radius : radius + 1]
+    return (np.hypot(rows, columns) <= radius + 0.3).astype(np.uint8)
+
+
+def grow(mask: np.ndarray, radius: int) -> np.ndarray:
+    return cv2.dilate(mask.view(np.uint8), disc(radius)).view(bool)
+
+
+def shrink(mask: np.ndarray, radius: int) -> np.ndarray:
+    return cv2.erode(mask.view(np.uint8), disc(radius)).view(bool)
+
+
+def resize_mask(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return cv2.resize(mask.view(np.uint8), shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+
+
+def components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Labels of the connected parts (0 outside the mask), and the area of each label."""
+    _, labels = cv2.connectedComponents(mask.view(np.uint8))
+    return labels, np.bincount(labels.ravel())
+
+
+def channel_range(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's darkest and brightest channel."""
+    red, green, blue = cv2.split(rgb)
+    return cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
+
+
+def ramp(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """0 at `low`, 1 at `high`, and straight between."""
+    return np.clip((values - low) / (high - low), 0, 1)

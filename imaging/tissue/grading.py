@@ -1,0 +1,86 @@
+"""From cells to a score, by the Atlas's grading table.
+
+The table comes down to two readings. With I(s) the intensity that a share s of the cells reaches,
+the level is the greater of I(25%) and I(a few per cent) - 1. A reader is unsure both of shares and of
+where one intensity ends, and averaging over that doubt gives probabilities that vary smoothly.
+"""
+
+import numpy as np
+
+from imaging.tissue.cells import Cells
+from imaging.tissue.location import location_probabilities
+from imaging.tissue.score import INTENSITIES, QUANTITIES, CoreScore, level_from_grades
+from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
+
+INTENSITY_THRESHOLDS = np.array([0.12, 0.26, 0.46])
+"""A cell's DAB, in optical density, from which it is weak, moderate and strong."""
+THRESHOLD_DOUBT = 0.18
+"""The scale of a logistic distribution, in natural logarithms of DAB."""
+MANY = np.linspace(0.14, 0.36, 12)
+"""Shares of cells that a reader may take for a quarter."""
+SOME = np.linspace(0.03, 0.16, 12)
+"""Shares of cells, the most stained, whose mean a reader may take as that of a stained minority."""
+
+
+def intensity_grades(dab: np.ndarray) -> np.ndarray:
+    """Each cell's index in INTENSITIES."""
+    return np.searchsorted(INTENSITY_THRESHOLDS, dab, side="right")
+
+
+def intensity_shares(dab: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.bincount(intensity_grades(dab), weights, minlength=len(INTENSITIES)) / weights.sum()
+
+
+def dab_reached_by(shares: np.ndarray, dab: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each share, the amount of DAB that this share of the (weighted) cells reaches or passes."""
+    order = np.argsort(-dab)
+    return np.interp(shares, np.cumsum(weights[order]) / weights.sum(), dab[order])
+
+
+def _mean_of_top(shares: np.ndarray, dab: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    order = np.argsort(-dab)
+    portions = np.append(0, weights[order] / weights.sum())
+    return np.interp(shares, np.cumsum(portions), np.cumsum(portions * np.append(0, dab[order]))) / shares
+
+
+def level_probabilities(dab: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    reached = np.stack([dab_reached_by(MANY, dab, weights), _mean_of_top(SOME, dab, weights)])
+    odds = (reached[..., None] / INTENSITY_THRESHOLDS) ** (1 / THRESHOLD_DOUBT)
+    by_many, by_some = odds / (1 + odds)
+    by_many[:, :2] = np.maximum(by_many[:, :2], by_some[:, 1:])
+    return -np.diff([1, *by_many.mean(axis=0), 0]) + 0.0
+
+
+def grade_core(cells: Cells, weights: np.ndarray, *, nuclei_resolved: bool) -> CoreScore:
+    probabilities = level_probabilities(cells.dab, weights)
+    level = int(probabilities.argmax())
+    shares = intensity_shares(cells.dab, weights)
+    intensity, quantity = _grades_for(LEVELS[level], shares)
+    locations = location_probabilities(cells, weights) if nuclei_resolved and level > 0 else None
+    return CoreScore(
+        level=LEVELS[level],
+        level_score=float(probabilities @ np.arange(len(LEVELS))),
+        level_probabilities=probabilities,
+        h_score=float(100 * shares @ np.arange(len(INTENSITIES))),
+        intensity=intensity,
+        quantity=quantity,
+        stained_share=float(shares[1:].sum()),
+        cells=len(weights),
+        location="" if locations is None else TISSUE_LOCATIONS[int(locations.argmax())],
+        location_probabilities=locations,
+    )
+
+
+def _grades_for(level: str, shares: np.ndarray) -> tuple[str, str]:
+    """Of the table's entries for this level, the one nearest to the measured shares of each intensity."""
+    reaching = np.cumsum(shares[::-1])[::-1]
+    if level == LEVELS[0] and reaching[1] < SOME[0]:
+        return INTENSITIES[0], QUANTITIES[0]
+    spans = {"<25%": (SOME.mean() / 2, 0.25), "75%-25%": (0.25, 0.75), ">75%": (0.75, 1.0)}
+    misfits = {
+        (intensity, quantity): max(low - reaching[grade], reaching[grade] - high, 0) / low
+        for grade, intensity in enumerate(INTENSITIES[1:], start=1)
+        for quantity, (low, high) in spans.items()
+        if level_from_grades(intensity, quantity) == level
+    }
+    return min(misfits, key=misfits.__getitem__)

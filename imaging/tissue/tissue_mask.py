@@ -1,0 +1,60 @@
+"""Tells tissue from glass, dust, shadows and lettering, on an overview of a few microns a pixel."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from imaging.tissue.artefacts import find_ink
+from imaging.tissue.filters import components, grow, resize_mask, smooth
+from imaging.tissue.stains import Absorbance, absorbance, optical_density
+from imaging.tissue.white_point import Background
+
+FAINTEST_TISSUE = 0.018
+DUST_SHARE = 0.01
+"""A speck that lies apart is dust if it is under this share of the largest piece of tissue."""
+
+
+@dataclass(frozen=True)
+class TissueMap:
+    light: Absorbance
+    tissue: np.ndarray
+    ink: np.ndarray
+    magenta: np.ndarray
+    """Green's density above the mean of the three: high for eosin and red chromogens, low for H-DAB."""
+
+
+def map_tissue(overview: np.ndarray, background: Background) -> TissueMap:
+    light = absorbance(overview, background.white)
+    red, green, blue = optical_density(overview, background.white)
+    colour = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
+    padding = resize_mask(background.padding, overview.shape)
+    ink = find_ink(colour, light) & ~padding
+    kept = ~(ink | padding)
+    density = smooth(light.density * kept, 1)
+    tint = smooth(colour * kept, 2)
+    texture = smooth(np.abs(light.density * kept - density), 2)
+    # Dirt on the coverslip casts a shadow that is grey and out of focus.
+    shadow = (tint < 0.1 * density + 0.004) & (texture < 0.05 * density + 0.002)
+    tissue = (density > FAINTEST_TISSUE) & kept & ~shadow
+    return TissueMap(light, _without_dust(tissue, light.density, colour), ink, green - light.density)
+
+
+def _without_dust(tissue: np.ndarray, density: np.ndarray, colour: np.ndarray) -> np.ndarray:
+    # Lacy tissue, such as lung or fat, falls into small pieces that lie close together.
+    _, labels = cv2.connectedComponents(grow(tissue, 2).view(np.uint8))
+    owner = labels[tissue]
+    if not owner.size:
+        return tissue
+    areas = np.bincount(owner)
+    coloured = np.bincount(owner, colour[tissue]) > 0.1 * np.bincount(owner, density[tissue])
+    keep = coloured & (areas >= max(30, DUST_SHARE * (areas * coloured).max()))
+    cleaned = np.zeros_like(tissue)
+    cleaned[tissue] = keep[owner]
+    return cleaned
+
+
+def main_body(tissue: np.ndarray) -> np.ndarray:
+    """The tissue less its outlying crumbs."""
+    labels, areas = components(grow(tissue, 1))
+    return tissue & (areas >= 0.05 * areas[1:].max())[labels]

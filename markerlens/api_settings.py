@@ -1,0 +1,6 @@
+"""Settings of the REST API."""
+
+from typing import Any
+
+REST_FRAMEWORK: dict[str, Any] = {}
+SPECTACULAR_SETTINGS: dict[str, Any] = {}

@@ -1,0 +1,77 @@
+"""The `markerlens` console script. Django is imported late, so that help answers at once."""
+
+import difflib
+import sys
+
+from markerlens import __version__
+from markerlens.environment import configure_process
+from markerlens.home import create_home, switch_to_demo_home
+
+COMMANDS = {
+    "Start": {
+        "demo": "Build a simulated cohort, screen it and serve the dashboard",
+        "serve": "Run the dashboard, the API, workers and the scheduler on this machine",
+    },
+    "Bring data": {
+        "ingest": "Load Atlas XML or tables, or a sample sheet with its images",
+        "process": "Work off pending analysis, and return when it is done",
+    },
+    "Find markers": {
+        "triage": "Rank proteins by the Atlas's own labels",
+        "screen": "Test normal against cancer per protein, and write a report",
+        "compare": "Say which calls differ between two runs, and why",
+        "pair": "Show or set the normal tissue that a cancer is compared with",
+    },
+    "Work on files, storing nothing": {
+        "analyze": "Segment and classify fields, or score tissue cores",
+    },
+    "Administer": {
+        "user": "Add people, and set roles and passwords",
+        "token": "Create, list and revoke API tokens",
+    },
+}
+DJANGO_COMMANDS_ON_DATA = {"changepassword", "createsuperuser", "dbshell", "dumpdata", "loaddata", "shell"}
+DJANGO_COMMANDS_ON_SCHEMA = {"makemigrations", "migrate", "showmigrations", "sqlmigrate"}
+
+
+def overview() -> str:
+    lines = [f"Markerlens {__version__}", "", "Usage: markerlens COMMAND [OPTIONS]"]
+    for heading, commands in COMMANDS.items():
+        lines += ["", f"{heading}:", *(f"  {name:<13}{summary}" for name, summary in commands.items())]
+    return "\n".join([*lines, "", "`markerlens COMMAND --help` describes a command's options."])
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments in ([], ["-h"], ["--help"], ["help"]):
+        print(overview())
+        return
+    if arguments in (["--version"], ["version"]):
+        print(__version__)
+        return
+    if arguments[0] == "demo":
+        switch_to_demo_home()
+    configure_process()
+    try:
+        _run_django_command(arguments)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run_django_command(arguments: list[str]) -> None:
+    import django
+    from django.core import management
+
+    from markerlens.database import prepare_database
+
+    django.setup()
+    command = arguments[0]
+    if command != "help" and command not in management.get_commands():
+        close = difflib.get_close_matches(command, [name for group in COMMANDS.values() for name in group], 1)
+        hint = f"Did you mean {close[0]}?" if close else "See `markerlens --help`."
+        sys.exit(f"Unknown command {command!r}. {hint}")
+    if command in DJANGO_COMMANDS_ON_DATA:
+        prepare_database()
+    elif command in DJANGO_COMMANDS_ON_SCHEMA:
+        create_home()
+    management.execute_from_command_line(["markerlens", *arguments])

@@ -1,0 +1,27 @@
+import os
+import uuid
+from pathlib import Path
+
+from django.core.files import File
+from django.core.files.storage import FileSystemStorage
+
+
+class AtomicFileStorage(FileSystemStorage):
+    """A folder in which a file appears whole or not at all, whatever stops the write."""
+
+    def get_available_name(self, name: str, max_length: int | None = None) -> str:
+        return name  # Names are content hashes: a second write holds the same bytes.
+
+    def _save(self, name: str, content: File) -> str:
+        target = Path(self.path(name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{uuid.uuid4().hex}.part")
+        try:
+            with draft.open("wb") as stream:
+                stream.writelines(content.chunks())
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+        return name

@@ -1,0 +1,203 @@
+import django.db.models.deletion
+from django.conf import settings
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("atlas", "0001_initial"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="TriageRecord",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("cancer", models.CharField(max_length=100, unique=True)),
+                ("genes", models.PositiveIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Screen",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=200)),
+                ("cancer", models.CharField(max_length=100)),
+                (
+                    "normals",
+                    models.JSONField(
+                        blank=True, default=list, help_text="Normal tissues; empty for the cancer's own pair"
+                    ),
+                ),
+                (
+                    "subtype",
+                    models.CharField(
+                        blank=True, help_text="Text that a cancer core's histology holds", max_length=100
+                    ),
+                ),
+                (
+                    "genes",
+                    models.JSONField(
+                        blank=True, default=list, help_text="The watch list; empty for every protein"
+                    ),
+                ),
+                ("parameters", models.JSONField(blank=True, default=dict)),
+                (
+                    "triaged_genes",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Genes to correct over; empty to follow the triages that were run",
+                        null=True,
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "cohort",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="screens", to="atlas.cohort"
+                    ),
+                ),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ScreenRun",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "complete",
+                    models.BooleanField(default=False, help_text="Set once all its results are written"),
+                ),
+                (
+                    "question",
+                    models.JSONField(help_text="The cohort, tissues, genes and parameters as they were"),
+                ),
+                (
+                    "provenance",
+                    models.JSONField(help_text="Classifiers, Atlas releases and software version"),
+                ),
+                (
+                    "fingerprint",
+                    models.CharField(help_text="A hash of the question and the inputs", max_length=64),
+                ),
+                ("files", models.JSONField(help_text="The hash of each output file, by name")),
+                ("calls", models.JSONField(help_text="Proteins by call")),
+                ("left_out", models.JSONField(help_text="Cores that did not count, by reason")),
+                ("created_at", models.DateTimeField()),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "inputs",
+                    models.ForeignKey(
+                        help_text="A row per core: inputs.csv.gz",
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="atlas.blob",
+                    ),
+                ),
+                (
+                    "screen",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="runs",
+                        to="screening.screen",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Result",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("per_antibody", models.BooleanField()),
+                ("antibody", models.CharField(blank=True, max_length=100)),
+                ("gene", models.CharField(max_length=100)),
+                ("name", models.CharField(max_length=100)),
+                ("rank", models.PositiveIntegerField()),
+                (
+                    "call",
+                    models.CharField(
+                        choices=[
+                            ("candidate", "Candidate"),
+                            ("suggestive", "Suggestive"),
+                            ("no_evidence", "No evidence"),
+                            ("too_few_patients", "Too few patients"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("p_value", models.FloatField(null=True)),
+                ("q_value", models.FloatField(null=True)),
+                ("expression_effect", models.FloatField(null=True)),
+                ("location_effect", models.FloatField(null=True)),
+                ("normal_patients", models.PositiveIntegerField()),
+                ("cancer_patients", models.PositiveIntegerField()),
+                ("details", models.JSONField(help_text="The row's other columns")),
+                (
+                    "protein",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="results",
+                        to="atlas.protein",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="results",
+                        to="screening.screenrun",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["run", "per_antibody", "rank"], name="screening_r_run_id_10e1e4_idx")
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("run", "protein", "per_antibody", "antibody"), name="one_result_per_run"
+                    )
+                ],
+            },
+        ),
+    ]
