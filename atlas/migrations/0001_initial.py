@@ -236,7 +236,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("attempts", models.PositiveSmallIntegerField(default=0)),
-                ("not_before", models.DateTimeField(default=django.utils.timezone.now)),
+                ("not_before", models.DateTimeField(blank=True, null=True)),
                 ("lease_token", models.UUIDField(blank=True, null=True)),
                 ("lease_expires_at", models.DateTimeField(blank=True, null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
@@ -542,7 +542,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("attempts", models.PositiveSmallIntegerField(default=0)),
-                ("not_before", models.DateTimeField(default=django.utils.timezone.now)),
+                ("not_before", models.DateTimeField(blank=True, null=True)),
                 ("lease_token", models.UUIDField(blank=True, null=True)),
                 ("lease_expires_at", models.DateTimeField(blank=True, null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
@@ -745,12 +745,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("release", models.CharField(blank=True, max_length=10)),
-                (
-                    "batch",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="atlas.batch"
-                    ),
-                ),
                 (
                     "protein",
                     models.OneToOneField(
