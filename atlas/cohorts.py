@@ -6,7 +6,9 @@ DEFAULT_COHORT = "Local study"
 
 
 def ensure_cohort(name: str, *, simulated: bool = False) -> Cohort:
-    return Cohort.objects.get_or_create(folded_name=fold(name), defaults={"name": name, "simulated": simulated})[0]
+    return Cohort.objects.get_or_create(
+        folded_name=fold(name), defaults={"name": name, "simulated": simulated}
+    )[0]
 
 
 def atlas_cohort() -> Cohort:

@@ -53,7 +53,10 @@ def register_atlas_proteins(names: Mapping[str, str], *, release: str) -> dict[s
     new = {ensembl_id: name for ensembl_id, name in names.items() if ensembl_id not in known}
     _give_ids_to_own_proteins(new)
     Protein.objects.bulk_create(
-        (Protein(ensembl_id=key, name=name, folded_name=fold(name), name_release=rank) for key, name in new.items()),
+        (
+            Protein(ensembl_id=key, name=name, folded_name=fold(name), name_release=rank)
+            for key, name in new.items()
+        ),
         ignore_conflicts=True,
     )
     proteins = {protein.ensembl_id: protein for protein in Protein.objects.filter(ensembl_id__in=names)}
@@ -69,7 +72,11 @@ def register_atlas_proteins(names: Mapping[str, str], *, release: str) -> dict[s
 
 
 def add_synonyms(protein: Protein, names: Iterable[str]) -> None:
-    rows = (Synonym(protein=protein, name=name, folded_name=fold(name)) for name in names if not ensembl_id_of(name))
+    rows = (
+        Synonym(protein=protein, name=name, folded_name=fold(name))
+        for name in names
+        if not ensembl_id_of(name)
+    )
     Synonym.objects.bulk_create(rows, ignore_conflicts=True)
 
 

@@ -83,6 +83,8 @@ def all_pairs() -> list[Pair]:
 
 def _find_normal(name: str) -> str:
     tissue = tissue_term(name, is_cancer=False)
-    if not is_known_tissue(tissue, is_cancer=False) and not Tissue.objects.filter(name=tissue, is_cancer=False):
+    if not is_known_tissue(tissue, is_cancer=False) and not Tissue.objects.filter(
+        name=tissue, is_cancer=False
+    ):
         raise InputError(f"Unknown normal tissue {name!r}{did_you_mean(tissue, NORMAL_TISSUES)}")
     return tissue

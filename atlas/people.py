@@ -45,7 +45,11 @@ def change_access(user: User, *, role: str | None = None, active: bool | None = 
     if active is not None:
         user.is_active = active
     others = User.objects.filter(is_active=True).exclude(pk=user.pk)
-    if was_admin and not (user.is_active and user.can_administer) and not any(u.can_administer for u in others):
+    if (
+        was_admin
+        and not (user.is_active and user.can_administer)
+        and not any(u.can_administer for u in others)
+    ):
         raise InputError(f"{user} is the only admin: make someone else an admin first")
     user.save(update_fields=["role", "is_superuser", "is_active"])
 
@@ -53,7 +57,9 @@ def change_access(user: User, *, role: str | None = None, active: bool | None = 
 def issue_token(user: User, *, name: str) -> tuple[ApiToken, str]:
     """The token's record and its secret, which cannot be shown again."""
     secret = f"ml_{secrets.token_hex(24)}"
-    return ApiToken.objects.create(user=user, name=name[:100], prefix=secret[:11], digest=_digest(secret)), secret
+    return ApiToken.objects.create(
+        user=user, name=name[:100], prefix=secret[:11], digest=_digest(secret)
+    ), secret
 
 
 def revoke_token(token: ApiToken) -> None:

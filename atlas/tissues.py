@@ -33,7 +33,9 @@ DEFAULT_NORMALS: dict[str, Normals] = {
     "renal cancer": {
         "kidney": ["cells in tubules", "proximal tubules (cell body)", "distal tubules", "collecting ducts"]
     },
-    "skin cancer": {"skin": ["keratinocytes", "epidermal cells", "cells in basal layer", "cells in spinous layer"]},
+    "skin cancer": {
+        "skin": ["keratinocytes", "epidermal cells", "cells in basal layer", "cells in spinous layer"]
+    },
     "stomach cancer": {"stomach": _GLANDS},
     "testis cancer": {
         "testis": [
@@ -63,7 +65,11 @@ NORMAL_TISSUES = (
 
 # The words for a site, with its normal tissue and its commonest cancer.
 _SITES = [
-    ("colon|colonic|colorectal|colorectum|large intestine|large bowel|crc|coad", "colon", "colorectal cancer"),
+    (
+        "colon|colonic|colorectal|colorectum|large intestine|large bowel|crc|coad",
+        "colon",
+        "colorectal cancer",
+    ),
     ("rectum|rectal", "rectum", "colorectal cancer"),
     ("breast|mammary", "breast", "breast cancer"),
     ("cervix|cervical|cervix, uterine|uterine cervix", "cervix", "cervical cancer"),

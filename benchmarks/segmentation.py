@@ -32,7 +32,9 @@ def match_counts(truth: np.ndarray, found: np.ndarray) -> np.ndarray:
     overlap = np.bincount(pairs.ravel(), minlength=(int(truth.max()) + 1) * columns).reshape(-1, columns)
     true_areas, found_areas = overlap.sum(axis=1), overlap.sum(axis=0)
     matched = 2 * overlap > true_areas[:, None] + found_areas - overlap
-    return np.array([matched[1:, 1:].sum(), np.count_nonzero(true_areas[1:]), np.count_nonzero(found_areas[1:])])
+    return np.array(
+        [matched[1:, 1:].sum(), np.count_nonzero(true_areas[1:]), np.count_nonzero(found_areas[1:])]
+    )
 
 
 def f1(counts: np.ndarray) -> float:
@@ -42,7 +44,9 @@ def f1(counts: np.ndarray) -> float:
 def segment(planes: Mapping[str, np.ndarray], method: str = "default") -> np.ndarray:
     """Cells if there is more than a DNA plane, and otherwise nuclei, through the path that files take."""
     files = {
-        f"field_{colour}.tif": io.BytesIO(cv2.imencode(".tif", plane, [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1].tobytes())
+        f"field_{colour}.tif": io.BytesIO(
+            cv2.imencode(".tif", plane, [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1].tobytes()
+        )
         for colour, plane in planes.items()
     }
     field = load_field(files)
@@ -55,7 +59,9 @@ def plain_baseline(planes: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 def as_jpeg(plane: np.ndarray) -> np.ndarray:
-    return np.asarray(cv2.imdecode(cv2.imencode(".jpg", plane, [cv2.IMWRITE_JPEG_QUALITY, 60])[1], cv2.IMREAD_GRAYSCALE))
+    return np.asarray(
+        cv2.imdecode(cv2.imencode(".jpg", plane, [cv2.IMWRITE_JPEG_QUALITY, 60])[1], cv2.IMREAD_GRAYSCALE)
+    )
 
 
 def unevenly_lit(plane: np.ndarray) -> np.ndarray:
@@ -92,11 +98,16 @@ def sample_sets(samples: Path) -> Iterator[tuple[str, list[Case]]]:
                 for path in sorted((samples / "nuclei" / "images").glob(f"{prefix}-*.png"))
                 if (path.stem.rpartition("-")[2] in TUNED_ON) == tuned
             ]
-            cases = [Case({"blue": _grey(path)}, _grey(samples / "nuclei" / "masks" / path.name)) for path in paths]
+            cases = [
+                Case({"blue": _grey(path)}, _grey(samples / "nuclei" / "masks" / path.name)) for path in paths
+            ]
             yield f"{cell_line} nuclei, {'tuned on' if tuned else 'held out'}", cases
     masks = sorted((samples / "fields" / "cell-masks").glob("*.png"))
     full = samples / "fields" / "full"
-    yield "Cells, tuned on", [Case(field_reference.read_field(full / mask.stem), _grey(mask)) for mask in masks]
+    yield (
+        "Cells, tuned on",
+        [Case(field_reference.read_field(full / mask.stem), _grey(mask)) for mask in masks],
+    )
 
 
 def score(cases: list[Case], method: Callable[[Mapping[str, np.ndarray]], np.ndarray]) -> np.ndarray:

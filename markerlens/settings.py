@@ -18,7 +18,12 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 # Lazy, so that commands which store nothing create no home.
 SECRET_KEY = os.environ.get("MARKERLENS_SECRET_KEY") or SimpleLazyObject(secret_key)
 DEBUG = False
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *os.environ.get("MARKERLENS_HOSTS", "").replace(",", " ").split()]
+ALLOWED_HOSTS = [
+    "127.0.0.1",
+    "localhost",
+    "[::1]",
+    *os.environ.get("MARKERLENS_HOSTS", "").replace(",", " ").split(),
+]
 
 INSTALLED_APPS = [
     "django.contrib.auth",

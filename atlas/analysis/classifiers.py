@@ -20,7 +20,10 @@ def register_built_ins() -> None:
     """Records this version's built-in classifiers. Each takes over from an earlier built-in, never from a trained one."""
     model = starter_model()
     file = store_bytes(model.data, extension="onnx")
-    scorer = {"name": f"Built-in scorer {CORE_ANALYSIS_VERSION}", "fingerprint": scorer_fingerprint(CORE_ANALYSIS_VERSION)}
+    scorer = {
+        "name": f"Built-in scorer {CORE_ANALYSIS_VERSION}",
+        "fingerprint": scorer_fingerprint(CORE_ANALYSIS_VERSION),
+    }
     starter = {"name": model.name, "fingerprint": file.sha256, "file": file, "card": model.card}
     for task, classes, fields in (
         (Task.FIELD_PATTERN, model.classes, starter),
@@ -29,7 +32,9 @@ def register_built_ins() -> None:
     ):
         with transaction.atomic():
             classifier, created = Classifier.objects.get_or_create(
-                task=task, fingerprint=fields["fingerprint"], defaults={**fields, "classes": list(classes), "built_in": True}
+                task=task,
+                fingerprint=fields["fingerprint"],
+                defaults={**fields, "classes": list(classes), "built_in": True},
             )
             active = Classifier.objects.filter(task=task, active=True)
             if created and not active.filter(built_in=False).exists():

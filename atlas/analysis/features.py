@@ -17,7 +17,11 @@ def store_features(analysis: Analysis, feature_sets: Iterable[FeatureSet]) -> No
         names = FeatureNames.objects.only("pk").get_or_create(
             family=features.family, version=features.version, defaults={"names": list(features.names)}
         )[0]
-        rows.append(StoredFeatures(analysis=analysis, names=names, data=features.values.astype(_STORED_TYPE).tobytes()))
+        rows.append(
+            StoredFeatures(
+                analysis=analysis, names=names, data=features.values.astype(_STORED_TYPE).tobytes()
+            )
+        )
     StoredFeatures.objects.bulk_create(rows)
 
 

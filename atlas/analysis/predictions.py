@@ -24,7 +24,9 @@ def by_class(classes: Sequence[str], values: Sequence[float] | np.ndarray) -> di
     return {name: round(float(value), DIGITS) for name, value in zip(classes, values, strict=True)}
 
 
-def field_prediction(analysis: Analysis, classifier: Classifier, cells: np.ndarray, call: PatternCall) -> Prediction:
+def field_prediction(
+    analysis: Analysis, classifier: Classifier, cells: np.ndarray, call: PatternCall
+) -> Prediction:
     return Prediction(
         analysis=analysis,
         classifier=classifier,
@@ -37,7 +39,9 @@ def field_prediction(analysis: Analysis, classifier: Classifier, cells: np.ndarr
     )
 
 
-def core_prediction(analysis: Analysis, classifier: Classifier, features: Sequence[FeatureSet]) -> Prediction | None:
+def core_prediction(
+    analysis: Analysis, classifier: Classifier, features: Sequence[FeatureSet]
+) -> Prediction | None:
     """None if the classifier needs what this analysis did not measure."""
     prediction = Prediction(analysis=analysis, classifier=classifier)
     if classifier.file_id is None:
@@ -51,7 +55,9 @@ def core_prediction(analysis: Analysis, classifier: Classifier, features: Sequen
         if held_out:
             prediction.probabilities, prediction.out_of_fold = held_out.probabilities, True
         elif usable := _features_for(classifier, features):
-            prediction.probabilities = by_class(classifier.classes, load_model(classifier.file_id).predict(usable)[0])
+            prediction.probabilities = by_class(
+                classifier.classes, load_model(classifier.file_id).predict(usable)[0]
+            )
         else:
             return None
         prediction.label = max(prediction.probabilities, key=prediction.probabilities.get)
@@ -65,7 +71,9 @@ def unpredicted(classifier: Classifier) -> QuerySet[Analysis]:
     """The finished analyses that count and that this classifier has not seen."""
     images = Field if classifier.task == Task.FIELD_PATTERN else TissueImage
     predicted = Prediction.objects.filter(analysis=OuterRef("pk"), classifier=classifier)
-    return Analysis.objects.filter(~Exists(predicted), state=State.OK, pk__in=images.objects.values("analysis"))
+    return Analysis.objects.filter(
+        ~Exists(predicted), state=State.OK, pk__in=images.objects.values("analysis")
+    )
 
 
 def predict_missing(*, progress: Progress = no_progress) -> int:
@@ -86,7 +94,9 @@ def _predict_stored(classifier: Classifier, ids: list[int]) -> list[Prediction]:
     analyses = Analysis.objects.filter(pk__in=ids).select_related("core")
     if classifier.task == Task.FIELD_PATTERN:
         on_border = _border_flags(ids)
-        predictions = (_predict_field(row, classifier, features[row.pk], on_border[row.pk]) for row in analyses)
+        predictions = (
+            _predict_field(row, classifier, features[row.pk], on_border[row.pk]) for row in analyses
+        )
     else:
         predictions = (core_prediction(row, classifier, features[row.pk]) for row in analyses)
     return [prediction for prediction in predictions if prediction]

@@ -25,9 +25,16 @@ def queue_analysis(image: Field | TissueImage, *, priority: int = Priority.BULK)
     else:
         version, mask, channels = CORE_ANALYSIS_VERSION, image.region_id, ""
         pixels = [image.blob_id or ""]
-    given = {"version": version, "given_pixel_size": image.pixel_size, "given_channels": channels, "given_mask_id": mask}
+    given = {
+        "version": version,
+        "given_pixel_size": image.pixel_size,
+        "given_channels": channels,
+        "given_mask_id": mask,
+    }
     recipe = hashlib.sha256(json.dumps([given, pixels]).encode()).hexdigest()
-    analysis = Analysis.objects.get_or_create(**about(image), recipe=recipe, defaults={**given, "priority": priority})[0]
+    analysis = Analysis.objects.get_or_create(
+        **about(image), recipe=recipe, defaults={**given, "priority": priority}
+    )[0]
     if image.analysis_id != analysis.pk:
         image.analysis = analysis
         image.save(update_fields=["analysis"])

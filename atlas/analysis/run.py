@@ -53,7 +53,14 @@ def _analyse_field(analysis: Analysis, field: Field) -> None:
         nucleus_mask=store_bytes(encode_labels(result.nucleus_labels), extension="png"),
     ):
         Cell.objects.bulk_create(
-            Cell(analysis=analysis, label=cell.label, x=cell.x, y=cell.y, area=cell.area, on_border=cell.on_border)
+            Cell(
+                analysis=analysis,
+                label=cell.label,
+                x=cell.x,
+                y=cell.y,
+                area=cell.area,
+                on_border=cell.on_border,
+            )
             for cell in result.cells
         )
         store_features(analysis, filter(None, (result.cell_features, result.field_features)))

@@ -25,7 +25,9 @@ class Changes:
     withdrawn: int = 0
 
     def __add__(self, other: "Changes") -> "Changes":
-        return Changes(self.added + other.added, self.updated + other.updated, self.withdrawn + other.withdrawn)
+        return Changes(
+            self.added + other.added, self.updated + other.updated, self.withdrawn + other.withdrawn
+        )
 
     @property
     def outcome(self) -> str:
@@ -50,11 +52,19 @@ class BatchWriter:
         return cls(Batch(kind=kind, name=name[:255], created_by=user), dry_run=dry_run)
 
     def record(
-        self, name: str, outcome: str, reason: str = "", *, row: int | None = None, image: Field | TissueImage | None = None
+        self,
+        name: str,
+        outcome: str,
+        reason: str = "",
+        *,
+        row: int | None = None,
+        image: Field | TissueImage | None = None,
     ) -> None:
         subject: dict[str, Any] = about(image) if image else {}
         name, reason = (text.replace("\0", "") for text in (name[:500], reason))
-        self.items.append(BatchItem(batch=self.batch, row=row, name=name, outcome=outcome, reason=reason, **subject))
+        self.items.append(
+            BatchItem(batch=self.batch, row=row, name=name, outcome=outcome, reason=reason, **subject)
+        )
         self.counts[str(outcome)] += 1
 
     def note(self, heading: str, term: str) -> None:
@@ -94,7 +104,11 @@ class BatchWriter:
         Rows that an interrupted or withdrawn batch left are taken over, and the fields in `update`
         are corrected in place. Each wanted row ends up with its primary key.
         """
-        unfinished = set(Batch.objects.exclude(state=Batch.State.DONE).exclude(pk=self.batch.pk).values_list("pk", flat=True))
+        unfinished = set(
+            Batch.objects.exclude(state=Batch.State.DONE)
+            .exclude(pk=self.batch.pk)
+            .values_list("pk", flat=True)
+        )
         stored = {key(row): row for row in existing}
         changes, new, changed = Changes(), [], []
         for row in {key(row): row for row in reversed(list(wanted))}.values():
@@ -125,7 +139,9 @@ class BatchWriter:
 def withdraw_batch(batch: Batch) -> None:
     """Takes a mistaken sheet or upload out of future runs. Loading its rows again brings them back."""
     if batch.kind not in (Batch.Kind.SHEET, Batch.Kind.UPLOAD):
-        raise InputError("Only a sheet or an upload can be withdrawn. Atlas data is replaced by a newer release")
+        raise InputError(
+            "Only a sheet or an upload can be withdrawn. Atlas data is replaced by a newer release"
+        )
     if not Batch.objects.filter(pk=batch.pk, state=Batch.State.DONE).update(state=Batch.State.WITHDRAWN):
         raise InputError(f"{batch.name} is still loading, or already withdrawn")
 

@@ -17,7 +17,9 @@ UNKNOWN_TERMS = "Terms that Markerlens does not know, kept as they are"
 def summary(kind: str, labels: dict[str, Any], *, reliability: str = "", antibody: str = "") -> GeneSummary:
     content = json.dumps([reliability, labels], sort_keys=True).encode()
     digest = hashlib.sha256(content).hexdigest()[:32]
-    return GeneSummary(kind=kind, labels=labels, reliability=reliability[:30], antibody=antibody, digest=digest)
+    return GeneSummary(
+        kind=kind, labels=labels, reliability=reliability[:30], antibody=antibody, digest=digest
+    )
 
 
 def store_summaries(
@@ -33,7 +35,9 @@ def store_summaries(
     for protein, rows in summaries.items():
         for row in rows:
             row.protein, row.release, row.release_rank, row.from_table = protein, release, rank, from_table
-    existing = GeneSummary.objects.filter(protein__in=summaries, kind__in=kinds, release_rank=rank, from_table=from_table)
+    existing = GeneSummary.objects.filter(
+        protein__in=summaries, kind__in=kinds, release_rank=rank, from_table=from_table
+    )
     return writer.reconcile(
         existing.defer("labels"),
         [row for rows in summaries.values() for row in rows],

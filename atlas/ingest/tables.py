@@ -37,7 +37,10 @@ def table_kind(columns: Collection[str]) -> str | None:
 
 def load_table(writer: BatchWriter, table: pd.DataFrame, *, kind: str, name: str, release: str) -> None:
     table = table.assign(id=_each_distinct(table["gene"], ensembl_id_of))
-    problems = [(line, f"{gene!r} is not an Ensembl gene id") for line, gene in table["gene"][table["id"] == ""].items()]
+    problems = [
+        (line, f"{gene!r} is not an Ensembl gene id")
+        for line, gene in table["gene"][table["id"] == ""].items()
+    ]
     if kind == Kind.CANCER:
         problems += _bad_counts(table)
     for line, reason in problems:
@@ -47,7 +50,11 @@ def load_table(writer: BatchWriter, table: pd.DataFrame, *, kind: str, name: str
         writer.record(name, Outcome.FAILED, "the table lists no gene")
         return
 
-    read_labels = {Kind.NORMAL: _normal_labels, Kind.CANCER: _cancer_labels, Kind.SUBCELLULAR: _subcellular_labels}
+    read_labels = {
+        Kind.NORMAL: _normal_labels,
+        Kind.CANCER: _cancer_labels,
+        Kind.SUBCELLULAR: _subcellular_labels,
+    }
     labels = read_labels[Kind(kind)](writer, table)
     genes = table.drop_duplicates("id").set_index("id")
     description = f"{len(genes):,} genes of release {release or 'unknown'}"
@@ -56,14 +63,20 @@ def load_table(writer: BatchWriter, table: pd.DataFrame, *, kind: str, name: str
         return
     changes = Changes()
     for start in range(0, len(genes), GENES_PER_TRANSACTION):
-        changes += _store_genes(writer, genes.iloc[start : start + GENES_PER_TRANSACTION], labels, kind, release)
+        changes += _store_genes(
+            writer, genes.iloc[start : start + GENES_PER_TRANSACTION], labels, kind, release
+        )
     writer.record(name, changes.outcome, description)
 
 
-def _store_genes(writer: BatchWriter, genes: pd.DataFrame, labels: Labels, kind: str, release: str) -> Changes:
+def _store_genes(
+    writer: BatchWriter, genes: pd.DataFrame, labels: Labels, kind: str, release: str
+) -> Changes:
     grades = genes["reliability"] if "reliability" in genes else pd.Series("", index=genes.index)
     rows = {
-        gene: [summary(kind, labels[gene], reliability=vocabulary.reliability_term(grade))] if gene in labels else []
+        gene: [summary(kind, labels[gene], reliability=vocabulary.reliability_term(grade))]
+        if gene in labels
+        else []
         for gene, grade in grades.items()
     }
     names = {gene: name[:100] or gene for gene, name in genes["gene_name"].items()}
@@ -119,7 +132,9 @@ def _cancer_labels(writer: BatchWriter, table: pd.DataFrame) -> Labels:
     cancers = _tissues(writer, table["cancer"], is_cancer=True)
     counts = pd.DataFrame({level: counts for level, counts, _ in _counts(table)}).fillna(0).astype(int)
     labels: Labels = defaultdict(dict)
-    for gene, cancer, patients in zip(table["id"].tolist(), cancers.tolist(), counts.to_numpy().tolist(), strict=True):
+    for gene, cancer, patients in zip(
+        table["id"].tolist(), cancers.tolist(), counts.to_numpy().tolist(), strict=True
+    ):
         if cancer and any(patients):  # No counts means not stained, which is not "not detected".
             labels[gene][cancer] = patients
     return labels
@@ -127,7 +142,9 @@ def _cancer_labels(writer: BatchWriter, table: pd.DataFrame) -> Labels:
 
 def _subcellular_labels(writer: BatchWriter, table: pd.DataFrame) -> Labels:
     """Up to release 18 locations are listed by grade only, and all count as main."""
-    main = ["main_location"] if "main_location" in table else [name for name in GRADE_COLUMNS if name in table]
+    main = (
+        ["main_location"] if "main_location" in table else [name for name in GRADE_COLUMNS if name in table]
+    )
     labels = {
         row["id"]: {
             "main": vocabulary.location_terms(";".join(row[column] for column in main)),
@@ -135,5 +152,7 @@ def _subcellular_labels(writer: BatchWriter, table: pd.DataFrame) -> Labels:
         }
         for row in table.to_dict("records")
     }
-    note_unknown_terms(writer, locations={name for gene in labels.values() for name in gene["main"] + gene["additional"]})
+    note_unknown_terms(
+        writer, locations={name for gene in labels.values() for name in gene["main"] + gene["additional"]}
+    )
     return labels

@@ -26,7 +26,10 @@ def store_antibody(writer: BatchWriter, antibody: Antibody, entry: AntibodyEntry
         update=["url", "patient_id", "tissue_id", "histology"],
     )
     images += writer.reconcile(
-        antibody.fields.all(), _fields(antibody, entry), key=lambda field: field.key, update=["url", "cell_line"]
+        antibody.fields.all(),
+        _fields(antibody, entry),
+        key=lambda field: field.key,
+        update=["url", "cell_line"],
     )
     labels = writer.reconcile(
         antibody.annotations.all(), _annotations(antibody, entry, tissues, patients), key=annotation_content
@@ -42,7 +45,9 @@ def annotation_content(row: Annotation) -> tuple[object, ...]:
 
 def _register_patients(antibody: Antibody, entry: AntibodyEntry) -> dict[str, int]:
     donors = {fold(donor.name): donor for assay in entry.tissues for donor in assay.donors}
-    stored = Patient.objects.filter(cohort=antibody.cohort_id, folded_name__in=donors).values_list("folded_name", "pk")
+    stored = Patient.objects.filter(cohort=antibody.cohort_id, folded_name__in=donors).values_list(
+        "folded_name", "pk"
+    )
     known = dict(stored)
     new = [
         Patient(cohort_id=antibody.cohort_id, name=donor.name, folded_name=key, sex=donor.sex, age=donor.age)
@@ -58,7 +63,9 @@ def _file_name(url: str) -> PurePosixPath:
     return PurePosixPath(PurePosixPath(urlsplit(url).path).name[:200])
 
 
-def _cores(antibody: Antibody, entry: AntibodyEntry, tissues: Tissues, patients: dict[str, int]) -> list[TissueImage]:
+def _cores(
+    antibody: Antibody, entry: AntibodyEntry, tissues: Tissues, patients: dict[str, int]
+) -> list[TissueImage]:
     return [
         TissueImage(
             antibody_id=antibody.pk,
@@ -98,7 +105,9 @@ def _annotations(
     ]
     for assay in entry.tissues:
         subject = {"antibody_id": antibody.pk, "tissue_id": tissues[assay.tissue, assay.is_cancer].pk}
-        rows += [Annotation(**subject, cell_type=name, **asdict(grade)) for name, grade in assay.cell_types.items()]
+        rows += [
+            Annotation(**subject, cell_type=name, **asdict(grade)) for name, grade in assay.cell_types.items()
+        ]
         rows += [
             Annotation(**subject, patient_id=patients[fold(donor.name)], **asdict(donor.grade))
             for donor in assay.donors

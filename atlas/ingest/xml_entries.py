@@ -185,7 +185,9 @@ def _tissue(data: Element, *, is_cancer: bool) -> TissueAssay:
         tissue=tissue_term(_text(data, "tissue"), is_cancer=is_cancer),
         is_cancer=is_cancer,
         cell_types={vocabulary.cell_type_term(_text(cell, "cellType")): _grade(cell) for cell in cells},
-        donors=[_donor(patient, is_cancer) for patient in data.iterfind("patient") if _text(patient, "patientId")],
+        donors=[
+            _donor(patient, is_cancer) for patient in data.iterfind("patient") if _text(patient, "patientId")
+        ],
     )
 
 

@@ -46,11 +46,17 @@ def load_entry(writer: BatchWriter, entry: GeneEntry, *, release: str, name: str
 def _store_entry(writer: BatchWriter, entry: GeneEntry, release: str) -> tuple[str, str]:
     protein = register_atlas_proteins({entry.ensembl_id: entry.name}, release=release)[entry.ensembl_id]
     add_synonyms(protein, entry.synonyms)
-    register_tissues((assay.tissue, assay.is_cancer) for antibody in entry.antibodies for assay in antibody.tissues)
+    register_tissues(
+        (assay.tissue, assay.is_cancer) for antibody in entry.antibodies for assay in antibody.tissues
+    )
     summaries = {protein: _summaries(entry)}
-    changes = store_summaries(writer, summaries, kinds=GeneSummary.Kind.values, release=release, from_table=False)
+    changes = store_summaries(
+        writer, summaries, kinds=GeneSummary.Kind.values, release=release, from_table=False
+    )
 
-    loaded, is_new = AtlasEntry.objects.select_for_update().get_or_create(protein=protein, defaults={"release": release})
+    loaded, is_new = AtlasEntry.objects.select_for_update().get_or_create(
+        protein=protein, defaults={"release": release}
+    )
     if release_rank(release) < release_rank(loaded.release):
         return changes.outcome, f"its images and labels stay as in release {loaded.release}, which is newer"
     images, labels = _store_antibodies(writer, protein, entry, release)
@@ -60,14 +66,21 @@ def _store_entry(writer: BatchWriter, entry: GeneEntry, release: str) -> tuple[s
         AtlasEntry.objects.filter(pk=loaded.pk).update(release=release)
     if outcome != Outcome.UPDATED:
         return outcome, ""
-    return outcome, f"{images.added} images added, {images.withdrawn} withdrawn; {labels.withdrawn} labels replaced"
+    return (
+        outcome,
+        f"{images.added} images added, {images.withdrawn} withdrawn; {labels.withdrawn} labels replaced",
+    )
 
 
-def _store_antibodies(writer: BatchWriter, protein: Protein, entry: GeneEntry, release: str) -> tuple[Changes, Changes]:
+def _store_antibodies(
+    writer: BatchWriter, protein: Protein, entry: GeneEntry, release: str
+) -> tuple[Changes, Changes]:
     cohort = atlas_cohort()
     listed = {antibody.name: antibody for antibody in entry.antibodies}
     antibodies = {
-        name: Antibody.objects.select_for_update().get_or_create(cohort=cohort, key=name, defaults={"name": name})[0]
+        name: Antibody.objects.select_for_update().get_or_create(
+            cohort=cohort, key=name, defaults={"name": name}
+        )[0]
         for name in sorted(listed)
     }
     targets = Target.objects.filter(protein=protein, antibody__cohort=cohort)
@@ -93,7 +106,9 @@ def _summaries(entry: GeneEntry) -> list[GeneSummary]:
     """Per antibody, so that triage compares like with like. The gene-level consensus has no cancer arm."""
     rows = []
     if any(entry.locations.values()):
-        rows.append(summary(GeneSummary.Kind.SUBCELLULAR, entry.locations, reliability=entry.cell_reliability))
+        rows.append(
+            summary(GeneSummary.Kind.SUBCELLULAR, entry.locations, reliability=entry.cell_reliability)
+        )
     for antibody in entry.antibodies:
         normal: dict[str, dict[str, str]] = defaultdict(dict)
         cancer = {}
@@ -111,11 +126,17 @@ def _summaries(entry: GeneEntry) -> list[GeneSummary]:
 
 def _note_unknown_terms(writer: BatchWriter, entry: GeneEntry) -> None:
     assays = [assay for antibody in entry.antibodies for assay in antibody.tissues]
-    grades = [grade for assay in assays for grade in (*assay.cell_types.values(), *(d.grade for d in assay.donors))]
+    grades = [
+        grade for assay in assays for grade in (*assay.cell_types.values(), *(d.grade for d in assay.donors))
+    ]
     cell_lines = [assay for antibody in entry.antibodies for assay in antibody.cell_lines]
     note_unknown_terms(
         writer,
         tissues={(assay.tissue, assay.is_cancer) for assay in assays},
         levels={grade.level for grade in grades if grade},
-        locations={name for names in (*entry.locations.values(), *(a.locations for a in cell_lines)) for name in names},
+        locations={
+            name
+            for names in (*entry.locations.values(), *(a.locations for a in cell_lines))
+            for name in names
+        },
     )

@@ -13,7 +13,12 @@ class Analysis(AboutImage, Work):
     given_pixel_size = models.FloatField(null=True, blank=True)
     given_channels = models.CharField(max_length=200, blank=True)
     given_mask = models.ForeignKey(
-        Blob, models.PROTECT, null=True, blank=True, related_name="+", help_text="A core's region or a field's cells"
+        Blob,
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="A core's region or a field's cells",
     )
 
     flags = models.CharField(max_length=200, blank=True, help_text="Quality flags, joined by semicolons")
@@ -62,7 +67,9 @@ class FeatureNames(models.Model):
 
     class Meta:
         verbose_name_plural = "feature names"
-        constraints = [models.UniqueConstraint(fields=["family", "version"], name="one_name_list_per_version")]
+        constraints = [
+            models.UniqueConstraint(fields=["family", "version"], name="one_name_list_per_version")
+        ]
 
     def __str__(self) -> str:
         return f"{self.family} {self.version}"
@@ -77,7 +84,9 @@ class StoredFeatures(models.Model):
 
     class Meta:
         verbose_name_plural = "stored features"
-        constraints = [models.UniqueConstraint(fields=["analysis", "names"], name="one_feature_set_per_family")]
+        constraints = [
+            models.UniqueConstraint(fields=["analysis", "names"], name="one_feature_set_per_family")
+        ]
 
     def __str__(self) -> str:
         return f"{self.names} of {self.analysis}"

@@ -17,7 +17,9 @@ class Classifier(models.Model):
 
     task = models.CharField(max_length=20, choices=Task)
     name = models.CharField(max_length=100)
-    fingerprint = models.CharField(max_length=64, help_text="The file's hash, or the built-in scorer's version")
+    fingerprint = models.CharField(
+        max_length=64, help_text="The file's hash, or the built-in scorer's version"
+    )
     built_in = models.BooleanField(default=False)
     file = models.ForeignKey(Blob, models.PROTECT, null=True, blank=True, related_name="+")
     classes = models.JSONField()
@@ -68,10 +70,14 @@ class Prediction(models.Model):
     uncertain = models.BooleanField(default=False)
     out_of_fold = models.BooleanField(default=False)
     variation = models.JSONField(default=dict, help_text="By class: the standard deviation between cells")
-    cell_probabilities = models.JSONField(default=list, help_text="A row per cell, in the classifier's class order")
+    cell_probabilities = models.JSONField(
+        default=list, help_text="A row per cell, in the classifier's class order"
+    )
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["analysis", "classifier"], name="one_prediction_per_classifier")]
+        constraints = [
+            models.UniqueConstraint(fields=["analysis", "classifier"], name="one_prediction_per_classifier")
+        ]
 
     def __str__(self) -> str:
         return self.label

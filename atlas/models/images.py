@@ -51,7 +51,9 @@ class Patient(models.Model):
     age = models.PositiveSmallIntegerField(null=True, blank=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["cohort", "folded_name"], name="one_patient_per_cohort")]
+        constraints = [
+            models.UniqueConstraint(fields=["cohort", "folded_name"], name="one_patient_per_cohort")
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -61,7 +63,9 @@ class Image(Published):
     """What fields and cores share. The cohort is the antibody's."""
 
     name = models.CharField(max_length=500)
-    key = models.CharField(max_length=200, help_text="The Atlas's file stem, or a hash of a lab's name and pixels")
+    key = models.CharField(
+        max_length=200, help_text="The Atlas's file stem, or a hash of a lab's name and pixels"
+    )
     url = models.URLField(max_length=500, blank=True, help_text="Where the Atlas lists it")
     pixel_size = models.FloatField(null=True, blank=True, help_text="Microns, where the user gave it")
     analysis = models.ForeignKey(
@@ -115,7 +119,9 @@ class TissueImage(Image):
     antibody = models.ForeignKey(Antibody, models.PROTECT, related_name="cores")
     patient = models.ForeignKey(Patient, models.PROTECT, related_name="cores")
     tissue = models.ForeignKey(Tissue, models.PROTECT, related_name="cores")
-    histology = models.CharField(max_length=500, blank=True, help_text="Site and subtype, joined by semicolons")
+    histology = models.CharField(
+        max_length=500, blank=True, help_text="Site and subtype, joined by semicolons"
+    )
     blob = models.ForeignKey(Blob, models.PROTECT, null=True, blank=True, related_name="+")
     region = models.ForeignKey(
         Blob, models.PROTECT, null=True, blank=True, related_name="+", help_text="The part that counts"
@@ -126,7 +132,9 @@ class AboutImage(models.Model):
     """A row about exactly one field or core."""
 
     field = models.ForeignKey(Field, models.CASCADE, null=True, blank=True, related_name="%(class)s_rows")
-    core = models.ForeignKey(TissueImage, models.CASCADE, null=True, blank=True, related_name="%(class)s_rows")
+    core = models.ForeignKey(
+        TissueImage, models.CASCADE, null=True, blank=True, related_name="%(class)s_rows"
+    )
 
     class Meta:
         abstract = True

@@ -13,8 +13,12 @@ class Grades(models.Model):
     level = models.CharField(max_length=30, blank=True)
     intensity = models.CharField(max_length=30, blank=True)
     quantity = models.CharField(max_length=30, blank=True)
-    location = models.CharField(max_length=60, blank=True, help_text="Of a core: cytoplasmic, both or nuclear")
-    locations = models.JSONField(default=list, blank=True, help_text="Of a field: Atlas locations or patterns")
+    location = models.CharField(
+        max_length=60, blank=True, help_text="Of a core: cytoplasmic, both or nuclear"
+    )
+    locations = models.JSONField(
+        default=list, blank=True, help_text="Of a field: Atlas locations or patterns"
+    )
 
     class Meta:
         abstract = True
@@ -28,8 +32,12 @@ class Annotation(Grades, Published):
     """
 
     antibody = models.ForeignKey(Antibody, models.PROTECT, related_name="annotations")
-    tissue = models.ForeignKey(Tissue, models.PROTECT, null=True, blank=True, related_name="+", db_index=False)
-    patient = models.ForeignKey(Patient, models.PROTECT, null=True, blank=True, related_name="+", db_index=False)
+    tissue = models.ForeignKey(
+        Tissue, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
+    )
+    patient = models.ForeignKey(
+        Patient, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
+    )
     cell_line = models.CharField(max_length=100, blank=True)
     field = models.ForeignKey(Field, models.CASCADE, null=True, blank=True, related_name="annotations")
     core = models.ForeignKey(TissueImage, models.CASCADE, null=True, blank=True, related_name="annotations")
@@ -38,7 +46,10 @@ class Annotation(Grades, Published):
         constraints = [
             models.CheckConstraint(
                 name="annotation_has_subject",
-                condition=Q(tissue__isnull=False) | ~Q(cell_line="") | Q(field__isnull=False) | Q(core__isnull=False),
+                condition=Q(tissue__isnull=False)
+                | ~Q(cell_line="")
+                | Q(field__isnull=False)
+                | Q(core__isnull=False),
             )
         ]
 

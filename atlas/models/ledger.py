@@ -66,7 +66,9 @@ class Job(Work):
         constraints = [
             *Work.Meta.constraints,
             models.UniqueConstraint(
-                fields=["key"], condition=Q(state__in=["pending", "running"]) & ~Q(key=""), name="one_open_job_per_key"
+                fields=["key"],
+                condition=Q(state__in=["pending", "running"]) & ~Q(key=""),
+                name="one_open_job_per_key",
             ),
         ]
 

@@ -14,8 +14,12 @@ class Protein(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["ensembl_id"], condition=~Q(ensembl_id=""), name="one_protein_per_id"),
-            models.UniqueConstraint(fields=["folded_name"], condition=Q(ensembl_id=""), name="one_own_protein_per_name"),
+            models.UniqueConstraint(
+                fields=["ensembl_id"], condition=~Q(ensembl_id=""), name="one_protein_per_id"
+            ),
+            models.UniqueConstraint(
+                fields=["folded_name"], condition=Q(ensembl_id=""), name="one_own_protein_per_name"
+            ),
         ]
         indexes = [models.Index(fields=["ensembl_id"])]
 
@@ -34,7 +38,9 @@ class Synonym(models.Model):
     folded_name = models.CharField(max_length=200, db_index=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["protein", "folded_name"], name="one_synonym_per_protein")]
+        constraints = [
+            models.UniqueConstraint(fields=["protein", "folded_name"], name="one_synonym_per_protein")
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -50,8 +56,12 @@ class Antibody(models.Model):
     cohort = models.ForeignKey("Cohort", models.PROTECT, related_name="antibodies")
     name = models.CharField(max_length=100)
     key = models.CharField(max_length=220)
-    release = models.CharField(max_length=10, blank=True, help_text="The Atlas release of its images and labels")
-    reliability = models.CharField(max_length=30, blank=True, help_text="The Atlas's grade of its tissue staining")
+    release = models.CharField(
+        max_length=10, blank=True, help_text="The Atlas release of its images and labels"
+    )
+    reliability = models.CharField(
+        max_length=30, blank=True, help_text="The Atlas's grade of its tissue staining"
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["cohort", "key"], name="one_antibody_per_cohort")]

@@ -22,7 +22,12 @@ class Review(AboutImage, Grades):
     reason = models.TextField(blank=True)
     region = models.ForeignKey(Blob, models.PROTECT, null=True, blank=True, related_name="+")
     replaces = models.ForeignKey(
-        "self", models.PROTECT, null=True, blank=True, related_name="+", help_text="The decision that stood before"
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The decision that stood before",
     )
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="reviews")
     created_at = models.DateTimeField(auto_now_add=True)
@@ -30,7 +35,9 @@ class Review(AboutImage, Grades):
     class Meta(AboutImage.Meta):
         constraints = [
             *AboutImage.Meta.constraints,
-            models.CheckConstraint(name="exclusion_has_reason", condition=~Q(decision="exclude") | ~Q(reason="")),
+            models.CheckConstraint(
+                name="exclusion_has_reason", condition=~Q(decision="exclude") | ~Q(reason="")
+            ),
         ]
 
     def __str__(self) -> str:

@@ -14,7 +14,9 @@ from atlas.tabular.rows import numbered_rows
 from imaging.fluorescence.grouping import strip_ending
 
 EMPTY_SPOTS = {"", "-", "–", "x", "na", "n/a", "empty", "blank", "missing"}
-_POSITION = re.compile(r"(?:^|[^a-z0-9])(?:([a-z]{1,2})[-_. ]?(\d+)|(\d+)[-_. ]?([a-z]{1,2})|(\d+)[-_. ](\d+))$")
+_POSITION = re.compile(
+    r"(?:^|[^a-z0-9])(?:([a-z]{1,2})[-_. ]?(\d+)|(\d+)[-_. ]?([a-z]{1,2})|(\d+)[-_. ](\d+))$"
+)
 
 Position = tuple[str, int]
 
@@ -62,7 +64,9 @@ class CoreFinder:
             raise InputError(f"{position!r} is not a grid position such as A-1")
         matches = self._cores_of(slide).get(place, [])
         if not matches:
-            raise InputError(f"no image is named after position {position}" + (f" of slide {slide}" if slide else ""))
+            raise InputError(
+                f"no image is named after position {position}" + (f" of slide {slide}" if slide else "")
+            )
         if len(matches) > 1:
             names = ", ".join(path.name for path in matches[:3])
             raise InputError(f"position {position} could be {names}: say which in a `slide` column")
@@ -74,7 +78,11 @@ class CoreFinder:
             paths = [folder / name for name in self.source.image_names(folder)]
             if not paths:
                 prefix = re.compile(re.escape(folder.name) + r"[^a-z0-9]", re.IGNORECASE)
-                paths = [folder.parent / name for name in self.source.image_names(folder.parent) if prefix.match(name)]
+                paths = [
+                    folder.parent / name
+                    for name in self.source.image_names(folder.parent)
+                    if prefix.match(name)
+                ]
             cores = self._slides[slide] = defaultdict(list)
             for path in paths:
                 cores[parse_position(strip_ending(path.name))].append(path)

@@ -81,7 +81,9 @@ class Sheet:
         for line, cells in zip(self.table.index, self.table.to_dict("records"), strict=True):
             try:
                 name, files = self._locate(cells, source, cores)
-                yield SheetRow(line, cells, str(name), tuple(files), parse_pixel_size(cells.get("pixel_size", "")))
+                yield SheetRow(
+                    line, cells, str(name), tuple(files), parse_pixel_size(cells.get("pixel_size", ""))
+                )
             except (InputError, ImageError, OSError) as error:
                 yield SheetRow(line, cells, cells[self.subject], problem=str(error))
 
@@ -94,7 +96,11 @@ class Sheet:
         if self.subject == "field":
             return source.find_field(reference)
         by_position = self.subject == "position"
-        path = cores.find(reference, slide=cells.get("slide", "")) if by_position else source.find_image(reference)
+        path = (
+            cores.find(reference, slide=cells.get("slide", ""))
+            if by_position
+            else source.find_image(reference)
+        )
         return path, [path]
 
 

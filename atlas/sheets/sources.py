@@ -63,7 +63,9 @@ class FileSource(ABC):
 
     def image_names(self, folder: PurePosixPath) -> list[str]:
         names = self.list_folder(folder)
-        return sorted(name for name in names if name.lower().endswith(IMAGE_ENDINGS) and not name.startswith("."))
+        return sorted(
+            name for name in names if name.lower().endswith(IMAGE_ENDINGS) and not name.startswith(".")
+        )
 
     def _index(self, folder: PurePosixPath) -> dict[str, list[str]]:
         if folder not in self._names:

@@ -9,6 +9,10 @@ from atlas.errors import InputError
 HEADER_SEARCH_ROWS = 100
 
 
+class HeaderNotFoundError(InputError):
+    """No row holds the columns that were asked for."""
+
+
 def fold_title(title: str) -> str:
     """A column's name: lower case, with `_` for spaces and hyphens."""
     visible = "".join(letter for letter in title if unicodedata.category(letter) != "Cf")
@@ -29,4 +33,6 @@ def no_header_error(rows: Iterable[Sequence[str]], *, name: str, header_has: Col
     missing = [column for column in header_has if column not in map(fold_title, nearest)]
     found = ", ".join(repr(cell[:40]) for cell in nearest[:20])
     plural = "s" if len(missing) > 1 else ""
-    return InputError(f"{name} lacks the column{plural} {', '.join(missing)}. Its header reads: {found}")
+    return HeaderNotFoundError(
+        f"{name} lacks the column{plural} {', '.join(missing)}. Its header reads: {found}"
+    )

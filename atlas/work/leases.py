@@ -73,7 +73,9 @@ def free_expired(rows: QuerySet[Row]) -> None:
     """Takes rows back from workers that died."""
     expired = rows.filter(state=State.RUNNING, lease_expires_at__lt=Now())
     reason = f"The worker died or ran out of time on this, {MAX_ATTEMPTS} times"
-    expired.filter(attempts__gte=MAX_ATTEMPTS).update(state=State.FAILED, reason=reason, finished_at=Now(), **_UNLEASED)
+    expired.filter(attempts__gte=MAX_ATTEMPTS).update(
+        state=State.FAILED, reason=reason, finished_at=Now(), **_UNLEASED
+    )
     expired.update(state=State.PENDING, **_UNLEASED)
 
 

@@ -39,7 +39,14 @@ def send(queue: str, *, spread: bool = True, expires: float | None = None) -> No
         with _sender().connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
             _sender().send_task(
-                queue, kwargs={"spread": spread}, queue=queue, expires=expires, connection=connection, retry=False
+                queue,
+                kwargs={"spread": spread},
+                queue=queue,
+                expires=expires,
+                connection=connection,
+                retry=False,
             )
     except (OperationalError, OSError) as error:
-        logger.warning("Could not reach the broker (%s). The work is recorded, and starts when it is back.", error)
+        logger.warning(
+            "Could not reach the broker (%s). The work is recorded, and starts when it is back.", error
+        )

@@ -64,4 +64,6 @@ def with_scale(channels: Channels, pixel_size: float | None, nuclei: Nuclei | No
         for role, plane in channels.planes.items()
         if role not in CYTOPLASM_STAINS or structure_to_noise(plane) > NOISE_STRUCTURE
     }
-    return LoadedField(FieldImage(planes or channels.planes, pixel_size), source, channels.projected_planes, nuclei)
+    return LoadedField(
+        FieldImage(planes or channels.planes, pixel_size), source, channels.projected_planes, nuclei
+    )

@@ -40,7 +40,9 @@ class _Canvas:
         self.pixels = np.zeros((size, size), np.uint8)
         self.pixel_size = pixel_size
 
-    def ellipses(self, centres: np.ndarray, radii: np.ndarray, angles: np.ndarray, shades: np.ndarray) -> None:
+    def ellipses(
+        self, centres: np.ndarray, radii: np.ndarray, angles: np.ndarray, shades: np.ndarray
+    ) -> None:
         """Filled ellipses; `centres` are in pixels, and `angles` are those of the first radius."""
         turn = np.linspace(0, 2 * np.pi, 14, endpoint=False)
         outline = (radii[:, :1] * np.cos(turn) + 1j * radii[:, 1:] * np.sin(turn)) / self.pixel_size
@@ -97,7 +99,9 @@ def _crypts(size: int, pixel_size: float, rng: np.random.Generator) -> np.ndarra
     rows, columns = np.indices((size, size), np.float32) - np.float32(size / 2)
     cosine, sine = float(np.cos(angle)), float(np.sin(angle))
     source = [(cosine * columns + sine * rows) / stretch, cosine * rows - sine * columns]
-    source = [axis + side / 2 + 7 / pixel_size * smooth_noise(rng, axis.shape, 130 / pixel_size) for axis in source]
+    source = [
+        axis + side / 2 + 7 / pixel_size * smooth_noise(rng, axis.shape, 130 / pixel_size) for axis in source
+    ]
     return cv2.remap(mask, source[0], source[1], cv2.INTER_NEAREST)
 
 
@@ -126,7 +130,9 @@ def _outline_steps(region: np.ndarray, spacing: float) -> Iterator[np.ndarray]:
         yield np.hstack([points[chosen], tangents])
 
 
-def _draw_stromal_cells(canvas: _Canvas, glands: np.ndarray, spacing: float, rng: np.random.Generator) -> np.ndarray:
+def _draw_stromal_cells(
+    canvas: _Canvas, glands: np.ndarray, spacing: float, rng: np.random.Generator
+) -> np.ndarray:
     """Draws lymphocytes and fibroblasts, and returns the phase of the fibres that the fibroblasts follow."""
     size, pixel_size = len(glands), canvas.pixel_size
     distance = cv2.distanceTransform(1 - glands, cv2.DIST_L2, 3) * np.float32(pixel_size)
@@ -138,5 +144,7 @@ def _draw_stromal_cells(canvas: _Canvas, glands: np.ndarray, spacing: float, rng
     angles = np.arctan2(flow[y + 1, x] - flow[y - 1, x], flow[y, x + 1] - flow[y, x - 1]) + np.pi / 2
     lymphocyte = rng.random(len(centres)) < 0.55
     radii = np.where(lymphocyte[:, None], (2.5, 2.3), (4.8, 1.3)) * rng.lognormal(0, 0.13, (len(centres), 1))
-    canvas.ellipses(centres, radii, angles, np.where(lymphocyte, 1, 0.65) * rng.uniform(0.65, 1, len(centres)))
+    canvas.ellipses(
+        centres, radii, angles, np.where(lymphocyte, 1, 0.65) * rng.uniform(0.65, 1, len(centres))
+    )
     return flow

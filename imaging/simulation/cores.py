@@ -47,7 +47,9 @@ def simulate_core(
 
     section = _punch(size, pixel_size, rng)
     sigma = max(OPTICAL_BLUR / pixel_size, 0.4)
-    planes = (cv2.GaussianBlur(np.maximum(plane, 0) * section, (0, 0), sigma) for plane in (haematoxylin, dab))
+    planes = (
+        cv2.GaussianBlur(np.maximum(plane, 0) * section, (0, 0), sigma) for plane in (haematoxylin, dab)
+    )
     light = (slide or Slide()).scan(*planes)
     noise = 1.2 * rng.standard_normal(shape, dtype=np.float32)
     return cv2.convertScaleAbs(cv2.max(light + cv2.merge([noise] * 3), 0))

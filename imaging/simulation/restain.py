@@ -35,7 +35,9 @@ def restain(
     nuclei = ramp((counterstain - around) / np.maximum(darkest - around, 0.3 * darkest), 0.25, 0.5)
     cytoplasm = ramp(stains.haematoxylin + stains.dab, 0.02, 0.09) * (1 - nuclei)
     rng = np.random.default_rng(seed)
-    uneven = 1 + 0.1 * smooth_noise(rng, rgb.shape, 45 * micron) + 0.12 * smooth_noise(rng, rgb.shape, 2 * micron)
+    uneven = (
+        1 + 0.1 * smooth_noise(rng, rgb.shape, 45 * micron) + 0.12 * smooth_noise(rng, rgb.shape, 2 * micron)
+    )
     planted = (1.15 * in_nuclei * nuclei + in_cytoplasm * cytoplasm) * tissue * uneven
     return _with_more_dab(rgb, section, planted - stains.dab)
 
@@ -49,7 +51,9 @@ def _survey(rgb: np.ndarray, pixel_size: float | None) -> Section:
 
 def _with_more_dab(rgb: np.ndarray, section: Section, added: np.ndarray) -> np.ndarray:
     channels = []
-    for density, absorption, white in zip(optical_density(rgb, section.white), DAB, section.white, strict=True):
+    for density, absorption, white in zip(
+        optical_density(rgb, section.white), DAB, section.white, strict=True
+    ):
         changed = np.maximum(density + absorption * added.astype(np.float32), np.minimum(density, 0))
         channels.append(cv2.convertScaleAbs(cv2.exp(changed * np.float32(-np.log(10))), alpha=white))
     return cv2.merge(channels)

@@ -37,7 +37,9 @@ class Slide:
 def planted_dab(level: float, nuclear_share: float) -> tuple[float, float]:
     """DAB in (nuclei, cytoplasm). The compartment with the greater share carries the level's full amount."""
     if not 0 <= level <= 3 or not 0 <= nuclear_share <= 1:
-        raise ValueError(f"level runs from 0 to 3 and nuclear_share from 0 to 1, not {level} and {nuclear_share}")
+        raise ValueError(
+            f"level runs from 0 to 3 and nuclear_share from 0 to 1, not {level} and {nuclear_share}"
+        )
     amount = float(np.interp(level, _LEVELS, _DAB_BY_LEVEL)) / max(nuclear_share, 1 - nuclear_share)
     return amount * nuclear_share, amount * (1 - nuclear_share)
 

@@ -72,7 +72,9 @@ def analyze_core(
         if method == "paper":
             result = _rescored_as_published(result, rgb)
         if features or patch_features:
-            result = replace(result, features=result.features + paper.measure_core(rgb, patch_colour=patch_features))
+            result = replace(
+                result, features=result.features + paper.measure_core(rgb, patch_colour=patch_features)
+            )
     return result
 
 
@@ -90,7 +92,9 @@ def _survey(picture: Picture, pixel_size: float | None) -> Section:
         raise UnusableError(reason)
     pyramid = Pyramid(to_rgb(picture))
     if min(pyramid.width, pyramid.height) < max(SMALLEST_SIDE, math.ceil(pyramid.side / 32)):
-        raise UnusableError(f"the image is too small or narrow to score: {pyramid.width} x {pyramid.height} px")
+        raise UnusableError(
+            f"the image is too small or narrow to score: {pyramid.width} x {pyramid.height} px"
+        )
     if reason := why_not_brightfield(pyramid.within(GLANCE_SIDE)):
         raise UnusableError(reason)
     return survey_section(pyramid, pixel_size=pixel_size, metadata_pixel_size=picture.pixel_size)
@@ -108,7 +112,11 @@ def _score(section: Section, region: np.ndarray | None, *, features: bool, overl
     weights = cells.area * at_cells(section.epithelium, cells, section)
     quality = assess_quality(section, cells)
     resolved = section.scale.pixel_size <= COARSEST_FOR_NUCLEI
-    measured = scorer_features(cells, weights, quality, nuclei_resolved=resolved, version=SCORER_VERSION) if features else None
+    measured = (
+        scorer_features(cells, weights, quality, nuclei_resolved=resolved, version=SCORER_VERSION)
+        if features
+        else None
+    )
     return CoreResult(
         flags=quality.flags,
         pixel_size=section.scale.pixel_size,

@@ -39,7 +39,9 @@ class Cells:
 
     @staticmethod
     def join(parts: Sequence["Cells"]) -> "Cells":
-        return Cells(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Cells)))
+        return Cells(
+            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Cells))
+        )
 
 
 def measure_cells(stains: Stains, tissue: np.ndarray) -> Cells:

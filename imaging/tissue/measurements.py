@@ -25,7 +25,9 @@ def scorer_features(
     }
     for group, group_weights in (("epithelium", weights), ("tissue", cells.area)):
         measured[f"{group}_dab_mean"] = np.average(cells.dab, weights=group_weights)
-        for percent, amount in zip(TOP_PERCENTS, dab_reached_by(shares, cells.dab, group_weights), strict=True):
+        for percent, amount in zip(
+            TOP_PERCENTS, dab_reached_by(shares, cells.dab, group_weights), strict=True
+        ):
             measured[f"{group}_dab_top_{percent}"] = amount
         for intensity, share in zip(INTENSITIES, intensity_shares(cells.dab, group_weights), strict=True):
             measured[f"{group}_{intensity}_share"] = share

@@ -79,7 +79,9 @@ def _brown_blobs(stains: Stains, tissue: np.ndarray) -> _BrownBlobs:
     inside = np.logical_and.accumulate(sample(stains.dab, points, _RAYS[:-2]) > 0.5 * dab, axis=0)
     lengths = inside.sum(axis=0)
     past_edge = flat_indices(tissue.shape, points, _RAYS[0, 0] * 0) + np.take_along_axis(
-        flat_indices(tissue.shape, np.zeros((1, 2), int), _RAYS)[..., 0].T, np.minimum(lengths + 2, 10), axis=1
+        flat_indices(tissue.shape, np.zeros((1, 2), int), _RAYS)[..., 0].T,
+        np.minimum(lengths + 2, 10),
+        axis=1,
     )
     dab_outside = np.sort(stains.dab.ravel()[past_edge], axis=0)[5]
     blue_outside = np.sort(stains.haematoxylin.ravel()[past_edge], axis=0)[8]
@@ -113,5 +115,12 @@ def _dab_is_nuclear(blobs: _BrownBlobs, blue: np.ndarray, dab: np.ndarray, tissu
     wrapping = np.sort(sample(dab, blue, _WRAPPING).max(axis=0), axis=0)[3]
     wrapping = np.maximum(wrapping - BACKGROUND_DAB, 0) * (wrapping > sample(dab, blue, NUCLEUS).mean(axis=0))
     wrapped = near(blue, wrapping) / near(blobs.points, blobs.dab * blobs.clean)
-    DEBUG[:] = [np.percentile(x, [20, 50, 80], weights=blobs.dab**2, method="inverted_cdf").round(2) for x in (explained, np.minimum(wrapped, 9))] if len(wrapped) else []
+    DEBUG[:] = (
+        [
+            np.percentile(x, [20, 50, 80], weights=blobs.dab**2, method="inverted_cdf").round(2)
+            for x in (explained, np.minimum(wrapped, 9))
+        ]
+        if len(wrapped)
+        else []
+    )
     return explained > 0.25 + 0.4 * wrapped

@@ -36,7 +36,9 @@ def _faded(rgb: np.ndarray, kept: float) -> np.ndarray:
     return cv2.convertScaleAbs(rgb, alpha=kept, beta=255 * (1 - kept))
 
 
-def _draw_tissue(rgb: np.ndarray, scored: np.ndarray, artefacts: np.ndarray, epithelium: np.ndarray) -> np.ndarray:
+def _draw_tissue(
+    rgb: np.ndarray, scored: np.ndarray, artefacts: np.ndarray, epithelium: np.ndarray
+) -> np.ndarray:
     """Each place is drawn as strongly as it counts."""
     weight = cv2.resize(epithelium, rgb.shape[1::-1])
     shown = np.where(scored, 0.3 + 0.7 * weight, 0).astype(np.float32)
@@ -59,6 +61,8 @@ def _draw_cells(rgb: np.ndarray, cells: Cells, section: Section) -> np.ndarray:
     centres = (16 * ((cells.points + 0.5) * zoom - 0.5)).astype(int).tolist()
     radii = (16 * np.maximum(zoom * np.where(cells.kind == NO_NUCLEUS, 1.2, 2.4), 0.5)).astype(int).tolist()
     strokes = np.where(at_cells(section.epithelium, cells, section) > 0.4, cv2.FILLED, 1).tolist()
-    for centre, radius, stroke, grade in zip(centres, radii, strokes, intensity_grades(cells.dab), strict=True):
+    for centre, radius, stroke, grade in zip(
+        centres, radii, strokes, intensity_grades(cells.dab), strict=True
+    ):
         cv2.circle(drawn, centre, radius, GRADE_COLOURS[grade], stroke, cv2.LINE_AA, 4)
     return drawn

@@ -45,7 +45,9 @@ def pixel_size_by_nuclei(pyramid: Pyramid, tissue: np.ndarray, white: np.ndarray
     The image is halved until the counterstain's blobs are better matched by a filter of 1 to 2 pixels
     than by one of 2 to 4.
     """
-    cover = cv2.blur(tissue.astype(np.float32), (tissue.shape[1] // 4 + 1, tissue.shape[0] // 4 + 1), borderType=0)
+    cover = cv2.blur(
+        tissue.astype(np.float32), (tissue.shape[1] // 4 + 1, tissue.shape[0] // 4 + 1), borderType=0
+    )
     centre = np.array(cv2.minMaxLoc(cover)[3][::-1]) / tissue.shape
     # No brightfield scan is so fine that the nuclei of a large image need its full size.
     halvings = max(0, int(np.log2(pyramid.side / 2048)))
@@ -73,7 +75,12 @@ def _blob_balance(image: np.ndarray, centre: np.ndarray, white: np.ndarray) -> f
 
 
 def settle_scale(
-    pyramid: Pyramid, tissue: np.ndarray, background: Background, *, option: float | None, metadata: float | None
+    pyramid: Pyramid,
+    tissue: np.ndarray,
+    background: Background,
+    *,
+    option: float | None,
+    metadata: float | None,
 ) -> Scale:
     given = option or metadata
     if not given and (diameter := core_diameter(tissue, background)):

@@ -111,7 +111,9 @@ def find_cells(section: Section) -> Cells:
         for columns, own_columns in _spans(left, width):
             if not tissue[rows, columns].any():
                 continue
-            tile = cv2.copyMakeBorder(rgb[rows, columns], *[BORDER] * 4, cv2.BORDER_CONSTANT, value=section.white.tolist())
+            tile = cv2.copyMakeBorder(
+                rgb[rows, columns], *[BORDER] * 4, cv2.BORDER_CONSTANT, value=section.white.tolist()
+            )
             stains, pigment = section.stains_of(tile)
             cells = measure_cells(stains, np.pad(tissue[rows, columns], BORDER) & ~pigment)
             cells.points[:] += (columns.start - BORDER, rows.start - BORDER)

@@ -20,7 +20,9 @@ class ScreenRun(models.Model):
     question = models.JSONField(help_text="The cohort, tissues, genes and parameters as they were")
     provenance = models.JSONField(help_text="Classifiers, Atlas releases and software version")
     fingerprint = models.CharField(max_length=64, help_text="A hash of the question and the inputs")
-    inputs = models.ForeignKey(Blob, models.PROTECT, related_name="+", help_text="A row per core: inputs.csv.gz")
+    inputs = models.ForeignKey(
+        Blob, models.PROTECT, related_name="+", help_text="A row per core: inputs.csv.gz"
+    )
     files = models.JSONField(help_text="The hash of each output file, by name")
     calls = models.JSONField(help_text="Proteins by call")
     left_out = models.JSONField(help_text="Cores that did not count, by reason")
@@ -63,7 +65,11 @@ class Result(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["run", "per_antibody", "rank"])]
-        constraints = [models.UniqueConstraint(fields=["run", "protein", "per_antibody", "antibody"], name="one_result_per_run")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["run", "protein", "per_antibody", "antibody"], name="one_result_per_run"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.name}: {self.call}"

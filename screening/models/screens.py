@@ -10,8 +10,12 @@ class Screen(models.Model):
     name = models.CharField(max_length=200)
     cohort = models.ForeignKey(Cohort, models.PROTECT, related_name="screens")
     cancer = models.CharField(max_length=100)
-    normals = models.JSONField(default=list, blank=True, help_text="Normal tissues; empty for the cancer's own pair")
-    subtype = models.CharField(max_length=100, blank=True, help_text="Text that a cancer core's histology holds")
+    normals = models.JSONField(
+        default=list, blank=True, help_text="Normal tissues; empty for the cancer's own pair"
+    )
+    subtype = models.CharField(
+        max_length=100, blank=True, help_text="Text that a cancer core's histology holds"
+    )
     genes = models.JSONField(default=list, blank=True, help_text="The watch list; empty for every protein")
     parameters = models.JSONField(default=dict, blank=True)
     triaged_genes = models.PositiveIntegerField(

@@ -51,7 +51,9 @@ def curvature(smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return mean, straight, diagonal
 
 
-def spots_and_ridges(mean: np.ndarray, straight: np.ndarray, diagonal: np.ndarray, reach: float) -> dict[str, np.ndarray]:
+def spots_and_ridges(
+    mean: np.ndarray, straight: np.ndarray, diagonal: np.ndarray, reach: float
+) -> dict[str, np.ndarray]:
     """From the curvature: bright spots, bright lines, and lines that keep their way for `reach` pixels."""
     anisotropy = cv2.magnitude(straight, diagonal)
     crest = np.maximum(mean, 0)

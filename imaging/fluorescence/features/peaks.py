@@ -15,7 +15,9 @@ _WINDOW = np.ones((3, 3), np.uint8)
 def peak_features(scene: Scene, name: str, response: np.ndarray, brightness: np.ndarray) -> Columns:
     """Heights of a band-pass response's local maxima by rank, and what lies under the highest."""
     zones, around = scene.zones, scene.surroundings
-    is_peak = (response == cv2.dilate(response, _WINDOW)) & (response > 1e-2) & sampled(scene.cells.labels > 0)
+    is_peak = (
+        (response == cv2.dilate(response, _WINDOW)) & (response > 1e-2) & sampled(scene.cells.labels > 0)
+    )
     places = np.flatnonzero(zones.listed(is_peak))
     pixels = zones.pixels[places]
     owner = (zones.parts.labels.ravel()[pixels] - 1) // len(Zone)

@@ -24,7 +24,9 @@ class Regions:
         changes = np.ones(self.labels.shape, bool)
         np.not_equal(self.labels[:, 1:], self.labels[:, :-1], out=changes[:, 1:])
         starts = np.flatnonzero(changes)
-        runs = np.stack([self.labels.ravel()[starts] - 1, starts, np.append(starts[1:], changes.size)], axis=1)
+        runs = np.stack(
+            [self.labels.ravel()[starts] - 1, starts, np.append(starts[1:], changes.size)], axis=1
+        )
         return runs[runs[:, 0] >= 0]
 
     @cached_property

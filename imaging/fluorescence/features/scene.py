@@ -15,7 +15,6 @@ from imaging.fluorescence.features.zones import GRID, Zones
 from imaging.fluorescence.field_image import REFERENCES
 
 
-
 @dataclass(frozen=True)
 class Scene:
     """Cells and references on the measuring grid. An absent reference is a black plane.
@@ -43,7 +42,8 @@ class Scene:
         relative_dna = (levels["nucleus"][1] + 1) / (levels["nucleus"][3] + 1)
         zones = Zones.divide(cells, in_nucleus, relative_dna)
         stains = {
-            role: Stain.within(cells, plane, cv2.convertScaleAbs(smooth[role])) for role, plane in references.items()
+            role: Stain.within(cells, plane, cv2.convertScaleAbs(smooth[role]))
+            for role, plane in references.items()
         }
         centres = {role: centres_of_fluorescence(cells, plane) for role, plane in references.items()}
 

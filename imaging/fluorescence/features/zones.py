@@ -43,7 +43,9 @@ _HOLE_DARKNESS = 0.9
 
 def depth_in(mask: np.ndarray, spacing: float) -> np.ndarray:
     """Microns from each pixel of a boolean mask to the nearest pixel outside it."""
-    return np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), _FARTHEST / spacing) * spacing
+    return (
+        np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), _FARTHEST / spacing) * spacing
+    )
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,16 @@ def watershed(relief: np.ndarray, seeds: np.ndarray, mask: np.ndarray) -> np.nda
     # A closed margin saves the kernel its bounds checks.
     labels = np.pad(seeds.astype(np.int32), 1)
     is_open = np.pad((mask > 0) & (seeds == 0), 1)
-    _flood(np.pad(relief, 1).ravel(), labels.ravel(), is_open.ravel(), np.flatnonzero(labels), labels.shape[1])
+    _flood(
+        np.pad(relief, 1).ravel(), labels.ravel(), is_open.ravel(), np.flatnonzero(labels), labels.shape[1]
+    )
     return labels[1:-1, 1:-1]
 
 
 @numba.njit(cache=True)
-def _flood(relief: np.ndarray, labels: np.ndarray, is_open: np.ndarray, starts: np.ndarray, stride: int) -> None:
+def _flood(
+    relief: np.ndarray, labels: np.ndarray, is_open: np.ndarray, starts: np.ndarray, stride: int
+) -> None:
     """Keeps a first-in, first-out queue per level, as lists linked through `after`."""
     first = np.full(_LEVELS, -1, np.int32)
     last = np.full(_LEVELS, -1, np.int32)

@@ -9,7 +9,13 @@ import numpy as np
 from imaging.fluorescence.contrast import WEAK_STRUCTURE, quantile, structure_to_noise
 from imaging.fluorescence.field_image import rescale
 from imaging.fluorescence.segmentation.filters import blur, disk, fill_holes, square, without_background
-from imaging.fluorescence.segmentation.regions import components, keep_labels, label_means, measure_regions, touches_border
+from imaging.fluorescence.segmentation.regions import (
+    components,
+    keep_labels,
+    label_means,
+    measure_regions,
+    touches_border,
+)
 from imaging.fluorescence.segmentation.splitting import split_clumps
 
 _GRID_DIAMETER = 32

@@ -37,9 +37,7 @@ def keep_labels(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:
 
 def check_count(count: int) -> None:
     if count > MAX_CELLS:
-        raise ImageError(
-            f"the field has over {MAX_CELLS:,} objects, which is the limit; split it into tiles"
-        )
+        raise ImageError(f"the field has over {MAX_CELLS:,} objects, which is the limit; split it into tiles")
 
 
 def measure_regions(labels: np.ndarray) -> Regions:

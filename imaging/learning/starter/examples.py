@@ -15,7 +15,14 @@ from imaging.learning.starter.corpus import Sample
 from imaging.simulation.painting import cytoplasmic, nuclear
 from imaging.simulation.painting.brush import Brush
 from imaging.simulation.painting.canvas import Canvas
-from imaging.simulation.painting.staining import choose_painters, expose, paint_layer, paint_protein, unit, with_grain
+from imaging.simulation.painting.staining import (
+    choose_painters,
+    expose,
+    paint_layer,
+    paint_protein,
+    unit,
+    with_grain,
+)
 from imaging.vocabulary import PATTERNS
 
 WINDOW = 256  # pixels of the grid: a handful of cells, so that time goes on variety
@@ -50,7 +57,9 @@ def draw_examples(sample: Sample, random: np.random.Generator) -> Iterator[Examp
 
     pictures = [("real", sample.patterns, _altered(brush, sample, planes["protein"], ()))]
     added = _draw_patterns(random, ADDABLE, 1)
-    pictures.append(("mixed", sample.patterns | set(added), _altered(brush, sample, planes["protein"], added)))
+    pictures.append(
+        ("mixed", sample.patterns | set(added), _altered(brush, sample, planes["protein"], added))
+    )
     for _ in range(PAINTINGS_PER_VIEW if sample.folder in ("small", "full") and "er" in planes else 0):
         patterns = _draw_patterns(random, PATTERNS, random.choice((1, 2, 3), p=(0.5, 0.38, 0.12)))
         density = paint_protein(brush, choose_painters(patterns, random))
@@ -62,20 +71,28 @@ def draw_examples(sample: Sample, random: np.random.Generator) -> Iterator[Examp
         kept = FeatureSet(found.family, found.version, found.names, found.values[whole_cells])
         yield Example(sample, kind, patterns, kept)
         if brush.chance(0.2):
-            yield from _with_fewer_channels(brush, Example(sample, kind, patterns, kept), planes | {"protein": protein})
+            yield from _with_fewer_channels(
+                brush, Example(sample, kind, patterns, kept), planes | {"protein": protein}
+            )
 
 
 def _draw_patterns(random: np.random.Generator, choices: tuple[str, ...], count: int) -> tuple[str, ...]:
     weights = np.array([FREQUENCIES[pattern] for pattern in choices])
-    return tuple(choices[index] for index in random.choice(len(choices), count, False, weights / weights.sum()))
+    return tuple(
+        choices[index] for index in random.choice(len(choices), count, False, weights / weights.sum())
+    )
 
 
-def _view(sample: Sample, random: np.random.Generator) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
+def _view(
+    sample: Sample, random: np.random.Generator
+) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
     """A window around a cell, at a scale that errs as an estimated pixel size does, and which cells it holds whole."""
     scale = float(np.exp(random.normal(0, 0.13)))
     side = round(WINDOW / scale)
     centres = np.argwhere(sample.nuclei[::4, ::4]) * 4
-    corner = np.clip(random.choice(centres) - side // 2, 0, np.maximum(np.array(sample.image.shape) - side, 0))
+    corner = np.clip(
+        random.choice(centres) - side // 2, 0, np.maximum(np.array(sample.image.shape) - side, 0)
+    )
     window = tuple(slice(start, start + side) for start in corner)
     image = FieldImage({role: plane[window] for role, plane in sample.image.planes.items()}, GRID * scale)
     image = image.resampled(GRID)
@@ -96,7 +113,9 @@ def _altered(brush: Brush, sample: Sample, protein: np.ndarray, added: tuple[str
     for painter in choose_painters(added, brush.random):
         extra += paint_layer(brush, painter)
     if is_clean and brush.chance(0.75):
-        return expose(brush, density + extra, grain=brush.between(0.12, 0.7), grain_size=brush.between(0.1, 0.28))
+        return expose(
+            brush, density + extra, grain=brush.between(0.12, 0.7), grain_size=brush.between(0.1, 0.28)
+        )
     if not extra.any():
         return protein
     grainy = with_grain(brush, extra, grain=brush.between(0.15, 0.5), grain_size=brush.between(0.1, 0.28))
@@ -106,11 +125,19 @@ def _altered(brush: Brush, sample: Sample, protein: np.ndarray, added: tuple[str
 def _with_fewer_channels(brush: Brush, example: Example, planes: dict[str, np.ndarray]) -> Iterator[Example]:
     """The picture segmented and measured again without some references, which changes its cells too."""
     whole_field = brush.chance(0.65)
-    dropped = {"nucleus", *(role for role in REFERENCES if brush.chance(0.6))} if whole_field else {"microtubules", "er"}
+    dropped = (
+        {"nucleus", *(role for role in REFERENCES if brush.chance(0.6))}
+        if whole_field
+        else {"microtubules", "er"}
+    )
     # With no nuclei to estimate it from, the pixel size is a guess, and usually too small.
     pixel_size = GRID * (brush.between(0.33, 1.1) if whole_field else 1)
-    image = FieldImage({role: planes[role] for role in planes if role not in dropped}, pixel_size).resampled(GRID)
+    image = FieldImage({role: planes[role] for role in planes if role not in dropped}, pixel_size).resampled(
+        GRID
+    )
     cells, nuclei = segment_field(image)
     if cells.any():
-        features = measure_cells(Scene.build(image.planes, renumbered(cells)[1], nuclei > 0), image.planes["protein"])
+        features = measure_cells(
+            Scene.build(image.planes, renumbered(cells)[1], nuclei > 0), image.planes["protein"]
+        )
         yield Example(example.sample, example.kind, example.patterns, features, whole_field)

@@ -25,7 +25,9 @@ def ensemble_graph(ensemble: Ensemble, slope: np.ndarray, offset: np.ndarray) ->
     tamed = node("Asinh", node("Div", "features", constant(scaling.unit)))
     standard = node("Div", node("Sub", tamed, constant(scaling.centre)), constant(scaling.spread))
     filled = node("Clip", node("Where", missing, constant(0), standard), constant(-LIMIT), constant(LIMIT))
-    flags = node("Gather", node("Cast", missing, to=TensorProto.FLOAT), constant(scaling.flagged, np.int64), axis=1)
+    flags = node(
+        "Gather", node("Cast", missing, to=TensorProto.FLOAT), constant(scaling.flagged, np.int64), axis=1
+    )
     inputs = node("Concat", filled, flags, axis=1)
     logits = []
     for network in ensemble.networks:

@@ -42,7 +42,9 @@ class Network:
         ]
         self.biases = [np.zeros(outputs, np.float32) for outputs in widths[1:]]
         self._random = random
-        self._momenta = [(np.zeros_like(array), np.zeros_like(array)) for array in (*self.weights, *self.biases)]
+        self._momenta = [
+            (np.zeros_like(array), np.zeros_like(array)) for array in (*self.weights, *self.biases)
+        ]
 
     def activations(self, inputs: np.ndarray, dropout: float = 0) -> list[np.ndarray]:
         """Each layer's input, and last the logits."""
@@ -55,7 +57,16 @@ class Network:
             layers.append(output if weights is self.weights[-1] else np.maximum(output, 0))
         return layers
 
-    def learn(self, bags: np.ndarray, labels: np.ndarray, *, rate: float, dropout: float, decay: float, bag_share: float) -> None:
+    def learn(
+        self,
+        bags: np.ndarray,
+        labels: np.ndarray,
+        *,
+        rate: float,
+        dropout: float,
+        decay: float,
+        bag_share: float,
+    ) -> None:
         """One step on `bags` (bags, cells, inputs).
 
         The loss is partly each cell's, and partly that of the bag's mean logit, which lets the cells

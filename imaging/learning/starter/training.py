@@ -11,7 +11,13 @@ from imaging.learning.starter.network import Network, Scaling
 from imaging.vocabulary import PATTERNS
 
 # Whether these are missing tells the network which channels and compartments it has to go by.
-FLAGGED = ("correlation_nucleus", "correlation_microtubules", "correlation_er", "cytoplasm_grain", "profile_contact_edge")
+FLAGGED = (
+    "correlation_nucleus",
+    "correlation_microtubules",
+    "correlation_er",
+    "cytoplasm_grain",
+    "profile_contact_edge",
+)
 # Sets of references that are hidden from a bag, and how often.
 HIDDEN = {(): 0.7, ("er",): 0.14, ("microtubules",): 0.06, ("er", "microtubules"): 0.07, ("nucleus",): 0.03}
 
@@ -50,12 +56,17 @@ def label_row(patterns: frozenset[str]) -> np.ndarray:
 def train(examples: Sequence[Example], recipe: Recipe, random: np.random.Generator) -> Ensemble:
     names = examples[0].features.names
     values = np.vstack([example.features.values for example in examples])
-    scaling = Scaling.fit(values[random.choice(len(values), 4000)], np.array([names.index(name) for name in FLAGGED]))
+    scaling = Scaling.fit(
+        values[random.choice(len(values), 4000)], np.array([names.index(name) for name in FLAGGED])
+    )
     values = scaling.standardise(values)
     sizes = np.array([len(example.features.values) for example in examples])
     starts = sizes.cumsum() - sizes
     labels = np.array([label_row(example.patterns) for example in examples])
-    masks = np.array([[np.nan if references_needed(name) & set(roles) else 0 for name in names] for roles in HIDDEN], np.float32)
+    masks = np.array(
+        [[np.nan if references_needed(name) & set(roles) else 0 for name in names] for roles in HIDDEN],
+        np.float32,
+    )
 
     networks = []
     for _ in range(recipe.members):
@@ -66,7 +77,14 @@ def train(examples: Sequence[Example], recipe: Recipe, random: np.random.Generat
             rows = starts[batch, None] + random.integers(sizes[batch, None], size=(recipe.bags, recipe.cells))
             inputs = scaling.fill((values[rows] + masks[hidden[step], None]).reshape(rows.size, -1))
             rate = recipe.rate * min((step + 1) / 100, 1 - step / recipe.steps)
-            network.learn(inputs.reshape(*rows.shape, -1), labels[batch], rate=rate, dropout=recipe.dropout, decay=recipe.decay, bag_share=recipe.bag_share)
+            network.learn(
+                inputs.reshape(*rows.shape, -1),
+                labels[batch],
+                rate=rate,
+                dropout=recipe.dropout,
+                decay=recipe.decay,
+                bag_share=recipe.bag_share,
+            )
         networks.append(network)
     return Ensemble(scaling, networks)
 
@@ -74,7 +92,13 @@ def train(examples: Sequence[Example], recipe: Recipe, random: np.random.Generat
 def _chances(examples: Sequence[Example], recipe: Recipe) -> np.ndarray:
     """Each kind gets its share, and within the real kinds each antibody counts once."""
     kinds = np.array([example.kind for example in examples])
-    chances = np.array([1 if example.kind == "painted" else example.sample.share for example in examples], float)
-    for kind, share in (("real", recipe.real), ("mixed", recipe.mixed), ("painted", 1 - recipe.real - recipe.mixed)):
+    chances = np.array(
+        [1 if example.kind == "painted" else example.sample.share for example in examples], float
+    )
+    for kind, share in (
+        ("real", recipe.real),
+        ("mixed", recipe.mixed),
+        ("painted", 1 - recipe.real - recipe.mixed),
+    ):
         chances[kinds == kind] *= share / chances[kinds == kind].sum()
     return chances / chances.sum()
