@@ -24,9 +24,11 @@ COMMANDS = {
     },
     "Work on files, storing nothing": {
         "analyze": "Segment and classify fields, or score tissue cores",
+        "patch_count": "Search for the patch count that best tells expression levels apart",
     },
     "Administer": {
         "user": "Add people, and set roles and passwords",
+        "worker": "Run one kind of worker, or the scheduler, for a server",
         "token": "Create, list and revoke API tokens",
     },
 }

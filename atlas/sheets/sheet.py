@@ -60,6 +60,11 @@ class Sheet:
     def kind(self) -> str:
         return "fields" if self.subject == "field" else "tissue"
 
+    @property
+    def mask_column(self) -> str:
+        """The optional column that names a field's own cell labels, or the region of a core that counts."""
+        return "mask" if self.kind == "fields" else "region"
+
     def with_defaults(self, defaults: Mapping[str, str]) -> "Sheet":
         """Fills columns that the sheet lacks or leaves empty."""
         table = self.table.copy()

@@ -1,7 +1,8 @@
 """Where a sheet's images are, and how its cells name them."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath, PurePosixPath
 from typing import BinaryIO
 
@@ -14,6 +15,13 @@ from imaging.reading import IMAGE_ENDINGS
 def as_path(reference: str) -> PurePosixPath:
     """A sheet written on Windows separates folders with backslashes."""
     return PurePosixPath(reference.replace("\\", "/"))
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """The files in a folder and its subfolders, in order of name. Hidden ones are passed over."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$")))
 
 
 class _Fields:

@@ -1,0 +1,97 @@
+"""What all of Markerlens's commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import OperationalError
+from rich import progress as bars
+from rich.console import Console
+
+from atlas.errors import MarkerlensError
+from imaging.errors import ImageError
+from markerlens.database import prepare_database
+
+LISTED_PROBLEMS = 50
+SHEET_DEFAULTS = ("cohort", "gene", "antibody", "tissue")
+
+
+class Command(BaseCommand):
+    """Prints a failure that the user can act on as one line, and exits non-zero."""
+
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback"),
+        *("--no-color", "--force-color"),
+    }
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        return super().create_parser("markerlens", subcommand, **kwargs)
+
+    def uses_database(self, options: dict[str, Any]) -> bool:
+        return True
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        try:
+            if self.uses_database(options):
+                prepare_database()
+            return super().execute(*args, **options)
+        except (MarkerlensError, ImageError) as error:
+            raise CommandError(error) from error
+        except OSError as error:
+            raise CommandError(f"{error.filename}: {error.strerror}" if error.filename else error) from error
+        except OperationalError as error:
+            raise CommandError(f"The database cannot be used: {error}") from error
+
+    def say(self, text: str = "") -> None:
+        self.stdout.write(text)
+        self.stdout.flush()
+
+    def list_problems(self, problems: Sequence[str]) -> None:
+        for problem in problems[:LISTED_PROBLEMS]:
+            self.stderr.write(problem)
+        if len(problems) > LISTED_PROBLEMS:
+            self.stderr.write(f"... and {len(problems) - LISTED_PROBLEMS:,} more")
+
+    @contextmanager
+    def progress(self, activity: str) -> Iterator[Callable[[float, str], None]]:
+        """A bar on a terminal. Elsewhere, a line for each tenth of a job that takes a while."""
+        console = Console(stderr=True)
+        columns = (bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn())
+        label = bars.TextColumn("{task.description}", markup=False)
+        with bars.Progress(
+            *columns, label, console=console, transient=True, disable=not console.is_terminal
+        ) as bar:
+            task = bar.add_task(activity, total=1)
+            last_line = [0.0, console.get_time()]
+
+            def report(share: float, now_doing: str) -> None:
+                bar.update(task, completed=share, description=now_doing or activity)
+                if (
+                    not console.is_terminal
+                    and share >= last_line[0] + 0.1
+                    and console.get_time() > last_line[1] + 5
+                ):
+                    last_line[:] = share, console.get_time()
+                    console.print(f"{share:4.0%} {now_doing or activity}", markup=False, highlight=False)
+
+            yield report
+
+
+def count(text: str) -> int:
+    """An option's value that must be 1 or more."""
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def add_sheet_defaults(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("for a sheet or array map that lacks the column")
+    for column in SHEET_DEFAULTS:
+        group.add_argument(f"--{column}", default="", metavar="NAME", help=f"the {column} of every row")
+
+
+def sheet_defaults(options: dict[str, Any]) -> dict[str, str]:
+    return {column: options[column].strip() for column in SHEET_DEFAULTS}

@@ -1,0 +1,72 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from django.core.management.base import CommandError
+
+from atlas.errors import InputError
+from atlas.management import base
+from atlas.offline.inputs import find_items
+from atlas.offline.patch_fractions import measure_fractions
+from atlas.offline.pool import map_in_order
+from atlas.tabular import write_csv
+from atlas.vocabulary import fold, level_term
+from imaging.tissue.paper.patch_count import search_patch_count
+from imaging.tissue.paper.patch_count_plot import plot_patch_count_search
+from imaging.vocabulary import LEVELS
+
+
+class Command(base.Command):
+    help = (
+        "Searches for the number of patches that best tells the expression levels of a sheet's cores apart."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("sheet", type=Path, help="with the columns image and level, and optionally gene")
+        parser.add_argument(
+            "--out", required=True, type=Path, metavar="DIR", help="for the table and the plot"
+        )
+        parser.add_argument(
+            "--jobs", type=base.count, metavar="N", help="processes to use (default: one per core)"
+        )
+
+    def uses_database(self, options: dict[str, Any]) -> bool:
+        return False
+
+    def handle(self, *, sheet: Path, out: Path, jobs: int | None, **options: Any) -> None:
+        items = find_items([sheet], kind="tissue", out=out, defaults={})
+        items = [item for item in items if item.sheet.get("level")]
+        if unknown := {
+            item.sheet["level"] for item in items if level_term(item.sheet["level"]) not in LEVELS
+        }:
+            raise InputError(f"The level {min(unknown)!r} is not one of {', '.join(LEVELS)}")
+        cores, problems = [], []
+        with self.progress("Choosing patches") as progress:
+            measured = map_in_order(measure_fractions, items, jobs=jobs, if_killed="its process was killed")
+            for done, (item, fractions) in enumerate(zip(items, measured, strict=True), 1):
+                if isinstance(fractions, str):
+                    problems.append(f"{item.name}: {fractions}")
+                else:
+                    cores.append(
+                        (
+                            fractions,
+                            level_term(item.sheet["level"]),
+                            fold(item.sheet.get("gene") or item.name),
+                        )
+                    )
+                progress(done / len(items), "")
+        self.list_problems(problems)
+        if len({level for _, level, _ in cores}) < 2:
+            raise InputError(
+                f"The search needs cores of two or more levels, in the `level` column of {sheet.name}"
+            )
+        search = search_patch_count(*zip(*cores, strict=True))
+        out.mkdir(parents=True, exist_ok=True)
+        write_csv(pd.DataFrame(search.rows()), out / "patch_count.csv")
+        plot_patch_count_search(search, out / "patch_count.png")
+        self.say(
+            f"The levels lie furthest apart at {search.best_count} patches. Wrote patch_count.csv and .png to {out}"
+        )
+        if problems:
+            raise CommandError(f"{len(problems):,} of {len(items):,} cores were left out")

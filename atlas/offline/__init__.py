@@ -1,0 +1,1 @@
+"""Analysis of files and folders into tables, with nothing stored."""

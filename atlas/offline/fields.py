@@ -1,0 +1,109 @@
+"""One field's rows of fields.csv and cells.csv, and its masks."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from atlas.offline.files import feature_rows, find_beside, output_path, save_picture
+from atlas.offline.items import Item, Options, Outcome, Row
+from imaging.errors import ImageError
+from imaging.fluorescence.analysis import FieldResult, analyze_field
+from imaging.fluorescence.loading import load_field
+from imaging.fluorescence.pattern_calls import PatternCall, called_patterns
+from imaging.fluorescence.preview import render_field
+from imaging.reading import encode_labels
+from imaging.vocabulary import PATTERNS
+
+PROBABILITIES = [f"p_{pattern}" for pattern in PATTERNS]
+VARIATIONS = [f"sd_{pattern}" for pattern in PATTERNS]
+COLUMNS = [
+    *("field", "status", "reason", "cells", "patterns", "confidence", "uncertain", *PROBABILITIES),
+    *("flags", "pixel_size", "pixel_size_source", "channels", "projected_planes", *VARIATIONS),
+]
+TABLES = {"cells.csv": ["field", "cell", "x", "y", "area", "on_border", "patterns", *PROBABILITIES]}
+OVERLAY_SIDE = 1500
+
+
+def analyze_item(item: Item, options: Options) -> Outcome:
+    files = {path.name: io.BytesIO(path.read_bytes()) for path in item.files}
+    channels, pixel_size = item.channels or options.channels, item.pixel_size or options.pixel_size
+    cell_mask = (
+        item.mask or find_beside(options.masks, f"{item.name}_cells") or find_beside(options.masks, item.name)
+    )
+    nucleus_mask = find_beside(options.masks, f"{item.name}_nuclei")
+    if options.masks and not (cell_mask or nucleus_mask):
+        cell_mask = find_beside(options.masks, f"{item.name}_cp_masks")  # As Cellpose names them.
+        if cell_mask is None:
+            raise ImageError(
+                f"{options.masks} has no mask named {item.name}, {item.name}_cells or {item.name}_nuclei"
+            )
+    result = analyze_field(
+        files,
+        channels=channels,
+        pixel_size=pixel_size,
+        method=options.method,
+        cell_mask=_stream(cell_mask),
+        nucleus_mask=_stream(nucleus_mask),
+    )
+    for part, labels in (("cells", result.cell_labels), ("nuclei", result.nucleus_labels)):
+        output_path(options.out / "masks", f"{item.name}_{part}.png").write_bytes(encode_labels(labels))
+    if options.overlays:
+        image = load_field(files, channels=channels, pixel_size=pixel_size).image
+        outlined = render_field(
+            image, cell_labels=result.cell_labels, nucleus_labels=result.nucleus_labels, max_side=OVERLAY_SIDE
+        )
+        save_picture(outlined, options.out / "overlays", item.name)
+    tables = {"cells.csv": _cell_rows(result)}
+    if options.features and result.cell_features and result.field_features:
+        per_cell = zip(result.cells, feature_rows(result.cell_features), strict=True)
+        tables["features.csv"] = [{"cell": cell.label, **features} for cell, features in per_cell]
+        tables["field_features.csv"] = feature_rows(result.field_features)
+    return Outcome(_field_row(result), tables)
+
+
+def call_columns(call: PatternCall) -> Row:
+    return {
+        "patterns": ";".join(call.patterns),
+        "confidence": float(call.confidence),
+        "uncertain": bool(call.uncertain),
+        **_by_pattern(PROBABILITIES, call.probabilities),
+        **_by_pattern(VARIATIONS, call.variation),
+    }
+
+
+def _stream(path: Path | None) -> io.BytesIO | None:
+    return io.BytesIO(path.read_bytes()) if path else None
+
+
+def _by_pattern(columns: Sequence[str], values: np.ndarray) -> Row:
+    return dict(zip(columns, values.tolist(), strict=True))
+
+
+def _field_row(result: FieldResult) -> Row:
+    return {
+        "status": "unusable" if result.unusable_reason else "ok",
+        "reason": result.unusable_reason,
+        "cells": len(result.cells),
+        "flags": ";".join(result.flags),
+        "pixel_size": result.pixel_size,
+        "pixel_size_source": result.pixel_size_source,
+        "channels": ";".join(result.channels),
+        "projected_planes": result.projected_planes,
+        **(call_columns(result.call) if result.call else {}),
+    }
+
+
+def _cell_rows(result: FieldResult) -> list[Row]:
+    rows: list[Row] = [
+        {"cell": cell.label, "x": cell.x, "y": cell.y, "area": cell.area, "on_border": cell.on_border}
+        for cell in result.cells
+    ]
+    if result.cell_probabilities is not None:
+        for row, probabilities in zip(rows, result.cell_probabilities, strict=True):
+            row |= {
+                "patterns": ";".join(called_patterns(probabilities)),
+                **_by_pattern(PROBABILITIES, probabilities),
+            }
+    return rows

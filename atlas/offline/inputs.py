@@ -1,0 +1,92 @@
+"""Finds the fields or cores that files, folders and sheets name."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePath
+
+from atlas.errors import InputError
+from atlas.offline.items import Item
+from atlas.sheets.sheet import read_sheet
+from atlas.sheets.sources import FolderSource, as_path, files_under
+from imaging.fluorescence.grouping import group_fields
+from imaging.reading import looks_like_image
+
+
+def find_items(paths: Sequence[Path], *, kind: str, out: Path, defaults: Mapping[str, str]) -> list[Item]:
+    """In a folder, files that are not images are passed over. A file that is named and is no image is a sheet."""
+    images: dict[Path, None] = {}
+    found: list[tuple[PurePath, Item]] = []
+    for path in paths:
+        try:
+            if path.is_dir():
+                images |= dict.fromkeys(_images_under(path.resolve(), out.resolve()))
+            elif _is_image(path):
+                images[path.parent.resolve() / path.name] = None
+            else:
+                found += _sheet_items(path, kind, defaults)
+        except (InputError, OSError) as error:
+            reason = f"{path}: {error.strerror}" if isinstance(error, OSError) else str(error)
+            if len(paths) == 1:
+                raise InputError(reason) from error
+            found.append((path.absolute(), Item(path.name, problem=reason)))
+    groups = group_fields(images) if kind == "fields" else {path: [path] for path in images}
+    found += [(place, Item("", tuple(map(Path, files)))) for place, files in groups.items()]
+    if not found:
+        raise InputError(f"There is no JPEG, PNG or TIFF image in {', '.join(map(str, paths))}")
+    return _with_unique_names(found)
+
+
+def _is_image(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return looks_like_image(path.name, stream)
+
+
+def _images_under(folder: Path, out: Path) -> Iterator[Path]:
+    """An earlier run's masks and overlays are not input."""
+    own = [place for name in ("masks", "overlays") if not folder.is_relative_to(place := out / name)]
+    for path in files_under(folder):
+        try:
+            if not any(map(path.is_relative_to, own)) and _is_image(path):
+                yield path
+        except OSError:
+            yield path  # It fails in its turn, with the reason.
+
+
+def _sheet_items(path: Path, kind: str, defaults: Mapping[str, str]) -> Iterator[tuple[PurePath, Item]]:
+    with path.open("rb") as stream:
+        sheet = read_sheet(stream, name=path.name).with_defaults(defaults)
+    if sheet.kind != kind:
+        raise InputError(f"{path.name} is a sheet of {sheet.kind}: use `analyze {sheet.kind}`")
+    folder = path.parent.resolve()
+    for row in sheet.rows(FolderSource(folder)):
+        mask = row.cells.get(sheet.mask_column, "")
+        item = Item(
+            name=row.name,
+            files=tuple(folder / file for file in row.files),
+            pixel_size=row.pixel_size,
+            channels=row.cells.get("channels", ""),
+            mask=folder / as_path(mask) if mask else None,
+            sheet=row.cells,
+            problem=row.problem and f"{path.name}, line {row.line}: {row.problem}",
+        )
+        yield ((folder / row.name).resolve() if row.files else folder), item
+
+
+def _with_unique_names(found: list[tuple[PurePath, Item]]) -> list[Item]:
+    """A sheet's own name for an image stands, unless it is ambiguous or would lead out of the output folder."""
+    places = {place for place, item in found if item.files}
+    endings = Counter(place.parts[-depth:] for place in places for depth in range(1, len(place.parts)))
+    claims = Counter(
+        name for name, _ in {(item.name or place.name, place) for place, item in found if item.files}
+    )
+
+    def name_of(place: PurePath, item: Item) -> str:
+        given = PurePath(item.name)
+        if item.problem or (claims[item.name] == 1 and not given.is_absolute() and ".." not in given.parts):
+            return item.name
+        parts = place.parts[1:]
+        shortest = (parts[-depth:] for depth in range(1, len(parts)) if endings[parts[-depth:]] == 1)
+        return "/".join(next(shortest, parts))
+
+    return [replace(item, name=name_of(place, item)) for place, item in found]

@@ -1,0 +1,58 @@
+"""Spreads a function over processes, without fork."""
+
+import os
+import signal
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing import get_context
+from typing import TypeVar
+
+Input = TypeVar("Input")
+Output = TypeVar("Output")
+
+# Starting a process costs about as much as this many images.
+ITEMS_PER_PROCESS = 6
+QUEUED_PER_PROCESS = 4
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_in_order(
+    function: Callable[[Input], Output], inputs: Sequence[Input], *, jobs: int | None, if_killed: Output
+) -> Iterator[Output]:
+    """An input that kills its process even when it runs alone gives `if_killed`, and the rest go on."""
+    jobs = min(jobs, len(inputs)) if jobs else min(available_cores(), len(inputs) // ITEMS_PER_PROCESS)
+    if jobs <= 1:
+        yield from map(function, inputs)
+        return
+    done = 0
+    while done < len(inputs):
+        try:
+            for output in _map(function, inputs[done:], jobs):
+                done += 1
+                yield output
+        except BrokenProcessPool:
+            try:
+                yield from _map(function, [inputs[done]], 1)
+            except BrokenProcessPool:
+                yield if_killed
+            done += 1
+
+
+def _map(function: Callable[[Input], Output], inputs: Sequence[Input], jobs: int) -> Iterator[Output]:
+    ignore_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"), **ignore_ctrl_c)  # type: ignore[call-overload]
+    running: deque[Future[Output]] = deque()
+    try:
+        for item in inputs:
+            running.append(pool.submit(function, item))
+            if len(running) >= jobs * QUEUED_PER_PROCESS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
