@@ -56,7 +56,7 @@ def time_analysis(
     copies: int = 9,
     repeats: int = 2,
 ) -> Timing:
-    """What one item adds to `markerlens analyze KIND --jobs 1`: a run on many copies of it, less a run on one.
+    """What one item adds to `markerlens analyze KIND --jobs 1`: a run on many copies, less a run on one.
 
     `files` are the item's files. Each run is the best of `repeats`, which also keeps compilation out.
     """

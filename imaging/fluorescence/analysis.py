@@ -19,15 +19,13 @@ from imaging.fluorescence.segmentation import segment_field
 from imaging.fluorescence.segmentation.regions import enlarge_labels, measure_regions, touches_border
 from imaging.learning.model_file import Model
 
-__all__ = ["SEGMENTER_VERSION", "CellOutline", "FieldResult", "LoadedField", "analyze_field", "load_field"]
-
-SEGMENTER_VERSION = 1
+__all__ = ["CellOutline", "FieldResult", "LoadedField", "analyze_field", "load_field"]
 
 _UNUSABLE_BECAUSE = {
     "no_cells": "no cells were found",
     "no_protein_channel": (
-        "there is no protein channel, so the field is only segmented; if one of its images shows the protein, "
-        "end that file's name in _protein, or say so with --channels"
+        "there is no protein channel, so the field is only segmented; if one of its images shows the "
+        "protein, end that file's name in _protein, or say so with --channels"
     ),
     "absent_protein": "the protein channel shows no staining above its noise",
 }

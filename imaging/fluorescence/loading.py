@@ -8,8 +8,8 @@ from typing import BinaryIO
 from imaging.errors import ImageError
 from imaging.fluorescence.channel_files import Channels, read_channels
 from imaging.fluorescence.channels import parse_channel_order
-from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
 from imaging.fluorescence.contrast import NOISE_STRUCTURE, structure_to_noise
+from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
 
 TYPICAL_NUCLEUS_MICRONS = 16.0

@@ -6,22 +6,23 @@ import cv2
 import numpy as np
 
 from imaging.errors import ImageError
-from imaging.fluorescence.segmentation.nuclei import Nuclei, grid_scale, typical_diameter
-from imaging.fluorescence.segmentation.regions import check_count, components, enlarge_labels, keep_labels
 from imaging.fluorescence.loading import LoadedField
 from imaging.fluorescence.segmentation.cells import find_cells
+from imaging.fluorescence.segmentation.nuclei import Nuclei, grid_scale, typical_diameter
+from imaging.fluorescence.segmentation.regions import check_count, components, enlarge_labels, keep_labels
 from imaging.reading import read_labels
 
 
 def read_mask(stream: BinaryIO, shape: tuple[int, ...], *, of: str) -> np.ndarray:
-    """The mask as uint16, renumbered 1..n in the order of its values. A binary mask's blobs are its objects."""
+    """The mask as uint16, renumbered 1..n in order of value. A binary mask's blobs are its objects."""
     try:
         labels = read_labels(stream)
     except ImageError as error:
         raise ImageError(f"the {of} mask cannot be used: {error}") from error
     if labels.shape != shape:
         raise ImageError(
-            f"the {of} mask is {labels.shape[1]} x {labels.shape[0]} px, but the field is {shape[1]} x {shape[0]} px"
+            f"the {of} mask is {labels.shape[1]} x {labels.shape[0]} px, "
+            f"but the field is {shape[1]} x {shape[0]} px"
         )
     if labels.max() > 0xFFFF:
         labels = np.searchsorted(np.union1d(labels, np.zeros(1, labels.dtype)), labels)

@@ -27,7 +27,7 @@ _GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
 
 
 def looks_like_image(name: str, stream: BinaryIO) -> bool:
-    """Whether the content is an image, or the name says so: a damaged image is to be reported, not skipped."""
+    """Whether the content or the name says image: a damaged one is to be reported, not skipped."""
     start = _first_bytes(stream)
     if start.startswith(_APPLE_DOUBLE):  # The "._name.png" that macOS leaves beside a file.
         return False

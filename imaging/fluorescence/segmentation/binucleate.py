@@ -14,7 +14,7 @@ _LEAST_SOLIDITY = 0.95
 
 
 def join_binucleate(cells: np.ndarray, nuclei: np.ndarray, diameter: float) -> tuple[np.ndarray, np.ndarray]:
-    """Cell and nucleus labels, in which nuclei that press together inside one convex outline share a label."""
+    """Cell and nucleus labels, in which nuclei pressed together in one convex outline share a label."""
     labels = nuclei.astype(np.uint16)
     neighbour = cv2.dilate(labels, np.ones((3, 3), np.uint8))
     touching = (labels > 0) & (neighbour != labels)

@@ -5,11 +5,11 @@ import numpy as np
 
 from imaging.fluorescence.contrast import quantile
 from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage, rescale
+from imaging.fluorescence.segmentation.binucleate import join_binucleate
 from imaging.fluorescence.segmentation.cells import find_cells
+from imaging.fluorescence.segmentation.filters import blur, disk, fill_holes
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
 from imaging.fluorescence.segmentation.paper import paper_watershed
-from imaging.fluorescence.segmentation.binucleate import join_binucleate
-from imaging.fluorescence.segmentation.filters import blur, disk, fill_holes
 from imaging.fluorescence.segmentation.regions import enlarge_labels
 
 METHODS = ("default", "paper")

@@ -61,7 +61,7 @@ class Nuclei:
 
 
 def find_nuclei(plane: np.ndarray) -> Nuclei:
-    """The nuclei of a stretched DNA plane. Their size comes from the image, so a wrong pixel size does no harm."""
+    """The nuclei of a stretched DNA plane. The image gives their size, so no pixel size can mislead."""
     diameter = _rough_diameter(plane) if structure_to_noise(plane) > WEAK_STRUCTURE else 0
     nuclei = Nuclei.none()
     for _ in range(2):

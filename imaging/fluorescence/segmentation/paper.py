@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.field_image import FieldImage, rescale
-from imaging.fluorescence.segmentation.flooding import watershed
 from imaging.fluorescence.segmentation.filters import disk, fill_holes
+from imaging.fluorescence.segmentation.flooding import watershed
 from imaging.fluorescence.segmentation.regions import check_count, components, keep_labels
 
 _GRID_MICRONS = 0.32
