@@ -2,11 +2,11 @@
 
 import re
 
+from imaging.vocabulary import INTENSITIES as INTENSITIES
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS, pattern_of
+from imaging.vocabulary import QUANTITIES as QUANTITIES
 
 RELIABILITIES = ("uncertain", "approved", "supported", "enhanced")
-INTENSITIES = ("negative", "weak", "moderate", "strong")
-QUANTITIES = ("none", "<25%", "75%-25%", ">75%")
 UNGRADED_LEVELS = ("", "ascending", "descending", "not representative")
 
 # Locations that belong to none of the ten patterns.

@@ -2,6 +2,8 @@
 
 LEVELS = ("not_detected", "low", "medium", "high")
 TISSUE_LOCATIONS = ("cytoplasmic", "both", "nuclear")
+INTENSITIES = ("negative", "weak", "moderate", "strong")
+QUANTITIES = ("none", "<25%", "75%-25%", ">75%")
 
 ATLAS_LOCATIONS_BY_PATTERN = {
     "nucleus": ("nucleoplasm", "nucleus", "nuclear speckles", "nuclear bodies", "nuclear membrane"),

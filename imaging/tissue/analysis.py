@@ -14,7 +14,8 @@ from imaging.tissue.brightfield import to_rgb, why_not_brightfield, why_not_colo
 from imaging.tissue.filters import resize_mask
 from imaging.tissue.grading import grade_core
 from imaging.tissue.measurements import scorer_features
-from imaging.tissue.overlays import OVERLAY_SIDE, draw_overlays
+from imaging.tissue.overlays import draw_overlays
+from imaging.tissue.paper.unmixing import ATLAS_WHITE
 from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.quality import assess_quality
 from imaging.tissue.region import read_region
@@ -22,7 +23,6 @@ from imaging.tissue.score import CoreScore
 from imaging.tissue.section import GLANCE_SIDE, Section, UnusableError, at_cells, find_cells, survey_section
 from imaging.vocabulary import LEVELS
 
-SCORER_VERSION = 1
 METHODS = ("default", "paper")
 SMALLEST_SIDE = 64
 PIXEL_SIZES = (0.02, 50.0)
@@ -67,14 +67,17 @@ def analyze_core(
         result = _score(section, mask, features=features or patch_features, overlays=overlays)
     except UnusableError as error:
         return CoreResult(unusable_reason=str(error))
-    if method == "paper" or features or patch_features:
-        rgb = _blanked_outside(mask, section)
-        if method == "paper":
-            result = _rescored_as_published(result, rgb)
-        if features or patch_features:
-            result = replace(
-                result, features=result.features + paper.measure_core(rgb, patch_colour=patch_features)
-            )
+    if method == "default" and not (features or patch_features or overlays):
+        return result
+    rgb = _on_atlas_glass(section, mask)
+    if method == "paper":
+        result = _rescored_as_published(result, rgb)
+    if features or patch_features:
+        published = paper.measure_core(rgb, patch_colour=patch_features)
+        result = replace(result, features=result.features + published)
+    if overlays:
+        patches = paper.draw_patches(rgb, max_side=max(result.overlays["tissue"].shape))
+        result = replace(result, overlays=result.overlays | {"patches": patches})
     return result
 
 
@@ -112,11 +115,7 @@ def _score(section: Section, region: np.ndarray | None, *, features: bool, overl
     weights = cells.area * at_cells(section.epithelium, cells, section)
     quality = assess_quality(section, cells)
     resolved = section.scale.pixel_size <= COARSEST_FOR_NUCLEI
-    measured = (
-        scorer_features(cells, weights, quality, nuclei_resolved=resolved, version=SCORER_VERSION)
-        if features
-        else None
-    )
+    measured = scorer_features(cells, weights, quality, nuclei_resolved=resolved) if features else None
     return CoreResult(
         flags=quality.flags,
         pixel_size=section.scale.pixel_size,
@@ -127,12 +126,12 @@ def _score(section: Section, region: np.ndarray | None, *, features: bool, overl
     )
 
 
-def _blanked_outside(region: np.ndarray | None, section: Section) -> np.ndarray:
-    """The full-size pixels, with glass in place of whatever lies outside the region."""
-    rgb = section.pyramid.halved(0)
-    if region is None:
-        return rgb
-    return np.where(resize_mask(region, rgb.shape)[..., None], rgb, section.white.round().astype(np.uint8))
+def _on_atlas_glass(section: Section, region: np.ndarray | None) -> np.ndarray:
+    """The full-size pixels as the published methods expect them, with glass outside the region."""
+    rgb = paper.balance_white(section.pyramid.halved(0), section.white)
+    if region is not None:
+        rgb[~resize_mask(region, rgb.shape)] = ATLAS_WHITE
+    return rgb
 
 
 def _rescored_as_published(result: CoreResult, rgb: np.ndarray) -> CoreResult:
@@ -151,5 +150,4 @@ def _rescored_as_published(result: CoreResult, rgb: np.ndarray) -> CoreResult:
     )
     if level == LEVELS[0]:
         score = replace(score, location="", location_probabilities=None)
-    patches = {"patches": paper.draw_patches(rgb, max_side=OVERLAY_SIDE)} if result.overlays else {}
-    return replace(result, score=score, overlays=result.overlays | patches)
+    return replace(result, score=score)

@@ -9,8 +9,8 @@ import numpy as np
 
 from imaging.tissue.cells import Cells
 from imaging.tissue.location import location_probabilities
-from imaging.tissue.score import INTENSITIES, QUANTITIES, CoreScore, level_from_grades
-from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
+from imaging.tissue.score import CoreScore, level_from_grades
+from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
 INTENSITY_THRESHOLDS = np.array([0.12, 0.26, 0.46])
 """A cell's DAB, in optical density, from which it is weak, moderate and strong."""

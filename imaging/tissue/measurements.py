@@ -7,14 +7,14 @@ from imaging.tissue.cells import BROWN, NO_NUCLEUS, Cells
 from imaging.tissue.grading import dab_reached_by, intensity_shares, level_probabilities
 from imaging.tissue.location import nuclear_share
 from imaging.tissue.quality import Quality
-from imaging.tissue.score import INTENSITIES
-from imaging.vocabulary import LEVELS
+from imaging.versions import CORE_ANALYSIS_VERSION
+from imaging.vocabulary import INTENSITIES, LEVELS
 
 TOP_PERCENTS = (1, 5, 10, 25, 50, 75)
 
 
 def scorer_features(
-    cells: Cells, weights: np.ndarray, quality: Quality, *, nuclei_resolved: bool, version: int
+    cells: Cells, weights: np.ndarray, quality: Quality, *, nuclei_resolved: bool
 ) -> FeatureSet:
     shares = np.array(TOP_PERCENTS) / 100
     measured = {
@@ -44,4 +44,4 @@ def scorer_features(
     }
     measured |= of_nuclei if nuclei_resolved else dict.fromkeys(of_nuclei, np.nan)
     names = tuple(f"scorer_{name}" for name in measured)
-    return FeatureSet("scorer", version, names, np.array([list(measured.values())], np.float32))
+    return FeatureSet("scorer", CORE_ANALYSIS_VERSION, names, np.array([list(measured.values())], np.float32))

@@ -24,7 +24,6 @@ NUCLEUS = disc_offsets(2)[np.abs(disc_offsets(2)).sum(axis=1) <= 2]
 
 _RAYS = rings(*range(1, 12), directions=12)
 _WRAPPING = rings(5, 7, directions=10)
-DEBUG = []
 
 
 @dataclass(frozen=True)
@@ -115,12 +114,4 @@ def _dab_is_nuclear(blobs: _BrownBlobs, blue: np.ndarray, dab: np.ndarray, tissu
     wrapping = np.sort(sample(dab, blue, _WRAPPING).max(axis=0), axis=0)[3]
     wrapping = np.maximum(wrapping - BACKGROUND_DAB, 0) * (wrapping > sample(dab, blue, NUCLEUS).mean(axis=0))
     wrapped = near(blue, wrapping) / near(blobs.points, blobs.dab * blobs.clean)
-    DEBUG[:] = (
-        [
-            np.percentile(x, [20, 50, 80], weights=blobs.dab**2, method="inverted_cdf").round(2)
-            for x in (explained, np.minimum(wrapped, 9))
-        ]
-        if len(wrapped)
-        else []
-    )
     return explained > 0.25 + 0.4 * wrapped

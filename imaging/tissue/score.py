@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-INTENSITIES = ("negative", "weak", "moderate", "strong")
-QUANTITIES = ("none", "<25%", "75%-25%", ">75%")
+from imaging.vocabulary import QUANTITIES
 
-_QUANTITY_SPELLINGS = {"negative": "none", "rare": "<25%", "25%-75%": "75%-25%"}
 _LEVELS_BY_INTENSITY = {
     "negative": ("not_detected", "not_detected", "not_detected", "not_detected"),
     "weak": ("not_detected", "not_detected", "low", "low"),
@@ -35,10 +33,4 @@ class CoreScore:
 
 def level_from_grades(intensity: str, quantity: str) -> str:
     """The level that the Atlas derives from a pathologist's two grades."""
-    intensity, quantity = intensity.strip().lower(), quantity.strip().lower()
-    quantity = _QUANTITY_SPELLINGS.get(quantity, quantity)
-    if intensity not in INTENSITIES:
-        raise ValueError(f"intensity {intensity!r} is not one of {', '.join(INTENSITIES)}")
-    if quantity not in QUANTITIES:
-        raise ValueError(f"quantity {quantity!r} is not one of {', '.join(QUANTITIES)}")
     return _LEVELS_BY_INTENSITY[intensity][QUANTITIES.index(quantity)]
