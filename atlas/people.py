@@ -10,6 +10,7 @@ from atlas.errors import InputError
 from atlas.models import ApiToken, Role, User
 
 FIRST_ADMIN = "admin"
+PREFIX_LENGTH = 11
 
 
 def add_user(*, name: str, role: str) -> tuple[User, str]:
@@ -57,9 +58,10 @@ def change_access(user: User, *, role: str | None = None, active: bool | None = 
 def issue_token(user: User, *, name: str) -> tuple[ApiToken, str]:
     """The token's record and its secret, which cannot be shown again."""
     secret = f"ml_{secrets.token_hex(24)}"
-    return ApiToken.objects.create(
-        user=user, name=name[:100], prefix=secret[:11], digest=_digest(secret)
-    ), secret
+    token = ApiToken.objects.create(
+        user=user, name=name[:100], prefix=secret[:PREFIX_LENGTH], digest=_digest(secret)
+    )
+    return token, secret
 
 
 def revoke_token(token: ApiToken) -> None:

@@ -2,8 +2,31 @@ import os
 from pathlib import Path
 
 import pytest
+from django.db import connection
 
-CHECKOUT = Path(__file__).parent.parent
+from tests.support.installation import CHECKOUT, Installation
+from tests.support.servers import Postgres, Redis
+
+NO_SAMPLES = "no sample data: set MARKERLENS_SAMPLES to its folder"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
+            item.add_marker("database")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if (
+        report.skipped
+        and os.environ.get("MARKERLENS_TEST_NO_SKIPS")
+        and NO_SAMPLES not in str(report.longrepr)
+    ):
+        report.outcome = "failed"
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -11,5 +34,48 @@ def samples():
     """The folder of real sample data."""
     folder = Path(os.environ.get("MARKERLENS_SAMPLES", CHECKOUT.parent / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("no sample data: set MARKERLENS_SAMPLES to its folder")
+        pytest.skip(NO_SAMPLES)
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres().start()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def redis():
+    server = Redis().start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """A new installation on SQLite and the folder broker."""
+    installation = Installation(tmp_path / "home")
+    yield installation
+    installation.stop()
+
+
+@pytest.fixture
+def on_servers(tmp_path, postgres, redis):
+    """A new installation on PostgreSQL and Redis."""
+    installation = Installation(tmp_path / "home", DATABASE_URL=postgres.new_database(), REDIS_URL=redis.url)
+    yield installation
+    installation.stop()
+
+
+@pytest.fixture
+def alongside(transactional_db, settings):
+    """Runs commands, such as workers, on the database and files that the test itself uses."""
+    variables = {}
+    if connection.vendor == "postgresql":
+        variables["DATABASE_URL"] = "postgresql://{USER}@{HOST}:{PORT}/{NAME}".format(
+            **connection.settings_dict
+        )
+    installation = Installation(settings.HOME, **variables)
+    yield installation
+    installation.stop()

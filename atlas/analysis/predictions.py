@@ -33,7 +33,7 @@ def field_prediction(
         label=";".join(call.patterns),
         probabilities=by_class(classifier.classes, call.probabilities),
         confidence=float(call.confidence),
-        uncertain=bool(call.uncertain),
+        uncertain=bool(call.uncertain) or "weak_protein" in analysis.flags.split(";"),
         variation=by_class(classifier.classes, call.variation),
         cell_probabilities=np.round(cells.astype(float), 3).tolist(),
     )

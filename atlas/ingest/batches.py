@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from atlas.errors import InputError
-from atlas.models import Batch, BatchItem, Field, TissueImage, User
+from atlas.models import Batch, BatchItem, Field, Target, TissueImage, User
 from atlas.models.batches import Published
 from atlas.models.images import about
 
@@ -144,6 +144,11 @@ def withdraw_batch(batch: Batch) -> None:
         )
     if not Batch.objects.filter(pk=batch.pk, state=Batch.State.DONE).update(state=Batch.State.WITHDRAWN):
         raise InputError(f"{batch.name} is still loading, or already withdrawn")
+    # A later sheet may have added images to an antibody that this one introduced.
+    for target in Target.objects.filter(batch=batch):
+        for model in (TissueImage, Field):
+            if image := model.objects.current().filter(antibody=target.antibody_id).first():
+                Target.objects.filter(pk=target.pk).update(batch=image.batch_id)
 
 
 def _listing(heading: str, terms: list[str]) -> str:

@@ -11,6 +11,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from atlas.errors import MarkerlensError
+from atlas.models import Batch, BatchItem
 from imaging.errors import ImageError
 from markerlens.database import prepare_database
 
@@ -55,6 +56,27 @@ class Command(BaseCommand):
         if len(problems) > LISTED_PROBLEMS:
             self.stderr.write(f"... and {len(problems) - LISTED_PROBLEMS:,} more")
 
+    def describe_batch(self, batch: Batch, items: Sequence[BatchItem]) -> None:
+        """A line of counts, the batch's notes, and the reason for each item that did not simply load."""
+        counts = ", ".join(f"{number:,} {outcome}" for outcome, number in batch.counts.items())
+        only = items[0] if len(items) == 1 and items[0].row is None else None
+        if only and only.outcome != BatchItem.Outcome.FAILED:
+            self.say(f"{batch.name}: {only.outcome}" + (f" ({only.reason})" if only.reason else ""))
+        else:
+            self.say(f"{batch.name}: {counts}")
+            self.list_problems(
+                [
+                    f"  {batch.name}"
+                    + (f", line {item.row}" if item.row else "")
+                    + (f", {item.name}" if item.name not in ("", batch.name) else "")
+                    + f": {item.reason}"
+                    for item in items
+                    if item.outcome in (BatchItem.Outcome.FAILED, BatchItem.Outcome.SKIPPED)
+                ]
+            )
+        for note in batch.notes:
+            self.say(f"  {note}")
+
     @contextmanager
     def progress(self, activity: str) -> Iterator[Callable[[float, str], None]]:
         """A bar on a terminal. Elsewhere, a line for each tenth of a job that takes a while."""
@@ -95,3 +117,14 @@ def add_sheet_defaults(parser: ArgumentParser) -> None:
 
 def sheet_defaults(options: dict[str, Any]) -> dict[str, str]:
     return {column: options[column].strip() for column in SHEET_DEFAULTS}
+
+
+def add_pair_options(parser: ArgumentParser) -> None:
+    for option, meaning in (("normal", "normal tissue"), ("cell-type", "cell type of the normal tissue")):
+        parser.add_argument(
+            f"--{option}",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help=f"{meaning} to compare with; repeatable",
+        )

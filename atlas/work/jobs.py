@@ -6,7 +6,7 @@ from typing import Any
 from atlas.models import Job, Priority, User
 from atlas.models.ledger import OPEN_STATES
 from atlas.work import leases
-from atlas.work.wake import JOBS, wake
+from atlas.work.wake import JOBS, LONG_JOBS, wake
 
 # Takes the share that is done, from 0 to 1, and what is happening now.
 Progress = Callable[[float, str], None]
@@ -24,13 +24,13 @@ def queue_job(
     priority: int = Priority.INTERACTIVE,
     user: User | None = None,
 ) -> Job:
-    """A new job, or the open one that has the same key."""
+    """A new job, or the open one that has the same key. Interactive jobs have workers of their own."""
     fields = {"kind": kind, "arguments": arguments, "priority": priority, "created_by": user}
     if key:
         job = Job.objects.filter(state__in=OPEN_STATES).get_or_create(key=key, defaults=fields)[0]
     else:
         job = Job.objects.create(**fields)
-    wake(JOBS)
+    wake(JOBS if job.priority == Priority.INTERACTIVE else LONG_JOBS)
     return job
 
 

@@ -6,11 +6,16 @@ from functools import cache, partial
 from celery import Celery
 from django.conf import settings
 from django.db import transaction
+from kombu import Connection
 from kombu.exceptions import OperationalError
 
 # Each is a task's name and its queue's.
 ANALYSES = "analyses"
 JOBS = "jobs"
+LONG_JOBS = "long-jobs"
+
+# A starting worker sweeps the ledger, so an old message tells it nothing.
+WAKE_EXPIRES_SECONDS = 60
 
 logger = logging.getLogger(__name__)
 
@@ -33,20 +38,17 @@ def wake(queue: str) -> None:
     transaction.on_commit(partial(send, queue))
 
 
-def send(queue: str, *, spread: bool = True, expires: float | None = None) -> None:
+def send(queue: str, *, expires: float = WAKE_EXPIRES_SECONDS) -> None:
     try:
-        create_broker_folders()
-        with _sender().connection_for_write() as connection:
-            connection.ensure_connection(max_retries=0)
-            _sender().send_task(
-                queue,
-                kwargs={"spread": spread},
-                queue=queue,
-                expires=expires,
-                connection=connection,
-                retry=False,
-            )
+        with broker_connection() as connection:
+            _sender().send_task(queue, queue=queue, expires=expires, connection=connection, retry=False)
     except (OperationalError, OSError) as error:
         logger.warning(
             "Could not reach the broker (%s). The work is recorded, and starts when it is back.", error
         )
+
+
+def broker_connection() -> Connection:
+    """Raises kombu's OperationalError at once if the broker does not answer."""
+    create_broker_folders()
+    return _sender().connection_for_write().ensure_connection(max_retries=0)

@@ -1,0 +1,153 @@
+"""Tells by its content what a file is, and loads it as one batch."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import IO, cast
+
+from atlas.errors import InputError
+from atlas.ingest.batches import BatchWriter, Outcome
+from atlas.ingest.sheets import load_sheet
+from atlas.ingest.tables import load_table, table_kind
+from atlas.ingest.xml_genes import load_xml
+from atlas.models import Batch
+from atlas.releases import release_in_name, release_rank
+from atlas.sheets.sheet import NotASheetError, read_sheet
+from atlas.sheets.sources import FolderSource, files_under
+from atlas.tabular import read_table
+from atlas.tabular.header import fold_title
+from atlas.tabular.rows import numbered_rows
+from atlas.work.jobs import Progress, no_progress
+from imaging.reading import IMAGE_ENDINGS
+
+LOADED_ENDINGS = (".xml", ".xsd", ".csv", ".tsv", ".txt", ".xlsx", ".zip", ".gz")
+PEEKED_BYTES = 1 << 16
+_DAMAGED = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
+
+
+class UnknownContentError(InputError):
+    """The file is neither Atlas data nor a sample sheet."""
+
+
+def ingest_paths(
+    paths: Sequence[Path],
+    *,
+    release: str = "",
+    dry_run: bool = False,
+    defaults: Mapping[str, str] | None = None,
+    progress: Progress = no_progress,
+) -> Iterator[BatchWriter]:
+    """A finished batch per file. Atlas files go first, oldest first, so that sheets find their genes."""
+    found = dict.fromkeys((file for path in paths if path.is_dir() for file in _loadable(path)), False)
+    found |= {path: True for path in paths if not path.is_dir()}
+    if not found:
+        raise InputError(f"There is no Atlas file or sample sheet in {', '.join(map(str, paths))}")
+    sheets = []
+    for done, path in enumerate(sorted(found, key=lambda path: release_rank(release_in_name(path.name)))):
+        progress(done / len(found), f"Loading {path.name}")
+        writer = BatchWriter.start(Batch.Kind.ATLAS_XML, path.name, dry_run=dry_run)
+        try:
+            with path.open("rb") as stream:
+                load_atlas_file(writer, stream, name=path.name, release=release)
+        except UnknownContentError:
+            sheets.append(path)
+            writer.forget_if_idle()
+            continue
+        except (InputError, OSError) as error:
+            writer.record(path.name, Outcome.FAILED, getattr(error, "strerror", None) or str(error))
+        yield _finished(writer)
+    for path in sheets:
+        writer = BatchWriter.start(Batch.Kind.SHEET, path.name, dry_run=dry_run)
+        try:
+            _load_sheet_file(writer, path, defaults or {}, progress)
+        except NotASheetError as error:
+            writer.record(path.name, Outcome.FAILED if found[path] else Outcome.SKIPPED, str(error))
+        except InputError as error:
+            writer.record(path.name, Outcome.FAILED, str(error))
+        yield _finished(writer)
+
+
+def load_atlas_file(writer: BatchWriter, stream: IO[bytes], *, name: str, release: str = "") -> None:
+    """Loads XML or a table, plain, gzipped or zipped. Raises UnknownContentError for anything else."""
+    try:
+        loaded = [_load_member(writer, member, name, release) for member in _members(stream)]
+    except _DAMAGED as error:
+        raise InputError(f"the archive is damaged or cut off: {error}") from error
+    if not any(loaded):
+        raise UnknownContentError(f"{name} is neither the Atlas's XML nor one of its tables")
+
+
+def _loadable(folder: Path) -> Iterator[Path]:
+    for path in files_under(folder):
+        if path.name.lower().endswith(LOADED_ENDINGS) and not path.name.lower().endswith(IMAGE_ENDINGS):
+            yield path
+
+
+def _members(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    start = _peek(stream, 4)
+    if start.startswith(b"\x1f\x8b"):
+        yield cast(IO[bytes], gzip.GzipFile(fileobj=stream))
+    elif (
+        start == b"PK\x03\x04"
+        and "[Content_Types].xml" not in (archive := zipfile.ZipFile(stream)).namelist()
+    ):
+        for member in archive.infolist():
+            name = PurePosixPath(member.filename).name.lower()
+            if name.endswith((".tsv", ".csv", ".xml")) and not name.startswith("."):
+                if member.flag_bits & 1:
+                    raise InputError("the archive is password-protected")
+                yield archive.open(member)
+    else:
+        stream.seek(0)
+        yield stream
+
+
+def _peek(stream: IO[bytes], size: int) -> bytes:
+    start = stream.read(size)
+    stream.seek(0)
+    return start
+
+
+def _load_member(writer: BatchWriter, stream: IO[bytes], name: str, release: str) -> bool:
+    start = _peek(stream, PEEKED_BYTES)
+    if start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<"):
+        load_xml(writer, stream, name=name, release=release)
+        return True
+    # Of a long text file, the first lines are enough to tell.
+    is_long_text = len(start) == PEEKED_BYTES and not start.startswith(b"PK") and b"\0" not in start
+    top = io.BytesIO(start[: start.rfind(b"\n")]) if is_long_text else stream
+    kind = table_kind([fold_title(title) for title in _header(top, name)])
+    if kind is None:
+        return False
+    stream.seek(0)
+    if writer.batch.kind == Batch.Kind.ATLAS_XML:
+        writer.batch.kind = Batch.Kind.ATLAS_TABLE
+    table = read_table(stream, name=name, header_has=("gene", "gene_name"))
+    load_table(writer, table, kind=kind, name=name, release=release or release_in_name(name))
+    return True
+
+
+def _header(stream: IO[bytes], name: str) -> list[str]:
+    try:
+        return next(numbered_rows(stream, name=name, header_has=("gene", "gene_name")))[1]
+    except InputError:
+        return []  # The sheet reader has its turn, and says what is wrong.
+
+
+def _load_sheet_file(
+    writer: BatchWriter, path: Path, defaults: Mapping[str, str], progress: Progress
+) -> None:
+    if path.name.lower().endswith(IMAGE_ENDINGS):
+        raise NotASheetError(f"{path.name} is an image: list it in a sample sheet, and load the sheet")
+    with path.open("rb") as stream:
+        sheet = read_sheet(stream, name=path.name).with_defaults(defaults)
+    load_sheet(writer, sheet, FolderSource(path.parent), progress=progress)
+
+
+def _finished(writer: BatchWriter) -> BatchWriter:
+    writer.finish()
+    writer.forget_if_idle()
+    return writer

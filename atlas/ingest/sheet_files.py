@@ -1,0 +1,52 @@
+"""Checks the files of a sheet's row, and puts them into storage."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from atlas.blobs import hash_stream, store_stream
+from atlas.errors import InputError
+from atlas.sheets.sheet import Sheet, SheetRow
+from atlas.sheets.sources import FileSource
+from imaging.errors import ImageError
+from imaging.reading import inspect_image
+
+
+@dataclass(frozen=True)
+class RowFile:
+    path: PurePath
+    sha256: str
+    extension: str
+
+
+@dataclass(frozen=True)
+class RowFiles:
+    images: list[RowFile]
+    mask: RowFile | None
+
+    def store(self, source: FileSource) -> None:
+        for file in filter(None, (*self.images, self.mask)):
+            with source.open(file.path) as stream:
+                store_stream(stream, extension=file.extension, sha256=file.sha256)
+
+
+def check_files(sheet: Sheet, row: SheetRow, source: FileSource) -> RowFiles:
+    """Reads each header, so that what is no image, or is too large, is refused before it is stored."""
+    mask = find_mask(sheet, row, source)
+    return RowFiles(
+        [_check(path, source) for path in row.files], _check(mask, source, is_mask=True) if mask else None
+    )
+
+
+def find_mask(sheet: Sheet, row: SheetRow, source: FileSource) -> PurePath | None:
+    reference = row.cells.get(sheet.mask_column)
+    return source.find_image(reference) if reference else None
+
+
+def _check(path: PurePath, source: FileSource, *, is_mask: bool = False) -> RowFile:
+    try:
+        with source.open(path) as stream:
+            is_outline = is_mask and path.suffix.lower() in (".geojson", ".json")
+            extension = "geojson" if is_outline else inspect_image(stream).extension.lstrip(".")
+            return RowFile(path, hash_stream(stream), extension)
+    except (ImageError, OSError) as error:
+        raise InputError(f"{path.name}: {getattr(error, 'strerror', None) or error}") from error

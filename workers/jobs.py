@@ -1,0 +1,22 @@
+"""The service behind each kind of job.
+
+A service takes the job and a progress callback, and returns the job's result. It may run again after a
+crash. It is imported on first use, so that an idle worker holds no numerical library.
+"""
+
+from django.utils.module_loading import import_string
+
+from atlas.models import Job, State
+from atlas.work import leases
+from atlas.work.jobs import progress_of
+
+SERVICES = {
+    "catch_up": "atlas.analysis.catch_up.catch_up_job",
+    "screen": "screening.runs.service.screen_job",
+}
+
+
+def run_job(job: Job) -> None:
+    result = import_string(SERVICES[job.kind])(job, progress_of(job))
+    with leases.finishing(job, State.OK, result=result, progress=1, activity=""):
+        pass

@@ -1,0 +1,32 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from atlas import people
+from atlas.management import base
+from atlas.models import Role, User
+from workers.serving import DEFAULT_PORT, listen, serve
+
+
+class Command(base.Command):
+    help = "Runs the dashboard, the API, workers and the scheduler on this machine."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--port", type=int, metavar="N", help=f"default: the first free one from {DEFAULT_PORT}"
+        )
+        parser.add_argument("--host", default="127.0.0.1", help="default: this machine alone")
+        parser.add_argument(
+            "--jobs", type=base.count, metavar="N", help="analysis processes (default: one per core)"
+        )
+
+    def handle(self, *, host: str, port: int | None, jobs: int | None, **_: Any) -> None:
+        serve(listen(host, port), jobs=jobs, on_ready=self.welcome)
+
+    def welcome(self, address: str) -> None:
+        self.say(f"Markerlens is at {address}")
+        if not User.objects.exists():
+            self.say_login(people.add_user(name=people.FIRST_ADMIN, role=Role.ADMIN)[1])
+        self.say("Press Ctrl-C to stop.")
+
+    def say_login(self, password: str) -> None:
+        self.say(f"  User:     {people.FIRST_ADMIN}\n  Password: {password}")

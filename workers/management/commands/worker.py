@@ -1,0 +1,61 @@
+import logging
+import signal
+from argparse import SUPPRESS, ArgumentParser
+from typing import Any
+
+from django.db import connections
+from django.utils.module_loading import import_string
+
+from atlas.management import base
+from atlas.models import Priority
+from atlas.offline.pool import available_cores
+from atlas.work.jobs import queue_job
+from atlas.work.wake import ANALYSES, create_broker_folders
+from workers.app import app
+from workers.ledger import QUEUES
+from workers.serving import BEAT
+from workers.supervisor import end_with_parent
+from workers.tasks import ANALYSIS_SERVICE
+
+JOB_PROCESSES = 2
+
+
+class Command(base.Command):
+    help = (
+        "Runs one part of a server. analyses: images. jobs: what people wait for. "
+        "long-jobs: syncs and training. beat: the scheduler, of which there must be one."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("kind", choices=[*QUEUES, BEAT])
+        parser.add_argument(
+            "--concurrency", type=base.count, metavar="N", help="processes (analyses: one per core)"
+        )
+        parser.add_argument("--supervised", action="store_true", help=SUPPRESS)
+
+    def handle(self, *, kind: str, concurrency: int | None, supervised: bool, **_: Any) -> None:
+        create_broker_folders()
+        if supervised:
+            end_with_parent(signal.SIGTERM if kind == BEAT else signal.SIGQUIT)
+        level = logging.getLevelName(logging.getLogger().level)
+        if kind == BEAT:
+            queue_job("catch_up", {}, key="catch_up", priority=Priority.BACKGROUND)
+            connections.close_all()
+            app.start(["--quiet", "beat", "--loglevel", level])
+            return
+        if kind == ANALYSES:
+            import_string(ANALYSIS_SERVICE)  # Loaded once, before the fork.
+        connections.close_all()
+        processes = concurrency or (available_cores() if kind == ANALYSES else JOB_PROCESSES)
+        options = [
+            "--queues",
+            kind,
+            "--hostname",
+            f"{kind}@%h",
+            "--concurrency",
+            str(processes),
+            "--loglevel",
+            level,
+        ]
+        alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+        app.worker_main(["--quiet", "worker", *options, *alone])
