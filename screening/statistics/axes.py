@@ -17,6 +17,7 @@ class Axis:
     least_deviation: float  # A few patients can agree by chance, so no test assumes less scatter than this.
     rise: str
     fall: str
+    verbs: tuple[str, str]  # For a large rise and a large fall in one patient.
     unit: str
 
     @staticmethod
@@ -40,6 +41,7 @@ EXPRESSION = Axis(
     least_deviation=0.25,
     rise="higher",
     fall="lower",
+    verbs=("gained", "lost"),
     unit="levels",
 )
 LOCATION = Axis(
@@ -51,6 +53,7 @@ LOCATION = Axis(
     least_deviation=0.05,
     rise="more nuclear",
     fall="less nuclear",
+    verbs=("more nuclear", "less nuclear"),
     unit="in nuclear share",
 )
 AXES = (EXPRESSION, LOCATION)

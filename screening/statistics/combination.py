@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from screening.statistics import inference
-from screening.statistics.axes import AXES, EXPRESSION, LOCATION, Axis
+from screening.statistics.axes import AXES, EXPRESSION, LOCATION
 from screening.statistics.parameters import (
     MIN_CANCER_PATIENTS,
     MIN_NORMAL_PATIENTS,
@@ -18,58 +18,52 @@ _SHOWN = ["effect", "low", "high", "normal_mean", "cancer_mean", "normal_class",
 def combine_tests(
     tests: dict[str, pd.DataFrame], assays: pd.DataFrame, owners: np.ndarray, parameters: ScreenParameters
 ) -> pd.DataFrame:
-    """A row per owner, by Bonferroni over the tests run. `owners` gives each antibody's row.
+    """A row per owner, by Simes's rule over the tests run. `owners` gives each antibody's row.
 
     Each axis reports the antibody with its smallest P, and the axis with the smaller P leads.
     """
-    on_axis = {name: test["p"].notna().groupby(owners).transform("sum") for name, test in tests.items()}
-    in_all = sum(on_axis.values())
+    tests_run = sum(test["p"].notna().groupby(owners).transform("sum") for test in tests.values())
     best = {}
     for axis in AXES:
         test = tests[axis.name].join(assays[["antibody", "design"]]).assign(owner=owners)
-        best[axis.name] = _best_of_axis(test, axis, axis.margin(parameters), on_axis[axis.name], in_all)
+        test["detectable"] = _detectable(test, SUGGESTIVE_P / (tests_run * test["scores"]).to_numpy())
+        best[axis.name] = _best_of_axis(test, axis.margin(parameters))
 
     expression, location = best[EXPRESSION.name], best[LOCATION.name]
-    location_leads = location["combined_p"].fillna(2) < expression["combined_p"].fillna(2)
+    location_leads = location["p"].fillna(2) < expression["p"].fillna(2)
     lead = expression.mask(location_leads, location[expression.columns], axis=0)
+    every_p = np.concatenate([test["p"] for test in tests.values()])
     combined = lead[["design", "changed_share", "agreement"]].assign(
-        p_value=lead["combined_p"],
+        p_value=inference.simes(every_p, np.tile(owners, len(tests)), len(lead)),
         leading_axis=np.where(location_leads, LOCATION.name, EXPRESSION.name),
         mixed_effect=location["mixed_effect"],
         assured=expression["assured"].fillna(0) + location["assured"].fillna(0),
         size=expression["size"].fillna(0) + location["size"].fillna(0),
-        reason=_shortfall(expression, location).where(lead["combined_p"].isna(), ""),
+        reason=_shortfall(expression, location).where(lead["p"].isna(), ""),
     )
     for name, rows in best.items():
-        for column in (*_SHOWN, "p", "detectable", "antibody"):
+        for column in (*_SHOWN, "p", "detectable"):
             combined[f"{name}_{column}"] = rows[column]
         combined[f"{name}_antibody"] = rows["antibody"].where(rows["p"].notna(), "")
     return combined
 
 
-def _best_of_axis(
-    test: pd.DataFrame, axis: Axis, margin: float, on_axis: pd.Series, in_all: pd.Series
-) -> pd.DataFrame:
-    # The slide check only ever raises a P that is already valid, so it needs no correction for the axes.
-    slide_p = test["slide_p"] * on_axis
-    test["combined_p"] = np.maximum(test["p"] * in_all, slide_p).clip(upper=1)
-    test["own_p"] = test["p"]
-    test["p"] = np.maximum(test["p"] * on_axis, slide_p).clip(upper=1)
+def _detectable(test: pd.DataFrame, alpha: np.ndarray) -> np.ndarray:
+    """The observed effect that would have brought this test's P down to alpha."""
+    error, freedom, margin, slides = test[["error", "freedom", "margin", "slides"]].to_numpy().T
+    past_slides = inference.half_interval(np.hypot(error, slides), np.inf, alpha)
+    return np.maximum(inference.smallest_shown(error, freedom, margin, alpha), past_slides)
 
-    error, freedom = test["error"].to_numpy(), test["freedom"].to_numpy()
-    alpha = (SUGGESTIVE_P * test["score_weight"] / in_all).to_numpy()
-    past_slides = inference.half_interval(np.hypot(error, test["slides"]), np.inf, SUGGESTIVE_P / on_axis)
-    test["detectable"] = np.maximum(
-        inference.smallest_shown(error, freedom, margin, alpha), past_slides * (test["slides"] > 0)
-    )
 
-    test["patients"] = -np.minimum(
+def _best_of_axis(test: pd.DataFrame, margin: float) -> pd.DataFrame:
+    """Where no antibody could be tested, the best is the one that came nearest."""
+    shortage = -np.minimum(
         test["normal_count"] / MIN_NORMAL_PATIENTS, test["cancer_count"] / MIN_CANCER_PATIENTS
     )
-    best = test.sort_values(["owner", "combined_p", "own_p", "patients"]).drop_duplicates("owner")
-    best = best.set_index("owner")
+    best = test.assign(shortage=shortage).sort_values(["owner", "p", "shortage"]).drop_duplicates("owner")
     by_owner = test.groupby("owner")
-    return best.assign(
+    return best.set_index("owner").assign(
+        p=inference.simes(test["p"].to_numpy(), test["owner"].to_numpy(), len(best)),
         detectable=by_owner["detectable"].min(),
         size=by_owner["size"].mean(),
         agreement=_agreement(test, margin),

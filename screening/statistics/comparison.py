@@ -4,79 +4,66 @@ import numpy as np
 import pandas as pd
 
 from screening.statistics import inference
-from screening.statistics.arms import Groups, paired_difference, unpaired_difference
-from screening.statistics.axes import LOCATION, Axis
-from screening.statistics.parameters import MIN_CANCER_PATIENTS, MIN_NORMAL_PATIENTS, ScreenParameters
-
-# Real relocations mostly enter or leave the mixed class, which the nuclear share counts only by half.
-MIXED_CLASS_WEIGHT = 2 / 3
+from screening.statistics.arms import paired_difference, unpaired_difference
+from screening.statistics.axes import LOCATION
+from screening.statistics.parameters import SAME_LOCATION_FACTOR, ScreenParameters
+from screening.statistics.sample import Sample
 
 
-class Sample:
-    """The patients who count on one axis, grouped by antibody."""
-
-    def __init__(self, patients: pd.DataFrame, axis: Axis, assays: int) -> None:
-        columns = ["assay", "person", "is_cancer", "paired", "level_score", "nuclear_share"]
-        scored = patients.loc[
-            (patients["not_counted"] == "") & patients[axis.score].notna(), columns + LOCATION.probabilities
-        ]
-        self.rows = scored[~scored["paired"] | scored.duplicated(["assay", "person"], keep=False)]
-        self.groups = Groups(self.rows["assay"].to_numpy(), assays)
-        self.cancer = self.rows["is_cancer"].to_numpy()
-        self.normal = ~self.cancer
-        self.in_pair = self.rows["paired"].to_numpy()
-        self.paired = self.groups.count(self.in_pair) > 0
-        self.tested = (self.groups.count(self.normal) >= MIN_NORMAL_PATIENTS) & (
-            self.groups.count(self.cancer) >= MIN_CANCER_PATIENTS
-        )
-
-    def values(self, column: str) -> np.ndarray:
-        return self.rows[column].to_numpy()
-
-    def changes(self, column: str, typical: np.ndarray | None = None) -> np.ndarray:
-        """Each value less the patient's own normal if paired, else less the normal arm's mean or `typical`."""
-        values = self.values(column)
-        reference = (self.groups.mean(values, self.normal) if typical is None else typical)[
-            self.groups.labels
-        ]
-        # Both arms of a paired antibody hold the same patients in the same order.
-        reference[self.in_pair & self.cancer] = values[self.in_pair & self.normal]
-        return values - reference
-
-
-def compare_arms(sample: Sample, axis: Axis, parameters: ScreenParameters) -> pd.DataFrame:
-    """A row per antibody. `size` and `assured` are shares of the axis's range, for ranking."""
+def compare_arms(sample: Sample, parameters: ScreenParameters) -> pd.DataFrame:
+    """A row per antibody. `size` and `assured` run from 0 to 1 on either axis, for ranking."""
+    groups, axis = sample.groups, sample.axis
     margin = axis.margin(parameters)
-    groups = sample.groups
-    test = _margin_test(sample, axis.score, axis, margin)
+    arms = pd.concat(
+        [_describe_arm(sample, sample.normal, "normal"), _describe_arm(sample, sample.cancer, "cancer")],
+        axis=1,
+    )
     changes = sample.changes(axis.score)
-    towards_effect = changes * np.where(test["effect"] < 0, -1, 1)[groups.labels]
-    test["changed_share"] = groups.mean(towards_effect > margin, sample.cancer)
-    test["score_weight"] = 1.0
     if axis is LOCATION:
-        mixed = _margin_test(sample, "p_both", axis, margin)
-        test["slide_p"] = test["slide_p"].where(test["p"] <= mixed["p"], mixed["slide_p"])
-        test["p"] = inference.weighted_simes(mixed["p"].to_numpy(), test["p"].to_numpy(), MIXED_CLASS_WEIGHT)
-        test["score_weight"] = 1 - MIXED_CLASS_WEIGHT
-        test["assured"] = np.maximum(test["assured"], mixed["assured"] / 2)
-        test["mixed_effect"] = mixed["effect"]
-        distances = sum(np.abs(sample.changes(column)) for column in axis.probabilities) / 2
+        test = _location_test(sample, margin, stays=(arms["normal_class"] == arms["cancer_class"]).to_numpy())
     else:
-        distances = np.abs(changes) / axis.top
-    test["size"] = groups.mean(distances, sample.cancer)
-    test.loc[~sample.tested] = np.nan
-    for arm, members in (("normal", sample.normal), ("cancer", sample.cancer)):
-        test[f"{arm}_count"] = groups.count(members)
-        test[f"{arm}_mean"] = groups.mean(sample.values(axis.score), members)
-        test[f"{arm}_class"] = _typical_class(sample, axis, members)
-    return test
+        test = _margin_test(sample, axis.score, margin)
+        test = test.assign(scores=1, size=groups.mean(np.abs(changes), sample.cancer) / axis.top)
+    towards_effect = changes * np.where(test["effect"] < 0, -1, 1)[groups.labels]
+    test["changed_share"] = groups.mean(towards_effect > margin + 1e-9, sample.cancer)
+    return test.where(pd.Series(sample.tested), axis=0).join(arms)
 
 
-def _margin_test(sample: Sample, column: str, axis: Axis, margin: float) -> pd.DataFrame:
-    groups = sample.groups
+def _location_test(sample: Sample, margin: float, *, stays: np.ndarray) -> pd.DataFrame:
+    """The nuclear share and the mixed class, which between them fix all three probabilities."""
+    widening = np.where(stays, SAME_LOCATION_FACTOR, 1)
+    share, mixed = (_margin_test(sample, column, margin, widening) for column in (LOCATION.score, "p_both"))
+    size = sample.groups.size
+    return share.assign(
+        p=inference.simes(np.concatenate([share["p"], mixed["p"]]), np.tile(np.arange(size), 2), size),
+        scores=2,
+        assured=np.maximum(share["assured"], mixed["assured"] / 2),
+        mixed_effect=mixed["effect"],
+        size=_relocation(sample),
+    )
+
+
+def _relocation(sample: Sample) -> np.ndarray:
+    """The geometric mean of how far cancer patients lie from normal and how likely their class is another."""
+    distance, same_class = np.zeros((2, len(sample.rows)))
+    for column in LOCATION.probabilities:
+        values, changes = sample.values(column), sample.changes(column)
+        distance += np.abs(changes) / 2
+        same_class += values * (values - changes)
+    return sample.groups.mean(np.sqrt(distance * np.maximum(1 - same_class, 0)), sample.cancer)
+
+
+def _margin_test(
+    sample: Sample, column: str, margin: float, widening: np.ndarray | float = 1
+) -> pd.DataFrame:
+    """An effect has to pass the margin and to stand out from the scatter between slides."""
+    groups, axis, values = sample.groups, sample.axis, sample.values(column)
+    # Towards the ends of the scale slides have less room to differ, which would hide their scatter.
+    middle = (groups.mean(values, sample.normal) + groups.mean(values, sample.cancer)) / (2 * axis.top)
+    free = np.abs(middle - 0.5) <= 0.25
     effect, error, freedom, slides = np.full((4, groups.size), np.nan)
     for uses, difference in (
-        (~sample.paired, unpaired_difference(groups, sample.values(column), sample.normal, sample.cancer)),
+        (~sample.paired, unpaired_difference(groups, values, sample.normal, sample.cancer)),
         (sample.paired, paired_difference(groups, sample.changes(column), sample.cancer)),
     ):
         rows = uses & sample.tested
@@ -85,8 +72,11 @@ def _margin_test(sample: Sample, column: str, axis: Axis, margin: float) -> pd.D
         )
         effect[rows] = difference.effect[rows]
         error[rows] = np.sqrt(np.maximum(variance, axis.least_deviation**2) * difference.scale[rows])
-        slides[rows] = inference.slide_deviation(effect[rows], error[rows], margin)
+        slides[rows] = inference.slide_deviation(
+            effect[rows & free], error[rows & free], limit=margin, reach=axis.top
+        )
     half = inference.half_interval(error, freedom)
+    past_margin = inference.margin_p(effect, error, freedom, margin * widening)
     return pd.DataFrame(
         {
             "effect": effect,
@@ -94,17 +84,20 @@ def _margin_test(sample: Sample, column: str, axis: Axis, margin: float) -> pd.D
             "high": np.minimum(effect + half, axis.top),
             "error": error,
             "freedom": freedom,
+            "margin": margin * widening,
             "slides": slides,
-            "p": inference.margin_p(effect, error, freedom, margin),
-            "slide_p": inference.slide_p(effect, error, slides),
+            "p": np.maximum(past_margin, inference.slide_p(effect, error, slides)),
             "assured": np.maximum(np.abs(effect) - half, 0) / axis.top,
         }
     )
 
 
-def _typical_class(sample: Sample, axis: Axis, members: np.ndarray) -> np.ndarray:
-    """The nearest level or the likeliest location, as a place in `axis.classes`; NaN for an empty arm."""
-    if axis is not LOCATION:
-        return np.floor(sample.groups.mean(sample.values(axis.score), members) + 0.5)
-    means = np.array([sample.groups.mean(sample.values(column), members) for column in axis.probabilities])
-    return np.where(sample.groups.count(members) > 0, means.argmax(axis=0), np.nan)
+def _describe_arm(sample: Sample, members: np.ndarray, arm: str) -> pd.DataFrame:
+    """The class is the nearest level or the likeliest location, as a place in `axis.classes`."""
+    axis = sample.axis
+    count, mean = sample.groups.count(members), sample.groups.mean(sample.values(axis.score), members)
+    typical = np.floor(mean + 0.5)
+    if axis is LOCATION:
+        chances = [sample.groups.mean(sample.values(column), members) for column in axis.probabilities]
+        typical = np.where(count > 0, np.argmax(chances, axis=0), np.nan)
+    return pd.DataFrame({"count": count, "mean": mean, "class": typical}).add_prefix(f"{arm}_")

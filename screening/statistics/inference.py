@@ -7,9 +7,12 @@ from scipy import special
 MIN_COMPARISONS_TO_SHARE = 50
 MAX_PRIOR_FREEDOM = 20
 OUTLYING_VARIANCE_P = 0.01
+MIN_UNCHANGED_SHARE = 0.25
 
 
-def margin_p(effect: np.ndarray, error: np.ndarray, freedom: np.ndarray, margin: float) -> np.ndarray:
+def margin_p(
+    effect: np.ndarray, error: np.ndarray, freedom: np.ndarray, margin: np.ndarray | float
+) -> np.ndarray:
     """P for the hypothesis that the true effect is within the margin (TREAT: McCarthy and Smyth 2009)."""
     size = np.abs(effect)
     tails = special.stdtr(freedom, (margin - size) / error) + special.stdtr(freedom, (-margin - size) / error)
@@ -20,7 +23,9 @@ def half_interval(error: np.ndarray, freedom: np.ndarray, alpha: np.ndarray | fl
     return -special.stdtrit(freedom, alpha / 2) * error
 
 
-def smallest_shown(error: np.ndarray, freedom: np.ndarray, margin: float, alpha: np.ndarray) -> np.ndarray:
+def smallest_shown(
+    error: np.ndarray, freedom: np.ndarray, margin: np.ndarray, alpha: np.ndarray
+) -> np.ndarray:
     """The observed effect at which `margin_p` falls to alpha."""
     low, high = (
         margin + half_interval(error, freedom, 2 * alpha),
@@ -52,28 +57,40 @@ def share_variance(variance: np.ndarray, freedom: np.ndarray) -> tuple[np.ndarra
     return (freedom * variance + borrowed * prior) / (freedom + borrowed), freedom + borrowed
 
 
-def slide_deviation(effect: np.ndarray, error: np.ndarray, margin: float) -> float:
-    """How far effects scatter between proteins beyond their sampling error, at most the margin.
+def slide_deviation(effect: np.ndarray, error: np.ndarray, *, limit: float, reach: float) -> float:
+    """How far the effects of unchanged proteins scatter beyond their sampling error, at most `limit`.
 
-    The arms lie on different slides, so even unchanged proteins differ. Most proteins are unchanged, which
-    lets the median measure it, once the evident changes are set aside.
+    The arms lie on different slides, so even unchanged proteins differ. This fits, by maximum likelihood,
+    a mixture of those (normal about zero) and of changed ones (anywhere within `reach` of zero).
     """
-    modest = np.abs(effect) < 3 * margin
-    if modest.sum() < MIN_COMPARISONS_TO_SHARE:
+    if len(effect) < MIN_COMPARISONS_TO_SHARE:
         return 0.0
-    scatter = np.median(np.abs(effect[modest])) / special.ndtri(0.75)
-    return float(np.sqrt(np.clip(scatter**2 - np.median(error[modest] ** 2), 0, margin**2)))
+    deviations, shares = np.linspace(0, limit, 51), np.linspace(0.02, 0.98, 13)
+    spread = np.hypot(error, deviations[:, None])
+    unchanged = np.exp(-((effect / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
+    fits = np.array([np.log(share * unchanged + (1 - share) / (2 * reach)).sum(axis=1) for share in shares])
+    share, deviation = np.unravel_index(fits.argmax(), fits.shape)
+    # After triage nearly every protein may have changed, which leaves nothing to measure the slides on.
+    return float(deviations[deviation]) if shares[share] >= MIN_UNCHANGED_SHARE else 0.0
 
 
 def slide_p(effect: np.ndarray, error: np.ndarray, deviation: np.ndarray | float) -> np.ndarray:
-    """The chance that slides and sampling alone give so large an effect; 0 where slides do not differ."""
-    return 2 * special.ndtr(-np.abs(effect) / np.hypot(error, deviation)) * (np.asarray(deviation) > 0)
+    """The chance that slides and sampling alone give so large an effect."""
+    return 2 * special.ndtr(-np.abs(effect) / np.hypot(error, deviation))
 
 
-def weighted_simes(first: np.ndarray, second: np.ndarray, first_weight: float) -> np.ndarray:
-    """P for the hypothesis that both of two related hypotheses hold."""
-    either = np.minimum(first / first_weight, second / (1 - first_weight))
-    return np.minimum(either, np.maximum(first, second))
+def simes(p: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray:
+    """For each of `size` groups, P for the hypothesis that all of its tests' hypotheses hold (Simes 1986).
+
+    It is never above Bonferroni's, and unlike Fisher's it stays valid when the tests share patients.
+    """
+    order = np.lexsort([p, labels])
+    order = order[~np.isnan(p[order])]
+    p, labels = p[order], labels[order]
+    places = np.arange(len(p)) - np.searchsorted(labels, labels) + 1
+    combined = np.full(size, np.nan)
+    np.fmin.at(combined, labels, p * np.bincount(labels)[labels] / places)
+    return combined
 
 
 def q_values(p: np.ndarray, *, family: int = 0) -> np.ndarray:

@@ -12,6 +12,8 @@ SUGGESTIVE_P = 0.05
 MIN_NORMAL_PATIENTS = 2
 MIN_CANCER_PATIENTS = 3
 MATCHED_SHARE = 0.8
+# If one location is the likeliest in both arms, a shift is more often the classifier's doubt than a move.
+SAME_LOCATION_FACTOR = 2
 
 
 @dataclass(frozen=True)

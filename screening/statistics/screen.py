@@ -10,12 +10,13 @@ from screening.statistics.arms import Groups
 from screening.statistics.axes import AXES
 from screening.statistics.calls import call_and_rank
 from screening.statistics.combination import combine_tests
-from screening.statistics.comparison import Sample, compare_arms
+from screening.statistics.comparison import compare_arms
 from screening.statistics.cores import usable_cores
 from screening.statistics.paper import paper_tests
 from screening.statistics.parameters import ScreenParameters
 from screening.statistics.patients import assign_design, patient_means
-from screening.statistics.subgroups import find_subgroups, summarise_subgroups
+from screening.statistics.sample import Sample
+from screening.statistics.subgroups import find_subgroups, patient_changes, summarise_subgroups
 
 RELIABILITY_GRADES = ("enhanced", "validated", "supported", "approved", "uncertain")
 
@@ -33,7 +34,8 @@ _SHARED_COLUMNS = [
         "normal_patients",
         "cancer_patients",
     ),
-    *("type", "direction", "changed_share", "subgroup", "subgroup_share", "reliability", "design", "reason"),
+    *("type", "direction", "changed_share", "large_change_share", "subgroup", "subgroup_share"),
+    *("reliability", "design", "reason"),
     *("expression_low", "expression_high", "expression_detectable"),
     *("location_low", "location_high", "location_detectable", "mixed_effect"),
     *("normal_level", "cancer_level", "normal_level_score", "cancer_level_score"),
@@ -48,8 +50,8 @@ RESULT_COLUMNS = [
 ]
 ANTIBODY_COLUMNS = ["gene", "name", "antibody", *_SHARED_COLUMNS]
 PATIENT_COLUMNS = [
-    *("gene", "name", "antibody", "condition", "patient", "cores", "level_score", "nuclear_share", "images"),
-    "not_counted",
+    *("gene", "name", "antibody", "condition", "patient", "cores", "level_score", "nuclear_share"),
+    *("expression_change", "location_change", "large_change", "images", "not_counted"),
 ]
 
 
@@ -73,12 +75,13 @@ def screen_scores(
     """
     cores, assays, left_out = usable_cores(scores)
     patients = assign_design(patient_means(cores), parameters)
-    samples = {axis.name: Sample(patients, axis, len(assays)) for axis in AXES}
-    tests = {axis.name: compare_arms(samples[axis.name], axis, parameters) for axis in AXES}
-    subgroups = pd.concat([find_subgroups(samples[axis.name], axis, parameters) for axis in AXES])
+    samples = [Sample(patients, axis, len(assays)) for axis in AXES]
+    tests = {sample.axis.name: compare_arms(sample, parameters) for sample in samples}
+    subgroups = pd.concat([find_subgroups(sample, parameters) for sample in samples])
+    patients = patients.join(patient_changes(samples, parameters, patients.index))
     paired = assays.index.isin(patients.loc[patients["paired"], "assay"]) | (parameters.design == "paired")
     assays["design"] = np.where(paired, "paired", "unpaired")
-    assays["tested"] = np.logical_or.reduce([sample.tested for sample in samples.values()])
+    assays["tested"] = np.logical_or.reduce([sample.tested for sample in samples])
 
     def tabulate(identities: pd.DataFrame, owners: np.ndarray, family: int) -> pd.DataFrame:
         paper = paper_tests(cores, Groups(owners[cores["assay"]], len(identities)))
@@ -120,11 +123,14 @@ def _proteins(assays: pd.DataFrame) -> pd.DataFrame:
 
 
 def _count_patients(patients: pd.DataFrame, tested: pd.Series, owners: np.ndarray) -> pd.DataFrame:
-    """Distinct patients and their cores in each arm, over the tested antibodies if there are any."""
+    """Distinct patients and their cores in each arm, and the share with a large change.
+
+    Antibodies that could not be tested count only if none could.
+    """
     relevant = (tested | ~tested.groupby(owners).transform("any")).to_numpy()
     counted = patients.loc[
         (patients["not_counted"] == "") & relevant[patients["assay"]],
-        ["assay", "is_cancer", "person", "cores"],
+        ["assay", "is_cancer", "person", "cores", "large_change", "expression_change", "location_change"],
     ]
     counted["owner"] = owners[counted["assay"]]
     counts = pd.DataFrame(index=np.unique(owners))
@@ -132,7 +138,9 @@ def _count_patients(patients: pd.DataFrame, tested: pd.Series, owners: np.ndarra
         by_owner = counted[members].groupby("owner")
         counts[f"{arm}_patients"] = by_owner["person"].nunique()
         counts[f"{arm}_cores"] = by_owner["cores"].sum()
-    return counts.fillna(0).astype(int)
+    compared = counted.dropna(subset=["expression_change", "location_change"], how="all")
+    share = (compared["large_change"] != "").groupby(compared["owner"]).mean()
+    return counts.fillna(0).astype(int).assign(large_change_share=share)
 
 
 def _cores_not_counted(patients: pd.DataFrame, rows: int, parameters: ScreenParameters) -> dict[str, int]:
