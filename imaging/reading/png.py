@@ -8,6 +8,8 @@ from PIL.PngImagePlugin import PngImageFile
 from imaging.reading.picture import Picture
 
 _END_CHUNK = b"IEND\xaeB`\x82"
+_FORMAT_BYTES = slice(24, 29)  # In the IHDR chunk, which comes first.
+_GREY = 0
 
 
 class PngFile:
@@ -22,6 +24,13 @@ class PngFile:
         return self._data.rfind(_END_CHUNK) >= 0
 
     def picture(self) -> Picture:
+        bits, colour_type, _, _, interlaced = self._data[_FORMAT_BYTES]
+        if colour_type == _GREY and bits >= 8 and not interlaced:
+            # Imported late: a process that only checks uploads need not load Numba.
+            from imaging.reading.png_rows import decode_grey
+
+            plane = decode_grey(self._data, width=self.width, height=self.height, bits=bits)
+            return Picture(plane[..., None], is_colour=False)
         pixels = np.atleast_3d(imagecodecs.png_decode(self._data))
         is_colour = pixels.shape[2] >= 3
         return Picture(pixels if is_colour else pixels[..., :1], is_colour)
