@@ -1,7 +1,5 @@
 """Nulls and known changes on which the screen is calibrated."""
 
-import zlib
-
 import numpy as np
 import pandas as pd
 
@@ -15,19 +13,13 @@ def label_antibodies(scores: pd.DataFrame) -> pd.DataFrame:
     """Antibodies with two normal and three cancer patients, by the pathologists' `atlas_location`.
 
     `unchanged`: every cancer image has the normal location. `changed`: half or more differ.
-    `held_back`: the gene is in the half that was not looked at while the method was chosen.
     """
     normal, cancer = (scores[scores["condition"] == arm] for arm in ("normal", "cancer"))
     usual = normal.groupby("antibody")["atlas_location"].agg(lambda calls: calls.mode()[0])
     differing = (cancer["atlas_location"] != cancer["antibody"].map(usual)).groupby(cancer["antibody"]).mean()
     patients = scores.groupby(["antibody", "condition"])["patient"].nunique().unstack(fill_value=0)
-    labels = scores.groupby("antibody")[["gene"]].first()
-    labels = labels.assign(
-        unchanged=differing == 0,
-        changed=differing >= 0.5,
-        held_back=[zlib.crc32(gene.encode()) % 2 == 1 for gene in labels["gene"]],
-    )
-    return labels[(patients["normal"] >= 2) & (patients["cancer"] >= 3)]
+    enough = patients.index[(patients["normal"] >= 2) & (patients["cancer"] >= 3)]
+    return pd.DataFrame({"unchanged": differing == 0, "changed": differing >= 0.5}).loc[enough]
 
 
 def split_null(scores: pd.DataFrame, *, seed: int) -> pd.DataFrame:
@@ -40,15 +32,13 @@ def split_null(scores: pd.DataFrame, *, seed: int) -> pd.DataFrame:
     return pd.concat([cancer.loc[posed.index].assign(condition="normal"), rest])
 
 
-def screen_antibodies(scores: pd.DataFrame, *, table_size: int | None = None) -> pd.DataFrame:
-    """The default method's rows by antibody; with `table_size`, from separate screens of that many."""
-    blind = scores.drop(columns="atlas_location")
-    tables = blind.groupby(pd.factorize(blind["antibody"])[0] // (table_size or len(blind)))
-    screened = [screen_scores(table, ScreenParameters()).antibodies for _, table in tables]
-    return pd.concat(screened).set_index("antibody")
+def screen_antibodies(scores: pd.DataFrame, *, method: str = "default") -> pd.DataFrame:
+    """The screen's rows by antibody, with the answer key taken out first."""
+    outcome = screen_scores(scores.drop(columns="atlas_location"), ScreenParameters(method=method))
+    return outcome.antibodies.set_index("antibody")
 
 
-def plain_margin_p(scores: pd.DataFrame) -> pd.Series:
+def plain_margin_test(scores: pd.DataFrame) -> pd.DataFrame:
     """The simplest valid test, to compare with: nuclear share of patient means against a margin of 0.1."""
     share = scores["p_nuclear"] + scores["p_both"] / 2
     means = share.groupby([scores["antibody"], scores["condition"], scores["patient"]]).mean()
@@ -57,11 +47,12 @@ def plain_margin_p(scores: pd.DataFrame) -> pd.Series:
     variance = (arms["var"] * (arms["count"] - 1)).sum(axis=1, skipna=False) / freedom
     error = np.sqrt(variance * (1 / arms["count"]).sum(axis=1))
     effect = arms["mean"]["cancer"] - arms["mean"]["normal"]
-    return pd.Series(margin_p(effect.to_numpy(), error.to_numpy(), freedom.to_numpy(), 0.1), index=arms.index)
+    p = margin_p(effect.to_numpy(), error.to_numpy(), freedom.to_numpy(), 0.1)
+    return pd.DataFrame({"p_value": p, "rank": p}, index=arms.index)
 
 
 def ranking_auc(ranks: pd.Series, labels: pd.DataFrame) -> float:
-    """The chance that a changed antibody has a lower rank or P than an unchanged one."""
+    """The chance that a changed antibody ranks ahead of an unchanged one."""
     changed, unchanged = (ranks[labels.index[labels[kind]]].to_numpy() for kind in ("changed", "unchanged"))
     return float((np.sign(unchanged - changed[:, None]).mean() + 1) / 2)
 

@@ -31,7 +31,8 @@ def simulate_scores(
     """A row per image, as `read_scores` gives it: one core per normal donor and two per cancer patient.
 
     `truth` is gain, loss, moved or none. Deviations are in levels. Each arm of each protein lies on its own
-    slide. Location scatters by a fifth as much, in nuclear share.
+    slide, and `slide_deviation` is that of the difference between the two. Location scatters by a fifth as
+    much, in nuclear share.
     """
     random = np.random.default_rng(seed)
     place = random.permutation(proteins) / proteins
@@ -50,7 +51,7 @@ def simulate_scores(
     is_cancer = patient >= normal_patients
 
     def scatter() -> np.ndarray:
-        slides = random.normal(0, slide_deviation, (proteins, 2))[:, is_cancer.astype(int)]
+        slides = random.normal(0, slide_deviation / np.sqrt(2), (proteins, 2))[:, is_cancer.astype(int)]
         patients = random.normal(0, patient_deviation, (proteins, patient.max() + 1))[:, patient]
         return slides + patients + random.normal(0, core_deviation, patients.shape)
 

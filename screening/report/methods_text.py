@@ -45,7 +45,8 @@ def _default_method(outcome: ScreenOutcome, context: ReportContext, axes: list[A
             f"Location{', in cores where the protein was detected,' if EXPRESSION in axes else ''} was scored as "
             "the nuclear share (the probability of nuclear staining plus half that of mixed staining) and as the "
             f"probability of mixed staining; each was tested against a margin of {parameters.location_margin:g}, "
-            "and the two were joined by a weighted Simes test."
+            f"or {limits.SAME_LOCATION_FACTOR * parameters.location_margin:g} if the likeliest location was "
+            "the same in both arms."
         )
     sentences.append(
         "Tests were t-tests relative to a threshold (McCarthy and Smyth 2009), with a floor on the variance, and "
@@ -74,7 +75,7 @@ def _default_method(outcome: ScreenOutcome, context: ReportContext, axes: list[A
     )
     return [
         *sentences,
-        "A protein’s tests were combined by the Bonferroni method, and P values were adjusted by the "
+        "A protein’s tests were combined by Simes’s method, and P values were adjusted by the "
         f"Benjamini–Hochberg method over {counted(outcome.family, 'protein')}{triaged}.",
         f"Proteins with q ≤ {limits.CANDIDATE_Q:g} were called candidates, and others with "
         f"P ≤ {limits.SUGGESTIVE_P:g} suggestive.",

@@ -49,7 +49,7 @@ def call_and_rank(table: pd.DataFrame, *, method: str, family: int) -> pd.DataFr
     if method == "paper":
         order = np.lexsort([p, tier])
     else:
-        # A finding ranks by the effect that its interval assures; the rest by how far patients lie from normal.
+        # Findings rank by the effect that their interval assures, the rest by distance from normal.
         strength = table["assured"].where(found, table["size"]).round(9)
         order = np.lexsort([p, -strength, found & (table["agreement"] == "conflict"), tier])
     return table.iloc[order].assign(rank=np.arange(1, len(table) + 1)).reset_index(drop=True)

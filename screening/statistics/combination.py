@@ -86,11 +86,7 @@ def _shortfall(expression: pd.DataFrame, location: pd.DataFrame) -> pd.Series:
     counts = ["normal_count", "cancer_count"]
     nearer = location[counts].sum(axis=1) > expression[counts].sum(axis=1)
     normal, cancer = (expression[count].mask(nearer, location[count]).astype(str) for count in counts)
-    unpaired = (
-        f"needs {MIN_NORMAL_PATIENTS} normal and {MIN_CANCER_PATIENTS} cancer patients with one antibody; has "
-        + normal
-        + " and "
-        + cancer
-    )
+    needed = f"needs {MIN_NORMAL_PATIENTS} normal and {MIN_CANCER_PATIENTS} cancer patients with one antibody"
+    unpaired = f"{needed}; has " + normal + " and " + cancer
     paired = f"needs {MIN_CANCER_PATIENTS} patients with both tissues for a paired test; has " + cancer
     return unpaired.mask(expression["design"] == "paired", paired)

@@ -31,7 +31,7 @@ class Sample:
         return self.rows[column].to_numpy()
 
     def changes(self, column: str, typical: np.ndarray | None = None) -> np.ndarray:
-        """Each value less the patient's own normal if paired, else less the normal arm's mean or `typical`."""
+        """Each value less the patient's own normal if paired, else less `typical` or the normal mean."""
         values = self.values(column)
         reference = (self.groups.mean(values, self.normal) if typical is None else typical)[
             self.groups.labels
