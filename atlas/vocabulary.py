@@ -80,3 +80,15 @@ def is_known_location(term: str) -> bool:
 
 def location_terms(text: str) -> list[str]:
     return sorted({fold(part) for part in text.split(";")} - {""})
+
+
+def cell_line_key(name: str) -> str:
+    """The Atlas has written one cell line as U-2 OS and as U2OS."""
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+def staining_level(intensity: str, quantity: str) -> str:
+    """The level that the Atlas derives from a pathologist's two grades."""
+    if "negative" in (intensity, quantity) or quantity == "none":
+        return LEVELS[0]
+    return LEVELS[INTENSITIES.index(intensity) - (quantity == "<25%")]

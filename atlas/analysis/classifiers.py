@@ -17,7 +17,7 @@ def scorer_fingerprint(version: int) -> str:
 
 
 def register_built_ins() -> None:
-    """Records this version's built-in classifiers. Each takes over from an earlier built-in, never from a trained one."""
+    """Records this version's built-ins. Each takes over from an earlier one, never from a trained one."""
     model = starter_model()
     file = store_bytes(model.data, extension="onnx")
     scorer = {

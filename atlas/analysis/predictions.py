@@ -76,10 +76,10 @@ def unpredicted(classifier: Classifier) -> QuerySet[Analysis]:
     )
 
 
-def predict_missing(*, progress: Progress = no_progress) -> int:
-    """Gives every analysed image a prediction from each active classifier. Returns how many it made."""
+def predict_missing(*, classifiers: Sequence[Classifier] = (), progress: Progress = no_progress) -> int:
+    """Gives every analysed image a prediction from each classifier, by default the active ones."""
     made = 0
-    for classifier in active_classifiers().values():
+    for classifier in classifiers or active_classifiers().values():
         ids = list(unpredicted(classifier).values_list("pk", flat=True))
         for start in range(0, len(ids), CHUNK):
             progress(start / len(ids), f"Predicting with {classifier.name}")

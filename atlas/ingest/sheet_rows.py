@@ -99,9 +99,8 @@ def _field_details(cells: dict[str, str]) -> dict[str, str]:
 
 
 def _core_details(cells: dict[str, str]) -> dict[str, str]:
-    return {
-        "histology": _name(cells, column, limit=500) for column in ("subtype", "histology") if column in cells
-    }
+    column = next((column for column in ("histology", "subtype") if column in cells), None)
+    return {"histology": _name(cells, column, limit=500)} if column else {}
 
 
 def _core_labels(cells: dict[str, str]) -> dict[str, object] | None:

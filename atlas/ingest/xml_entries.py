@@ -37,7 +37,7 @@ class Grade:
 
 @dataclass(frozen=True)
 class Donor:
-    """A patient's cores of one tissue: each core's histology by its URL. Only cancers are graded per patient."""
+    """A patient's cores of one tissue, as histology by URL. Only cancers are graded per patient."""
 
     name: str
     sex: str

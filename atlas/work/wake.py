@@ -1,4 +1,4 @@
-"""Tells workers that the ledger has something for them. A lost message only delays it until the next sweep."""
+"""Tells workers that the ledger has work. A lost message only delays it until the next sweep."""
 
 import logging
 from functools import cache, partial

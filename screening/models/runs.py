@@ -20,12 +20,11 @@ class ScreenRun(models.Model):
     question = models.JSONField(help_text="The cohort, tissues, genes and parameters as they were")
     provenance = models.JSONField(help_text="Classifiers, Atlas releases and software version")
     fingerprint = models.CharField(max_length=64, help_text="A hash of the question and the inputs")
-    inputs = models.ForeignKey(
-        Blob, models.PROTECT, related_name="+", help_text="A row per core: inputs.csv.gz"
-    )
-    files = models.JSONField(help_text="The hash of each output file, by name")
+    files = models.JSONField(help_text="The hash of each file, by name. inputs.csv.gz has a row per core")
     calls = models.JSONField(help_text="Proteins by call")
     left_out = models.JSONField(help_text="Cores that did not count, by reason")
+    notes = models.JSONField(default=list)
+    changes = models.JSONField(default=dict, help_text="What differs from the screen's run before")
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True)
     created_at = models.DateTimeField()
 
@@ -33,6 +32,10 @@ class ScreenRun(models.Model):
 
     def __str__(self) -> str:
         return f"run {self.pk}"
+
+    def file_names(self) -> list[str]:
+        """The files that a user may want. The packed copy of patients.csv serves the pages alone."""
+        return sorted(name for name in self.files if name != "patients.csv.gz")
 
     def file(self, name: str) -> Blob:
         return Blob.objects.get(pk=self.files[name])
@@ -62,6 +65,9 @@ class Result(models.Model):
     normal_patients = models.PositiveIntegerField()
     cancer_patients = models.PositiveIntegerField()
     details = models.JSONField(help_text="The row's other columns")
+    spans = models.JSONField(
+        default=dict, help_text="Where the protein's rows lie in the run's packed tables"
+    )
 
     class Meta:
         indexes = [models.Index(fields=["run", "per_antibody", "rank"])]

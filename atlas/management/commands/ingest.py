@@ -36,8 +36,6 @@ class Command(base.Command):
         if dry_run:
             self.say("This was a dry run: nothing was stored.")
         elif waiting := Analysis.objects.filter(state__in=OPEN_STATES).count():
-            self.say(
-                f"Images awaiting analysis: {waiting:,}. Run `markerlens process`, unless a server is running."
-            )
+            self.say(f"{waiting:,} await analysis. Run `markerlens process`, unless a server is running.")
         if failed:
             raise CommandError(f"{failed:,} failed, for the reasons above")

@@ -1,4 +1,6 @@
 from argparse import ArgumentParser
+from contextlib import suppress
+from socket import socket
 from typing import Any
 
 from atlas import people
@@ -20,13 +22,17 @@ class Command(base.Command):
         )
 
     def handle(self, *, host: str, port: int | None, jobs: int | None, **_: Any) -> None:
-        serve(listen(host, port), jobs=jobs, on_ready=self.welcome)
+        self.run_server(listen(host, port), jobs)
+
+    def run_server(self, listener: socket, jobs: int | None) -> None:
+        with suppress(KeyboardInterrupt):
+            serve(listener, jobs=jobs, on_ready=self.welcome)
 
     def welcome(self, address: str) -> None:
         self.say(f"Markerlens is at {address}")
-        if not User.objects.exists():
-            self.say_login(people.add_user(name=people.FIRST_ADMIN, role=Role.ADMIN)[1])
+        if password := self.first_password():
+            self.say(f"  User:     {people.FIRST_ADMIN}\n  Password: {password}")
         self.say("Press Ctrl-C to stop.")
 
-    def say_login(self, password: str) -> None:
-        self.say(f"  User:     {people.FIRST_ADMIN}\n  Password: {password}")
+    def first_password(self) -> str | None:
+        return None if User.objects.exists() else people.add_user(name=people.FIRST_ADMIN, role=Role.ADMIN)[1]

@@ -1,0 +1,48 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from atlas.gene_lists import expand_genes
+from atlas.management import base
+from atlas.pairs import find_pair
+from screening.management import options
+from screening.triage import DEFAULT_TOP, top_genes, triage, write_triage
+
+
+class Command(base.Command):
+    help = "Ranks proteins by the Atlas's own labels, cancer minus normal. It gives no P values."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("--cancer", required=True, metavar="NAME")
+        options.add_output_folder(parser)
+        add("--genes", nargs="+", default=[], metavar="GENE", help="only these genes, or those in a file")
+        add(
+            "--top",
+            type=base.count,
+            default=DEFAULT_TOP,
+            metavar="N",
+            help=f"genes in genes.txt ({DEFAULT_TOP})",
+        )
+        options.add_triage_options(parser)
+        base.add_pair_options(parser)
+
+    def handle(
+        self, *, cancer: str, out: Path, genes: list[str], top: int, direction: str, **given: Any
+    ) -> None:
+        pair = find_pair(cancer, normals=given["normal"], cell_types=given["cell_type"])
+        rows = triage(
+            pair,
+            genes=expand_genes(genes),
+            direction=direction,
+            min_reliability=given["min_reliability"] or "",
+        )
+        write_triage(rows, out, top=top)
+        self.list_problems([f"{row.name or row.gene}: {row.reason}" for row in rows if row.reason])
+        ranked = sum(1 for row in rows if row.rank)
+        self.say(f"Ranked {ranked:,} genes: {pair.cancer} against {' and '.join(pair.normals)}.")
+        for row in top_genes(rows, 10):
+            self.say(f"  {row.name:<12}{row.effect:+.2f}")
+        self.say(
+            f"Wrote {out / 'triage.csv'}, and the leading genes for `markerlens sync` to {out / 'genes.txt'}"
+        )

@@ -1,0 +1,67 @@
+"""Options and messages that several commands share."""
+
+from argparse import ArgumentParser
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from atlas.vocabulary import RELIABILITIES
+from screening.statistics.parameters import DESIGNS, METHODS, ScreenParameters
+from screening.triage import DIRECTIONS
+
+CALL_WORDS = {
+    "candidate": "candidates",
+    "suggestive": "suggestive",
+    "no_evidence": "with no evidence",
+    "too_few_patients": "with too few patients",
+}
+
+
+def add_output_folder(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="where the files go")
+
+
+def add_triage_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--direction", choices=DIRECTIONS, default="both", help="default: gains and losses")
+    parser.add_argument(
+        "--min-reliability",
+        type=str.lower,
+        choices=RELIABILITIES,
+        default=None,
+        help="the lowest Atlas grade to rank",
+    )
+
+
+def add_screen_parameters(parser: ArgumentParser) -> None:
+    usual = ScreenParameters()
+    add = parser.add_argument_group("statistics").add_argument
+    add("--method", choices=METHODS, default=usual.method, help="paper: the published test, on images")
+    add("--design", choices=DESIGNS, default=usual.design, help="auto: paired if 80%% of each arm is matched")
+    for axis, unit in (("expression", "LEVELS"), ("location", "SHARE")):
+        margin = getattr(usual, f"{axis}_margin")
+        add(
+            f"--{axis}-margin",
+            type=float,
+            default=margin,
+            metavar=unit,
+            help=f"the least change that matters ({margin})",
+        )
+
+
+def screen_parameters(options: Mapping[str, Any]) -> ScreenParameters:
+    return ScreenParameters(
+        **{field.name: options[field.name] for field in fields(ScreenParameters) if field.name in options}
+    )
+
+
+def describe_screen(
+    calls: Mapping[str, int], left_out: Mapping[str, int], notes: list[str], out: Path
+) -> str:
+    counts = ", ".join(f"{calls[call]:,} {words}" for call, words in CALL_WORDS.items() if calls.get(call))
+    lines = [
+        f"Screened {sum(calls.values()):,} proteins: {counts}.",
+        f"Cores left out: {sum(left_out.values()):,}",
+    ]
+    lines += [f"  {cores:,} {reason}" for reason, cores in left_out.items()]
+    return "\n".join([*lines, *notes, f"Report: {out / 'report.html'}"])

@@ -1,0 +1,1 @@
+"""Frozen runs of a saved screen: their inputs, their making and their comparison."""

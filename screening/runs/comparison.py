@@ -1,0 +1,140 @@
+"""Which calls differ between two runs, and why."""
+
+import gzip
+import io
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
+
+from screening.models import Result, ScreenRun
+from screening.runs.packing import INPUTS, Span, read_spans
+
+CORRECTION = "the correction over other proteins"
+PARAMETERS = "parameters"
+SOFTWARE = "a new version of Markerlens"
+_COMPARED = [
+    *("protein_id", "core_id", "analysis_id", "review_id", "classifier"),
+    *("status", "condition", "tissue", "patient"),
+]
+_SETTINGS = ("cohort", "cancer", "normals", "subtype", "parameters")
+
+
+@dataclass(frozen=True)
+class CallChange:
+    """`before` or `after` is empty where the protein is absent from that run."""
+
+    protein_id: int
+    gene: str
+    name: str
+    before: str
+    after: str
+    causes: tuple[str, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        """A new or lost candidate, or any other change."""
+        return (
+            "new"
+            if self.after == Result.Call.CANDIDATE
+            else "lost"
+            if self.before == Result.Call.CANDIDATE
+            else "changed"
+        )
+
+
+def changed_calls(before: ScreenRun, after: ScreenRun) -> list[CallChange]:
+    """New candidates first, then lost ones, each by rank. `with_causes` explains them."""
+    changes = [
+        CallChange(protein, gene, name, before=other or "", after=call)
+        for protein, gene, name, call, other in _unlike(after, before)
+    ]
+    changes += [
+        CallChange(protein, gene, name, before=call, after="")
+        for protein, gene, name, call, other in _unlike(before, after)
+        if other is None
+    ]
+    return sorted(changes, key=lambda change: ("new", "lost", "changed").index(change.kind))
+
+
+def with_causes(changes: Sequence[CallChange], before: ScreenRun, after: ScreenRun) -> list[CallChange]:
+    wanted = {change.protein_id for change in changes}
+    old, new = (_inputs(read_spans(run, INPUTS, _spans(run, wanted))) for run in (before, after))
+    found = _core_causes(old, new).groupby("protein_id")["cause"].unique().to_dict()
+    settings = (PARAMETERS,) if _settings_differ(before, after) else ()
+    same_software = before.provenance["software"] == after.provenance["software"]
+    explained = []
+    for change in changes:
+        if not (change.before and change.after) and before.question["genes"] != after.question["genes"]:
+            causes: tuple[str, ...] = ("the watch list",)
+        else:
+            causes = (*found.get(str(change.protein_id), ()), *settings)
+        # With the same cores and settings, only q can have moved a call to or from candidate.
+        by_q = "candidate" in (change.before, change.after) and same_software
+        explained.append(replace(change, causes=causes or (CORRECTION if by_q else SOFTWARE,)))
+    return explained
+
+
+def summarise_changes(before: ScreenRun, after: ScreenRun) -> dict[str, Any]:
+    """Calls by kind of change, and cores by what happened to them."""
+    old, new = (_inputs(gzip.decompress(run.file(INPUTS).read())) for run in (before, after))
+    return {
+        "previous": before.pk,
+        "calls": dict(Counter(change.kind for change in changed_calls(before, after))),
+        "cores": _core_causes(old, new).groupby("cause")["core_id"].nunique().to_dict(),
+        "parameters": _settings_differ(before, after),
+        "new_release": before.provenance["atlas_releases"] != after.provenance["atlas_releases"],
+    }
+
+
+def _unlike(run: ScreenRun, other: ScreenRun) -> QuerySet[Any, tuple[Any, ...]]:
+    """The run's proteins that the other lacks or calls otherwise, with both calls."""
+    twin = other.results.filter(per_antibody=False, protein=OuterRef("protein"))
+    rows = run.results.filter(~Exists(twin.filter(call=OuterRef("call"))), per_antibody=False).order_by(
+        "rank"
+    )
+    return rows.values_list("protein", "gene", "name", "call", Subquery(twin.values("call")))
+
+
+def _spans(run: ScreenRun, proteins: set[int]) -> list[Span]:
+    rows = run.results.filter(per_antibody=False, protein__in=proteins)
+    return [spans[INPUTS] for spans in rows.values_list("spans", flat=True)]
+
+
+def _settings_differ(before: ScreenRun, after: ScreenRun) -> bool:
+    return any(before.question[name] != after.question[name] for name in _SETTINGS)
+
+
+def _inputs(text: bytes) -> pd.DataFrame:
+    return pd.read_csv(io.BytesIO(text), usecols=_COMPARED, dtype=object, na_filter=False)
+
+
+def _core_causes(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """A row for each core of each protein and each thing that happened to it."""
+    cores = old.merge(new, on=["protein_id", "core_id"], how="outer", suffixes=("_old", "_new")).fillna("")
+
+    def differs(*columns: str) -> pd.Series:
+        return pd.concat([cores[f"{name}_old"] != cores[f"{name}_new"] for name in columns], axis=1).any(
+            axis=1
+        )
+
+    was_there, is_there = (
+        ~cores[f"status_{side}"].isin(["", "not fetched", "not analysed yet"]) for side in ("old", "new")
+    )
+    both, is_listed = was_there & is_there, cores["status_new"] != ""
+    causes = {
+        "new images": ~was_there & is_there,
+        "withdrawn images": was_there & ~is_listed,
+        "a review": both & differs("review_id"),
+        "a new classifier": both & differs("classifier"),
+        "re-analysis": was_there
+        & is_listed
+        & (differs("analysis_id") | differs("status") & ~differs("review_id")),
+        "a corrected patient or tissue": both & differs("condition", "tissue", "patient"),
+    }
+    return pd.concat(
+        cores.loc[applies, ["protein_id", "core_id"]].assign(cause=cause) for cause, applies in causes.items()
+    )

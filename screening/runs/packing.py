@@ -1,0 +1,53 @@
+"""A run's long tables, packed so that one protein's rows can be read without the rest.
+
+The file is an ordinary gzipped CSV: the header and each protein are members of one gzip stream.
+"""
+
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Sequence
+from itertools import groupby, islice
+
+import pandas as pd
+
+from atlas.tabular import write_csv
+from atlas.tabular.formulas import original_text
+from screening.models import Result, ScreenRun
+
+INPUTS = "inputs.csv.gz"
+PATIENTS = "patients.csv.gz"
+HEADER_BYTES = 2048
+
+Span = tuple[int, int]
+
+
+def pack_by_gene(table: pd.DataFrame) -> tuple[bytes, dict[str, Span]]:
+    """The file, and each gene's start and length in it. A gene's rows lie together, and hold no line break."""
+    text = io.StringIO(newline="")
+    write_csv(table, text)
+    lines = iter(text.getvalue().encode().splitlines(keepends=True))
+    packed, spans = bytearray(gzip.compress(next(lines), mtime=0)), {}
+    for gene, rows in groupby(table["gene"].tolist()):
+        member = gzip.compress(b"".join(islice(lines, len(list(rows)))), compresslevel=3, mtime=0)
+        spans[gene] = (len(packed), len(member))
+        packed += member
+    return bytes(packed), spans
+
+
+def read_spans(run: ScreenRun, name: str, spans: Sequence[Span]) -> bytes:
+    """The CSV of the header and these spans."""
+    with run.file(name).open() as stream:
+        parts = [zlib.decompressobj(wbits=31).decompress(stream.read(HEADER_BYTES))]
+        for start, length in sorted(spans):
+            stream.seek(start)
+            parts.append(gzip.decompress(stream.read(length)))
+    return b"".join(parts)
+
+
+def rows_behind(result: Result, name: str) -> list[dict[str, str]]:
+    """The protein's rows of INPUTS or PATIENTS, as they were when the run was made."""
+    text = read_spans(result.run, name, [result.spans[name]] if name in result.spans else []).decode()
+    rows = csv.DictReader(io.StringIO(text, newline=""))
+    return [{column: original_text(cell) for column, cell in row.items()} for row in rows]

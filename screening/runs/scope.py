@@ -1,0 +1,55 @@
+"""Which stored cores a screen is about."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Q, QuerySet
+
+from atlas.genes import find_protein
+from atlas.models import Protein, Target, Tissue, TissueImage
+from atlas.pairs import find_pair
+from screening.models import Screen
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`cores` are the two arms', for antibodies with at least one fetched. `outside` counts the rest."""
+
+    targets: QuerySet[Target]
+    cores: QuerySet[TissueImage]
+    tissues: list[Tissue]
+    outside: dict[str, int]
+    watched: dict[str, Protein | None]
+
+
+def find_scope(screen: Screen) -> Scope:
+    pair = find_pair(screen.cancer, normals=screen.normals)
+    tissues = pair.core_tissues()
+    proteins = {gene: find_protein(gene) for gene in screen.genes}
+    targets = Target.objects.current().filter(antibody__cohort=screen.cohort_id)
+    if screen.genes:
+        targets = targets.filter(protein__in=[protein for protein in proteins.values() if protein])
+    listed = TissueImage.objects.current().filter(antibody__in=targets.values("antibody"))
+    in_pair = listed.filter(tissue__in=tissues)
+    of_subtype = (
+        Q(tissue__is_cancer=False) | Q(histology__icontains=screen.subtype) if screen.subtype else Q()
+    )
+    fetched = Q(antibody__in=in_pair.filter(blob__isnull=False).values("antibody"))
+
+    elsewhere = listed.exclude(tissue__in=tissues).filter(blob__isnull=False).values_list("tissue__name")
+    outside = {
+        f"not part of this comparison: {name}": cores for name, cores in elsewhere.annotate(Count("pk"))
+    }
+    if screen.subtype:
+        outside[f"a subtype other than {screen.subtype}"] = (
+            in_pair.filter(fetched).exclude(of_subtype).count()
+        )
+    if screen.cohort.is_atlas:
+        outside["of antibodies whose images are not fetched"] = in_pair.exclude(fetched).count()
+        in_pair = in_pair.filter(fetched)
+    return Scope(
+        targets=targets,
+        cores=in_pair.filter(of_subtype),
+        tissues=tissues,
+        outside={reason: cores for reason, cores in sorted(outside.items()) if cores},
+        watched=proteins,
+    )

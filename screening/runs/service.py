@@ -1,0 +1,165 @@
+"""Runs a saved screen. The command, the API, the pages and the schedule all come here."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+from django.utils import timezone
+
+import markerlens
+from atlas.analysis.classifiers import active_classifiers
+from atlas.analysis.predictions import predict_missing
+from atlas.errors import InputError
+from atlas.models import Blob, Classifier, Job, Task, TissueImage, User
+from atlas.patterns import locations_in_words
+from atlas.previews import core_thumbnail
+from atlas.releases import release_rank
+from atlas.work.jobs import Progress, no_progress
+from screening.models import Screen, ScreenRun, TriageRecord
+from screening.report.context import ReportContext
+from screening.report.page import all_left_out
+from screening.runs.inputs import gather_inputs
+from screening.runs.packing import pack_by_gene
+from screening.runs.scope import Scope, find_scope
+from screening.runs.storing import store_run
+from screening.statistics import ScreenOutcome, ScreenParameters, screen_scores
+
+THUMBNAIL_SIDE = 360
+DESCRIBED_PROTEINS = 100
+
+
+def run_screen(
+    screen: Screen,
+    *,
+    user: User | None = None,
+    only_if_changed: bool = False,
+    progress: Progress = no_progress,
+) -> ScreenRun | None:
+    """A new frozen run. With `only_if_changed`, None if the latest run had the same question and inputs."""
+    progress(0, "Gathering scores")
+    classifiers = active_classifiers()
+    predict_missing(classifiers=[classifiers[Task.TISSUE_LEVEL], classifiers[Task.TISSUE_LOCATION]])
+    scope = find_scope(screen)
+    if not scope.cores.exists():
+        raise InputError(
+            f"{screen.cohort} has no images of {screen.cancer} or its normal tissue for these proteins"
+        )
+    inputs = gather_inputs(scope, classifiers)
+    if inputs["status"].isin(["not analysed yet", "not fetched"]).all():
+        raise InputError(
+            "None of the cores is analysed yet: run `markerlens process`, or wait for the workers"
+        )
+    question, packed = _question(screen, scope), pack_by_gene(inputs)
+    fingerprint = hashlib.sha256(json.dumps(question, sort_keys=True).encode() + packed[0]).hexdigest()
+    latest = screen.runs.finished().order_by("pk").values_list("fingerprint", flat=True).last()
+    if only_if_changed and latest == fingerprint:
+        return None
+
+    progress(0.4, "Testing proteins")
+    parameters = ScreenParameters(**question["parameters"])
+    outcome = screen_scores(inputs, parameters, triaged_genes=question["triaged_genes"])
+    run = ScreenRun(
+        screen=screen,
+        question=question,
+        provenance=_provenance(classifiers, inputs),
+        fingerprint=fingerprint,
+        created_by=user,
+        created_at=timezone.now(),
+    )
+    progress(0.6, "Writing the report")
+    context = _report_context(run, scope, inputs, outcome)
+    run.left_out, run.notes = all_left_out(outcome, context), list(context.notes)
+    store_run(run, outcome, inputs, packed, context)
+    return run
+
+
+def screen_job(job: Job, progress: Progress) -> dict[str, Any]:
+    screen = Screen.objects.get(pk=job.arguments["screen"])
+    # An attempt that was cut off may already have stored its run.
+    run = run_screen(screen, user=job.created_by, only_if_changed=job.attempts > 1, progress=progress)
+    return {"run": (run or screen.runs.finished().latest("pk")).pk}
+
+
+def _question(screen: Screen, scope: Scope) -> dict[str, Any]:
+    triaged = screen.triaged_genes
+    if triaged is None and screen.cohort.is_atlas:
+        triaged = TriageRecord.objects.filter(cancer=screen.cancer).values_list("genes", flat=True).first()
+    normals = scope.cores.filter(tissue__is_cancer=False).values_list("tissue__name", flat=True)
+    return {
+        "name": screen.name,
+        "cohort": screen.cohort.name,
+        "simulated": screen.cohort.simulated,
+        "cancer": screen.cancer,
+        "normals": sorted(normals.distinct()),
+        "subtype": screen.subtype,
+        "genes": screen.genes,
+        "parameters": asdict(ScreenParameters(**screen.parameters)),
+        "triaged_genes": triaged or 0,
+    }
+
+
+def _provenance(classifiers: Mapping[str, Classifier], inputs: pd.DataFrame) -> dict[str, Any]:
+    used = (classifiers[task] for task in (Task.TISSUE_LEVEL, Task.TISSUE_LOCATION))
+    return {
+        "software": markerlens.__version__,
+        "classifiers": {
+            row.task: {"id": row.pk, "name": row.name, "fingerprint": row.fingerprint} for row in used
+        },
+        "atlas_releases": sorted(set(inputs["release"].unique()) - {""}, key=release_rank),
+    }
+
+
+def _report_context(
+    run: ScreenRun, scope: Scope, inputs: pd.DataFrame, outcome: ScreenOutcome
+) -> ReportContext:
+    question, screen = run.question, run.screen
+    leaders = inputs[inputs["gene"].isin(outcome.results["gene"].head(DESCRIBED_PROTEINS))]
+    genes = dict(leaders[["protein_id", "gene"]].to_numpy().tolist())
+    cores = dict(leaders[["image", "core_id"]].to_numpy().tolist())
+
+    def thumbnail(image: str) -> bytes | None:
+        blob = Blob.objects.filter(
+            pk__in=TissueImage.objects.filter(pk=cores.get(image)).values("blob")
+        ).first()
+        return core_thumbnail(blob, side=THUMBNAIL_SIDE) if blob else None
+
+    provenance = {
+        f"{task.removeprefix('tissue-')} classifier": f"{used['name']} (#{used['id']})"
+        for task, used in run.provenance["classifiers"].items()
+    }
+    if releases := run.provenance["atlas_releases"]:
+        provenance["Atlas release"] = ", ".join(releases)
+    subtype = f" ({screen.subtype})" if screen.subtype else ""
+    return ReportContext(
+        title=f"{screen.cancer.capitalize()}{subtype} against normal {' and '.join(question['normals']) or 'tissue'}",
+        source=screen.cohort.name,
+        parameters=ScreenParameters(**question["parameters"]),
+        created=run.created_at,
+        simulated=screen.cohort.simulated,
+        left_out=scope.outside,
+        provenance=provenance | {"inputs fingerprint": run.fingerprint[:16]},
+        uses_atlas=screen.cohort.is_atlas,
+        thumbnail=thumbnail,
+        fluorescence={
+            genes[protein]: words
+            for protein, words in locations_in_words(genes, cohort_id=screen.cohort_id).items()
+        },
+        notes=_notes(screen, scope, inputs),
+    )
+
+
+def _notes(screen: Screen, scope: Scope, inputs: pd.DataFrame) -> list[str]:
+    notes = []
+    screened = set(inputs["protein_id"].tolist())
+    if absent := [
+        gene for gene, protein in scope.watched.items() if protein is None or protein.pk not in screened
+    ]:
+        notes.append(f"On the watch list, but without cores in this comparison: {', '.join(absent)}")
+    if not (inputs["condition"] == "normal").any():
+        notes.append(
+            f"No core is of the normal tissue that {screen.cancer} is compared with: see `markerlens pair`"
+        )
+    return notes
