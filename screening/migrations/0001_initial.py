@@ -106,9 +106,19 @@ class Migration(migrations.Migration):
                     "fingerprint",
                     models.CharField(help_text="A hash of the question and the inputs", max_length=64),
                 ),
-                ("files", models.JSONField(help_text="The hash of each output file, by name")),
+                (
+                    "files",
+                    models.JSONField(
+                        help_text="The hash of each file, by name. inputs.csv.gz has a row per core"
+                    ),
+                ),
                 ("calls", models.JSONField(help_text="Proteins by call")),
                 ("left_out", models.JSONField(help_text="Cores that did not count, by reason")),
+                ("notes", models.JSONField(default=list)),
+                (
+                    "changes",
+                    models.JSONField(default=dict, help_text="What differs from the screen's run before"),
+                ),
                 ("created_at", models.DateTimeField()),
                 (
                     "created_by",
@@ -117,15 +127,6 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
-                (
-                    "inputs",
-                    models.ForeignKey(
-                        help_text="A row per core: inputs.csv.gz",
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="atlas.blob",
                     ),
                 ),
                 (
@@ -171,6 +172,12 @@ class Migration(migrations.Migration):
                 ("normal_patients", models.PositiveIntegerField()),
                 ("cancer_patients", models.PositiveIntegerField()),
                 ("details", models.JSONField(help_text="The row's other columns")),
+                (
+                    "spans",
+                    models.JSONField(
+                        default=dict, help_text="Where the protein's rows lie in the run's packed tables"
+                    ),
+                ),
                 (
                     "protein",
                     models.ForeignKey(
