@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from atlas.offline.files import feature_rows, find_beside, output_path, save_pic
 from atlas.offline.items import Item, Options, Outcome, Row
 from imaging.errors import ImageError
 from imaging.fluorescence.analysis import FieldResult, analyze_field
+from imaging.fluorescence.channels import role_of_name
+from imaging.fluorescence.grouping import split_channel, strip_ending
 from imaging.fluorescence.loading import load_field
 from imaging.fluorescence.pattern_calls import PatternCall, called_patterns
 from imaging.fluorescence.preview import render_field
@@ -29,16 +31,7 @@ OVERLAY_SIDE = 1500
 def analyze_item(item: Item, options: Options) -> Outcome:
     files = {path.name: io.BytesIO(path.read_bytes()) for path in item.files}
     channels, pixel_size = item.channels or options.channels, item.pixel_size or options.pixel_size
-    cell_mask = (
-        item.mask or find_beside(options.masks, f"{item.name}_cells") or find_beside(options.masks, item.name)
-    )
-    nucleus_mask = find_beside(options.masks, f"{item.name}_nuclei")
-    if options.masks and not (cell_mask or nucleus_mask):
-        cell_mask = find_beside(options.masks, f"{item.name}_cp_masks")  # As Cellpose names them.
-        if cell_mask is None:
-            raise ImageError(
-                f"{options.masks} has no mask named {item.name}, {item.name}_cells or {item.name}_nuclei"
-            )
+    cell_mask, nucleus_mask = _own_masks(item, options.masks)
     result = analyze_field(
         files,
         channels=channels,
@@ -71,6 +64,32 @@ def call_columns(call: PatternCall) -> Row:
         **_by_pattern(PROBABILITIES, call.probabilities),
         **_by_pattern(VARIATIONS, call.variation),
     }
+
+
+def _own_masks(item: Item, folder: Path | None) -> tuple[Path | None, Path | None]:
+    """The user's cell and nucleus masks. They may lie among the images, which are not to pass for them."""
+
+    def find(*names: str) -> Path | None:
+        found = (find_beside(folder, name) for name in names)
+        return next((path for path in found if path and not any(map(path.samefile, item.files))), None)
+
+    # Cellpose names a mask after the file that it was given.
+    place = PurePosixPath(item.name).parent
+    cellpose = {f"{place / strip_ending(path.name)}_cp_masks": _shows_nuclei(path) for path in item.files}
+    cells = item.mask or find(
+        f"{item.name}_cells",
+        item.name,
+        f"{item.name}_cp_masks",
+        *(name for name, of_nuclei in cellpose.items() if not of_nuclei),
+    )
+    nuclei = find(f"{item.name}_nuclei", *(name for name, of_nuclei in cellpose.items() if of_nuclei))
+    if folder and not (cells or nuclei):
+        raise ImageError(f"{folder} has no mask named {item.name}, {item.name}_cells or {item.name}_nuclei")
+    return cells, nuclei
+
+
+def _shows_nuclei(path: Path) -> bool:
+    return role_of_name(split_channel(path.name)[1]) == "nucleus"
 
 
 def _stream(path: Path | None) -> io.BytesIO | None:

@@ -29,6 +29,8 @@ _UNUSABLE_BECAUSE = {
     ),
     "absent_protein": "the protein channel shows no staining above its noise",
 }
+# The model has not seen such fields, so its confidence in them means little.
+_DOUBTFUL = frozenset({"weak_protein", "blur", "pixel_size_contradicted"})
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def analyze_field(
     result = FieldResult(
         unusable_reason=next((reason for flag, reason in _UNUSABLE_BECAUSE.items() if flag in flags), ""),
         flags=flags,
-        pixel_size=image.pixel_size,
+        pixel_size=field.pixel_size,
         pixel_size_source=field.pixel_size_source,
         channels=tuple(image.planes),
         projected_planes=field.projected_planes,
@@ -96,7 +98,7 @@ def analyze_field(
                 row + 1,
                 float(x),
                 float(y),
-                float(regions.areas[row] * image.pixel_size**2),
+                float(regions.areas[row] * field.pixel_size**2),
                 bool(on_border[row]),
             )
             for row, (x, y) in enumerate(regions.centres)
@@ -111,7 +113,7 @@ def analyze_field(
         cell_features=cell_features,
         field_features=field_features,
         cell_probabilities=probabilities,
-        call=replace(call, uncertain=True) if "weak_protein" in flags else call,
+        call=replace(call, uncertain=True) if _DOUBTFUL.intersection(flags) else call,
     )
 
 

@@ -42,15 +42,15 @@ def read_channels(files: Mapping[str, BinaryIO], order: ChannelOrder) -> Channel
     if len(candidates) != 1:
         raise ImageError(f"the {len(files)} files have no channel suffixes, such as _protein and _nucleus")
     name = candidates[0]
-    picture = _read(name, files[name])
+    picture = _read(name, files[name], len(order.by_position) or None)
     planes = _split_picture(PurePath(name).name, picture, order)
     stretched = {role: stretch(planes[role]) for role in ROLES if role in planes}
     return Channels(stretched, picture.pixel_size, picture.projected_planes)
 
 
-def _read(name: str, stream: BinaryIO) -> Picture:
+def _read(name: str, stream: BinaryIO, channels: int | None) -> Picture:
     try:
-        return read_image(stream)
+        return read_image(stream, channels=channels)
     except ImageError as error:
         raise type(error)(f"{PurePath(name).name}: {error}") from error
 
@@ -66,13 +66,13 @@ def _from_separate_files(
     planes, pixel_size, depth = {}, None, 1
     for role in filter(file_by_role.__contains__, ROLES):
         name = file_by_role[role]
-        picture = _read(name, files[name])
+        picture = _read(name, files[name], 1)
         plane = _only_channel(picture)
         if plane is None:
             raise ImageError(f"{PurePath(name).name} is named as one channel, but shows several; rename it")
         planes[role] = stretch(plane)
         pixel_size = pixel_size or picture.pixel_size
-        depth = max(depth, picture.projected_planes * (1 if picture.is_colour else picture.pixels.shape[2]))
+        depth = max(depth, picture.projected_planes)
     if len({plane.shape for plane in planes.values()}) > 1:
         sizes = (
             f"{PurePath(file_by_role[role]).name} is {plane.shape[1]} x {plane.shape[0]}"
@@ -87,9 +87,10 @@ def _only_channel(picture: Picture) -> np.ndarray | None:
     pixels = picture.pixels
     if pixels.shape[2] == 1:
         return pixels[..., 0]
-    if not picture.is_colour or picture.is_planar:
-        # The name says one channel, so pages without names of their own are depth.
-        return None if picture.channel_names else np.fmax.reduce(pixels, axis=2)
+    if not picture.is_colour:
+        return None
+    if picture.is_planar:  # One tinted channel, or three planes of depth that a program took for colours.
+        return np.fmax.reduce(pixels, axis=2)
     tint = tint_of(pixels, sample_side=128)
     if tint is not None:
         return untint(pixels, tint)
@@ -132,7 +133,7 @@ def _lone_role(name: str, own_label: str, order: ChannelOrder) -> str:
     """
     suffix = split_channel(name)[1]
     if len(order.by_position) == 1 or (order.by_name and suffix):
-        return str(assign_roles([suffix], order)[0])
+        return str(assign_roles([suffix], order)[0])  # Never None: skipping every channel is refused.
     hints = (role_of_name(text) for text in (suffix, own_label, strip_ending(name)))
     return next(filter(None, hints), "nucleus")
 

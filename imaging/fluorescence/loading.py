@@ -8,12 +8,15 @@ from typing import BinaryIO
 from imaging.errors import ImageError
 from imaging.fluorescence.channel_files import Channels, read_channels
 from imaging.fluorescence.channels import parse_channel_order
-from imaging.fluorescence.contrast import NOISE_STRUCTURE, structure_to_noise
-from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
+from imaging.fluorescence.field_image import FieldImage
+from imaging.fluorescence.references import misleading_references
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
+from imaging.reading import ImageTooLargeError
 
 TYPICAL_NUCLEUS_MICRONS = 16.0
-PLAUSIBLE_NUCLEUS_MICRONS = (7.0, 32.0)
+PLAUSIBLE_NUCLEUS_MICRONS = (5.0, 32.0)
+POSSIBLE_NUCLEUS_MICRONS = (1.5, 50.0)
+MAX_FIELD_MICRONS = 7000
 # With nothing to go by: a confocal microscope's usual sampling, but no narrower a field than a cell or two.
 _ASSUMED_PIXEL_SIZE = 0.08
 _NARROWEST_ASSUMED_FIELD_MICRONS = 65.0
@@ -21,19 +24,18 @@ _NARROWEST_ASSUMED_FIELD_MICRONS = 65.0
 
 @dataclass(frozen=True)
 class LoadedField:
-    """`pixel_size_source` is given, metadata, nuclei or assumed. `nuclei` is None with no nucleus channel."""
+    """`pixel_size_source` is given, metadata, nuclei or assumed. `nuclei` is None with no nucleus channel.
+
+    The image has the same `pixel_size`, unless that would make the nuclei impossibly large or small.
+    """
 
     image: FieldImage
+    pixel_size: float
     pixel_size_source: str
+    pixel_size_contradicted: bool
     projected_planes: int
     nuclei: Nuclei | None
-
-    @property
-    def nuclei_contradict_pixel_size(self) -> bool:
-        if self.nuclei is None or not self.nuclei.count:
-            return False
-        smallest, largest = PLAUSIBLE_NUCLEUS_MICRONS
-        return not smallest <= self.nuclei.diameter_in(self.image.shape) * self.image.pixel_size <= largest
+    ignored_references: tuple[str, ...]
 
 
 def load_field(
@@ -43,27 +45,43 @@ def load_field(
     return with_scale(read_channels(files, parse_channel_order(channels)), pixel_size)
 
 
-def with_scale(channels: Channels, pixel_size: float | None, nuclei: Nuclei | None = None) -> LoadedField:
+def with_scale(channels: Channels, given: float | None, nuclei: Nuclei | None = None) -> LoadedField:
     """Finds the nuclei unless they are given, and settles the pixel size."""
-    if pixel_size is not None and not (math.isfinite(pixel_size) and pixel_size > 0):
-        raise ImageError(f"the pixel size must be a number of microns above 0, not {pixel_size}")
+    if given is not None and not (math.isfinite(given) and given > 0):
+        raise ImageError(f"the pixel size must be a number of microns above 0, not {given}")
     if nuclei is None and "nucleus" in channels.planes:
         nuclei = find_nuclei(channels.planes["nucleus"])
-    if pixel_size is not None:
-        source = "given"
-    elif channels.pixel_size is not None:
-        pixel_size, source = channels.pixel_size, "metadata"
-    elif nuclei is not None and nuclei.count:
-        pixel_size, source = TYPICAL_NUCLEUS_MICRONS / nuclei.diameter_in(channels.shape), "nuclei"
-    else:
-        pixel_size = max(_ASSUMED_PIXEL_SIZE, _NARROWEST_ASSUMED_FIELD_MICRONS / max(channels.shape))
-        source = "assumed"
-    # A reference that shows only noise is missing, rather than a sign that cells have no cytoplasm.
-    planes = {
-        role: plane
-        for role, plane in channels.planes.items()
-        if role not in CYTOPLASM_STAINS or structure_to_noise(plane) > NOISE_STRUCTURE
-    }
-    return LoadedField(
-        FieldImage(planes or channels.planes, pixel_size), source, channels.projected_planes, nuclei
+    side = max(channels.shape)
+    estimate = (
+        TYPICAL_NUCLEUS_MICRONS / nuclei.diameter_in(channels.shape) if nuclei and nuclei.count else None
     )
+    sizes = {
+        "given": given,
+        "metadata": channels.pixel_size,
+        "nuclei": estimate,
+        "assumed": max(_ASSUMED_PIXEL_SIZE, _NARROWEST_ASSUMED_FIELD_MICRONS / side),
+    }
+    source, pixel_size = next((source, size) for source, size in sizes.items() if size)
+    estimate = estimate or pixel_size
+    nucleus_microns = TYPICAL_NUCLEUS_MICRONS * pixel_size / estimate
+    working_size = pixel_size if _within(nucleus_microns, POSSIBLE_NUCLEUS_MICRONS) else estimate
+    if side * working_size > MAX_FIELD_MICRONS:
+        raise ImageTooLargeError(
+            f"at {working_size:.3g} µm a pixel the field is {side * working_size / 1000:,.1f} mm wide, and the "
+            f"limit is {MAX_FIELD_MICRONS / 1000:g} mm; check the pixel size, or split the field into tiles"
+        )
+    ignored = misleading_references(channels.planes, nuclei)
+    planes = {role: plane for role, plane in channels.planes.items() if role not in ignored}
+    return LoadedField(
+        image=FieldImage(planes or channels.planes, working_size),
+        pixel_size=pixel_size,
+        pixel_size_source=source,
+        pixel_size_contradicted=not _within(nucleus_microns, PLAUSIBLE_NUCLEUS_MICRONS),
+        projected_planes=channels.projected_planes,
+        nuclei=nuclei,
+        ignored_references=ignored,
+    )
+
+
+def _within(value: float, limits: tuple[float, float]) -> bool:
+    return limits[0] <= value <= limits[1]

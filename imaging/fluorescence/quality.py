@@ -26,9 +26,10 @@ def quality_flags(field: LoadedField, cell_area: float) -> tuple[str, ...]:
         "no_cells": cell_area == 0,
         "no_nucleus_channel": field.nuclei is None,
         _protein_flag(image): True,
+        **{f"{role}_ignored": True for role in field.ignored_references},
         "saturation": cell_area > 0 and _is_saturated(image, cell_area),
         "blur": cell_area > 0 and _is_blurred(image),
-        "pixel_size_contradicted": field.nuclei_contradict_pixel_size,
+        "pixel_size_contradicted": field.pixel_size_contradicted,
         "z_projected": field.projected_planes > 1,
     }
     return tuple(flag for flag, applies in raised.items() if flag and applies)

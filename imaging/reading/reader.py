@@ -14,7 +14,7 @@ from imaging.reading.tiff import TiffFile
 
 ImageFile = JpegFile | PngFile | TiffFile
 
-_OPENERS: dict[str, type[ImageFile]] = {"JPEG": JpegFile, "PNG": PngFile, "TIFF": TiffFile}
+_FLAT_FORMATS: dict[str, type[JpegFile | PngFile]] = {"JPEG": JpegFile, "PNG": PngFile}
 # What Pillow, tifffile and imagecodecs raise on malformed data.
 _DECODING_ERRORS = (
     ArithmeticError,
@@ -36,18 +36,21 @@ def inspect_image(stream: BinaryIO) -> ImageHeader:
         return ImageHeader(image_format, EXTENSIONS[image_format], image.width, image.height)
 
 
-def read_image(stream: BinaryIO) -> Picture:
-    """The pixels and metadata. A z-stack is projected by its maximum."""
-    with open_image(stream) as (_, image):
+def read_image(stream: BinaryIO, *, channels: int | None = None) -> Picture:
+    """The pixels and metadata. A z-stack is projected by its maximum.
+
+    `channels`, the number expected, settles what the pages of a TIFF with no channel axis are.
+    """
+    with open_image(stream, channels) as (_, image):
         return image.picture()
 
 
 @contextmanager
-def open_image(stream: BinaryIO) -> Iterator[tuple[str, ImageFile]]:
+def open_image(stream: BinaryIO, channels: int | None = None) -> Iterator[tuple[str, ImageFile]]:
     """A checked image file and its format. Decoding faults inside the block become ImageError."""
     image_format, plain = identify(stream)
     try:
-        image = _OPENERS[image_format](plain)
+        image = TiffFile(plain, channels) if image_format == "TIFF" else _FLAT_FORMATS[image_format](plain)
         check_sides(image.width, image.height)
         if not image.is_whole():
             raise ImageError(f"the {image_format} file is cut off; copy or download it again")

@@ -20,12 +20,12 @@ _COLOUR = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.PALETTE, PHOTOMETRIC.
 
 
 class TiffFile:
-    def __init__(self, stream: BinaryIO) -> None:
+    def __init__(self, stream: BinaryIO, expected_channels: int | None = None) -> None:
         self._file = tifffile.TiffFile(stream, name="image.tif", _multifile=False)
         self._first = self._file.pages.first
         self.width, self.height = self._first.imagewidth, self._first.imagelength
         check_sides(self.width, self.height)
-        self._pages, self._channels = self._arrange_pages()
+        self._pages, self._channels = self._arrange_pages(expected_channels)
         self._check_size()
 
     def is_whole(self) -> bool:
@@ -59,7 +59,7 @@ class TiffFile:
         is_palette = self._first.photometric == PHOTOMETRIC.PALETTE and len(self._pages) == 1
         return self._first.asarray() if is_palette else None
 
-    def _arrange_pages(self) -> tuple[np.ndarray, int]:
+    def _arrange_pages(self, expected_channels: int | None) -> tuple[np.ndarray, int]:
         """The pages in channel-major order, and the number of channels that they hold."""
         series = [one for one in self._file.series if one.keyframe.shape == self._first.shape]
         if len(series) > 1 and (self._file.is_ome or len(series[0]) > 1):
@@ -72,7 +72,7 @@ class TiffFile:
         if math.prod(sizes) != len(page_list):
             axes, sizes = "Q", (len(page_list),)
         pages = np.fromiter(page_list, object, len(page_list)).reshape(sizes)
-        axis = _channel_axis(axes, sizes)
+        axis = _channel_axis(axes, sizes, expected_channels if self._first.samplesperpixel == 1 else 1)
         if axis is None:
             return pages.ravel(), 1
         return np.moveaxis(pages, axis, 0).ravel(), sizes[axis]
@@ -124,7 +124,7 @@ class TiffFile:
         return pixels
 
 
-def _channel_axis(axes: str, sizes: tuple[int, ...]) -> int | None:
+def _channel_axis(axes: str, sizes: tuple[int, ...], expected: int | None) -> int | None:
     """Which of the axes that run over pages holds channels. The one other allowed is taken as depth."""
     long_axes = [index for index, size in enumerate(sizes) if size > 1]
     for index in long_axes:
@@ -134,7 +134,9 @@ def _channel_axis(axes: str, sizes: tuple[int, ...]) -> int | None:
     unexplained = [
         index for index in long_axes if axes[index] != "Z" and sizes[index] <= _MOST_UNEXPLAINED_CHANNELS
     ]
-    candidates = named or unexplained
+    # ImageJ's "Images to Stack" calls channels slices, so the expected number outranks a depth axis.
+    matching = [index for index in long_axes if sizes[index] == expected]
+    candidates = named or matching or ([] if expected == 1 else unexplained)
     if len(candidates) > 1 or len(long_axes) - len(candidates) > 1:
         raise ImageError(
             f"the TIFF's pages form a {' x '.join(map(str, sizes))} grid, and it does not say which axis "

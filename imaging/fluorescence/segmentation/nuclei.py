@@ -55,6 +55,11 @@ class Nuclei:
     def count(self) -> int:
         return int(self.labels.max())
 
+    def distances(self) -> np.ndarray:
+        """Each pixel's distance from the nearest nucleus, in typical diameters."""
+        outside = (self.labels == 0).view(np.uint8)
+        return cv2.distanceTransform(outside, cv2.DIST_L2, 5) / np.float32(self.diameter)
+
     def diameter_in(self, shape: tuple[int, ...]) -> float:
         """The typical diameter in the pixels of an image of this shape."""
         return self.diameter * max(shape) / max(self.labels.shape)
