@@ -11,6 +11,7 @@ from imaging.feature_set import FeatureSet
 from imaging.reading import ImageTooLargeError, Picture, read_image
 from imaging.tissue import paper
 from imaging.tissue.brightfield import to_rgb, why_not_brightfield, why_not_colour
+from imaging.tissue.census import find_cells
 from imaging.tissue.filters import resize_mask
 from imaging.tissue.grading import grade_core
 from imaging.tissue.measurements import scorer_features
@@ -20,7 +21,7 @@ from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.quality import assess_quality
 from imaging.tissue.region import read_region
 from imaging.tissue.score import CoreScore
-from imaging.tissue.section import GLANCE_SIDE, Section, UnusableError, at_cells, find_cells, survey_section
+from imaging.tissue.section import GLANCE_SIDE, Section, UnusableError, survey_section
 from imaging.vocabulary import LEVELS
 
 METHODS = ("default", "paper")
@@ -106,13 +107,13 @@ def _survey(picture: Picture, pixel_size: float | None) -> Section:
 def _score(section: Section, region: np.ndarray | None, *, features: bool, overlays: bool) -> CoreResult:
     cells = find_cells(section)
     if region is not None:
-        cells = cells.select(at_cells(region, cells, section))
+        cells = cells.select(section.under(cells.points, region))
     if not len(cells.points):
         raise UnusableError("no cells found" if region is None else "no tissue found within the region")
     # A user who outlines a region has already chosen what counts.
     if region is not None:
         section = replace(section, epithelium=np.ones_like(section.epithelium))
-    weights = cells.area * at_cells(section.epithelium, cells, section)
+    weights = cells.area * section.under(cells.points, section.epithelium)
     quality = assess_quality(section, cells)
     resolved = section.scale.pixel_size <= COARSEST_FOR_NUCLEI
     measured = scorer_features(cells, weights, quality, nuclei_resolved=resolved) if features else None
@@ -135,7 +136,7 @@ def _on_atlas_glass(section: Section, region: np.ndarray | None) -> np.ndarray:
 
 
 def _rescored_as_published(result: CoreResult, rgb: np.ndarray) -> CoreResult:
-    """The published rule gives a level and no grades; its location needs a trained model, so the scorer's stays."""
+    """The published rule gives a level and no grades. Location needs training, so the scorer's stays."""
     assert result.score is not None
     probabilities = paper.paper_level_probabilities(rgb)
     level = LEVELS[int(probabilities.argmax())]

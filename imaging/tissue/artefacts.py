@@ -13,7 +13,7 @@ FOLD_LENGTH = 120.0
 
 
 def find_black(rgb: np.ndarray, light: Absorbance) -> tuple[np.ndarray, np.ndarray]:
-    """Splits the black pixels into (pigment, saturated DAB): DAB fades out through brown, carbon through grey."""
+    """Splits black pixels into (pigment, saturated DAB). DAB fades out through brown, carbon through grey."""
     black = light.density > BLACK_DENSITY
     if black.any():
         darkest, brightest = channel_range(rgb)
@@ -36,7 +36,7 @@ def find_ink(colour: np.ndarray, light: Absorbance) -> np.ndarray:
 
     `colour` is the spread of optical density between a pixel's channels.
     """
-    ink = (light.density > 0.3) & (colour < 0.05 * light.density)
+    ink = (light.density > 0.5) & (colour < 0.05 * light.density)
     # Brown over blue is grey in single pixels; ink is grey throughout a stroke and its edges.
     ink &= smooth(colour, 1) < 0.08 * smooth(light.density, 1)
     return grow(ink, 2)
@@ -48,8 +48,7 @@ def find_folds(stains: Stains, tissue: np.ndarray, pixel_size: float) -> np.ndar
     A fold multiplies both stains alike, which sets it apart from a band of stained epithelium.
     """
     window = min(255, 2 * round(FOLD_SURROUNDINGS / pixel_size / 2) + 3)
-    total = smooth(stains.haematoxylin + stains.dab, 1)
-    counterstain = smooth(stains.haematoxylin, 1)
+    total, counterstain = stains.haematoxylin + stains.dab, stains.haematoxylin
     usual_total, usual_counterstain = (
         cv2.medianBlur(cv2.convertScaleAbs(plane, alpha=150), window) / np.float32(150)
         for plane in (total, counterstain)

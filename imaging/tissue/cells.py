@@ -11,9 +11,11 @@ from imaging.tissue.stains import Stains
 
 NO_NUCLEUS, BLUE, BROWN = 0, 1, 2
 SITE_SPACING = 10
+DARKEST_PART = 0.35
+"""The share of a cell's cytoplasm that sets its intensity: the eye goes by membranes and granules."""
 
 _CYTOPLASM = rings(4.5, 6.5, 8.5, directions=14).reshape(-1, 2)
-_WHOLE = rings(1.5, 3.5, 5.5, directions=10).reshape(-1, 2)
+_WHOLE = rings(2, 4, 6, directions=14).reshape(-1, 2)
 
 
 @dataclass(frozen=True)
@@ -23,16 +25,13 @@ class Cells:
     points: np.ndarray
     kind: np.ndarray
     """How the nucleus shows. Tissue far from any is measured too, as cells cut above or below theirs."""
+    dab: np.ndarray
+    """What the cell is graded by: the DAB of the compartment that stains most."""
     nucleus_dab: np.ndarray
     cytoplasm_dab: np.ndarray
     haematoxylin: np.ndarray
     area: np.ndarray
     """Square microns of tissue that the cell stands for."""
-
-    @property
-    def dab(self) -> np.ndarray:
-        """The compartment that stains most decides a cell's intensity."""
-        return np.maximum(self.nucleus_dab, self.cytoplasm_dab)
 
     def select(self, chosen: np.ndarray) -> "Cells":
         return Cells(*(getattr(self, field.name)[chosen] for field in fields(self)))
@@ -53,25 +52,36 @@ def measure_cells(stains: Stains, tissue: np.ndarray) -> Cells:
     sites = sites[~stamp(tissue.shape, nuclei, 7)[sites[:, 1], sites[:, 0]]]
     points = np.concatenate([nuclei, sites])
 
-    cytoplasm_dab = [
-        _strength(stains.dab, cytoplasm, nuclei, _CYTOPLASM),
-        _strength(stains.dab, cytoplasm, sites, _WHOLE),
+    # Among brown nuclei, the darkest part of a cell's surroundings is the rim of a neighbour's nucleus.
+    among_brown = density_near(points, found.brown, np.ones(len(found.brown)), reach=8) > 2e-4
+    around = [
+        _values(stains.dab, cytoplasm, nuclei, _CYTOPLASM),
+        _values(stains.dab, cytoplasm, sites, _WHOLE),
     ]
+    cytoplasm_dab = _strength(np.concatenate(around), among_brown)
+    nucleus_dab = np.pad(sample(stains.dab, nuclei, NUCLEUS).mean(axis=0), (0, len(sites)))
     probes = lattice(tissue, 4)
     cover = density_near(points, probes, np.full(len(probes), 4.0**2), reach=8)
     return Cells(
         points=points,
         kind=np.repeat([BLUE, BROWN, NO_NUCLEUS], [len(found.blue), len(found.brown), len(sites)]),
-        nucleus_dab=np.pad(sample(stains.dab, nuclei, NUCLEUS).mean(axis=0), (0, len(sites))),
-        cytoplasm_dab=np.concatenate(cytoplasm_dab),
+        dab=np.maximum(nucleus_dab, cytoplasm_dab),
+        nucleus_dab=nucleus_dab,
+        cytoplasm_dab=cytoplasm_dab,
         haematoxylin=sample(stains.haematoxylin, points, NUCLEUS).mean(axis=0),
         area=np.maximum(cover, 0.01) / density_near(points, points, np.ones(len(points)), reach=8),
     )
 
 
-def _strength(dab: np.ndarray, counted: np.ndarray, points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Root mean square, which does not dilute a thin dark membrane as a mean would."""
-    indices = flat_indices(dab.shape, points, offsets)
-    inside = counted.ravel().take(indices)
-    values = dab.ravel().take(indices) * inside
-    return np.sqrt((values * values).sum(axis=0) / np.maximum(inside.sum(axis=0), 3))
+def _values(dab: np.ndarray, counted: np.ndarray, points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """A row of DAB readings for each point, with -1 for those that do not count."""
+    indices = flat_indices(dab.shape, points, offsets).T
+    return np.where(counted.ravel().take(indices), dab.ravel().take(indices), np.float32(-1))
+
+
+def _strength(readings: np.ndarray, use_median: np.ndarray) -> np.ndarray:
+    """The mean of each row's darkest part, or else its median."""
+    counts, rows = (readings >= 0).sum(axis=1), np.arange(len(readings))
+    falling = np.maximum(np.sort(readings, axis=1)[:, ::-1], 0)
+    taken = np.maximum(np.rint(DARKEST_PART * counts).astype(int), 3)
+    return np.where(use_median, falling[rows, counts // 2], falling.cumsum(axis=1)[rows, taken - 1] / taken)

@@ -14,11 +14,11 @@ from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
 INTENSITY_THRESHOLDS = np.array([0.12, 0.26, 0.46])
 """A cell's DAB, in optical density, from which it is weak, moderate and strong."""
-THRESHOLD_DOUBT = 0.18
+THRESHOLD_DOUBT = 0.2
 """The scale of a logistic distribution, in natural logarithms of DAB."""
-MANY = np.linspace(0.14, 0.36, 12)
-"""Shares of cells that a reader may take for a quarter."""
-SOME = np.linspace(0.03, 0.16, 12)
+MANY = np.linspace(0.06, 0.36, 16)
+"""Shares of the weighed cells that may be a quarter of those that a reader grades, who counts fewer kinds."""
+SOME = np.linspace(0.02, 0.14, 16)
 """Shares of cells, the most stained, whose mean a reader may take as that of a stained minority."""
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from imaging.tissue.cells import NO_NUCLEUS, Cells
 
-BOUNDARIES = np.array([0.45, 0.66])
+BOUNDARIES = np.array([0.36, 0.64])
 """The nuclear shares at which "cytoplasmic" gives way to "both", and "both" to "nuclear"."""
 BOUNDARY_DOUBT = 0.03
 

@@ -18,7 +18,9 @@ BORDER = 14
 LEAST_BLUE = 0.035
 LEAST_BROWN = 0.08
 BACKGROUND_DAB = 0.05
-NEIGHBOURHOOD = 80
+HALF_SEEN = 1.5
+"""The DAB that looks half as strong as it is."""
+NEIGHBOURHOOD = 140
 NUCLEUS = disc_offsets(2)[np.abs(disc_offsets(2)).sum(axis=1) <= 2]
 """The offsets at which a nucleus is measured: its middle, clear of the cytoplasm."""
 
@@ -38,6 +40,8 @@ class Nuclei:
 class _BrownBlobs:
     points: np.ndarray
     dab: np.ndarray
+    floor: np.ndarray
+    """The DAB of the palest cytoplasm around the blob."""
     radius: np.ndarray
     solid: np.ndarray
     clean: np.ndarray
@@ -45,11 +49,11 @@ class _BrownBlobs:
 
 
 def find_nuclei(stains: Stains, tissue: np.ndarray) -> Nuclei:
-    # The darkest DAB loses its colour and leaks into haematoxylin, where it would pose as nuclei.
-    counterstain = cv2.max(cv2.scaleAdd(stains.dab, -0.25, stains.haematoxylin), 0)
-    blue = _blue_blobs(counterstain, tissue)
-    blobs = _brown_blobs(stains, tissue)
-    accepted = blobs.solid & _dab_is_nuclear(blobs, blue, stains.dab, tissue)
+    blue = _blue_blobs(stains.counterstain, tissue)
+    # Shapes are judged as the eye sees them: between dark and darker there is little difference.
+    seen = smooth(stains.dab / (1 + stains.dab / HALF_SEEN), 0.6)
+    blobs = _brown_blobs(seen, stains.counterstain, tissue)
+    accepted = blobs.solid & _dab_is_nuclear(blobs, blue, seen, tissue)
     bodies = _bodies(blobs, accepted, stains.dab)
     return Nuclei(blue[~bodies[blue[:, 1], blue[:, 0]]], blobs.points[accepted], bodies)
 
@@ -71,24 +75,24 @@ def _blue_blobs(counterstain: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     return points[(heights > LEAST_BLUE) & (contrast[rows, columns] > 0.06 * heights)]
 
 
-def _brown_blobs(stains: Stains, tissue: np.ndarray) -> _BrownBlobs:
-    points = _peaks(smooth(stains.dab, 2), tissue, LEAST_BROWN)
-    dab = sample(stains.dab, points, NUCLEUS).mean(axis=0)
-    # Each ray ends where the DAB first falls to half.
-    inside = np.logical_and.accumulate(sample(stains.dab, points, _RAYS[:-2]) > 0.5 * dab, axis=0)
-    lengths = inside.sum(axis=0)
-    past_edge = flat_indices(tissue.shape, points, _RAYS[0, 0] * 0) + np.take_along_axis(
-        flat_indices(tissue.shape, np.zeros((1, 2), int), _RAYS)[..., 0].T,
-        np.minimum(lengths + 2, 10),
-        axis=1,
-    )
-    dab_outside = np.sort(stains.dab.ravel()[past_edge], axis=0)[5]
-    blue_outside = np.sort(stains.haematoxylin.ravel()[past_edge], axis=0)[8]
-    blue_inside = sample(stains.haematoxylin, points, NUCLEUS).mean(axis=0)
+def _brown_blobs(seen: np.ndarray, counterstain: np.ndarray, tissue: np.ndarray) -> _BrownBlobs:
+    points = _peaks(smooth(seen, 1.9), tissue, LEAST_BROWN)
+    dab = sample(seen, points, NUCLEUS).mean(axis=0)
+    rays = flat_indices(tissue.shape, points, _RAYS)
+    profiles = seen.ravel().take(rays)
+    floor = np.minimum(np.sort(profiles.min(axis=0), axis=0)[6], dab)
+    rise = dab - floor
+    # Each ray ends where the DAB first falls halfway to the floor.
+    lengths = np.logical_and.accumulate(profiles[:-2] > floor + rise / 2, axis=0).sum(axis=0)
+    past_edge = np.take_along_axis(rays, np.minimum(lengths + 2, len(rays) - 1)[None], axis=0)[0]
+    dab_outside = np.sort(seen.ravel()[past_edge], axis=0)[5]
+    blue_outside = np.sort(counterstain.ravel()[past_edge], axis=0)[8]
+    blue_inside = sample(counterstain, points, NUCLEUS).mean(axis=0)
     diameters = np.sort(lengths[:6] + lengths[6:] + 1, axis=0)
-    solid = (diameters[0] >= 4) & (diameters[2] <= 15) & (blue_outside < blue_inside + 0.25 * dab)
+    solid = (diameters[0] >= 4) & (diameters[2] <= 17) & (blue_outside < blue_inside + 0.25 * dab)
+    solid &= rise > 0.4 * dab
     radius = np.sort(lengths, axis=0)[8] + 1.5
-    return _BrownBlobs(points, dab, radius, solid, clean=solid & (dab_outside < 0.17 * dab))
+    return _BrownBlobs(points, dab, floor, radius, solid, clean=solid & (dab_outside < floor + 0.17 * rise))
 
 
 def _bodies(blobs: _BrownBlobs, chosen: np.ndarray, dab: np.ndarray) -> np.ndarray:
@@ -105,13 +109,16 @@ def _dab_is_nuclear(blobs: _BrownBlobs, blue: np.ndarray, dab: np.ndarray, tissu
     def near(points: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         return density_near(blobs.points, points, amounts, reach=NEIGHBOURHOOD) + 1e-9
 
+    say = blobs.dab * blobs.clean
+    floor = np.average(np.append(blobs.floor, 0), weights=np.append(say, 1e-9))
+    background = max(BACKGROUND_DAB, floor)
     probes = lattice(tissue, 3)
     columns, rows = probes.T
-    stain = np.maximum(dab[rows, columns] - BACKGROUND_DAB, 0)
+    stain = np.maximum(dab[rows, columns] - background, 0)
     in_clean_blob = _bodies(blobs, blobs.clean, dab)[rows, columns]
     explained = near(probes, stain * in_clean_blob) / near(probes, stain)
 
     wrapping = np.sort(sample(dab, blue, _WRAPPING).max(axis=0), axis=0)[3]
-    wrapping = np.maximum(wrapping - BACKGROUND_DAB, 0) * (wrapping > sample(dab, blue, NUCLEUS).mean(axis=0))
-    wrapped = near(blue, wrapping) / near(blobs.points, blobs.dab * blobs.clean)
-    return explained > 0.25 + 0.4 * wrapped
+    wrapping = np.maximum(wrapping - background, 0) * (wrapping > sample(dab, blue, NUCLEUS).mean(axis=0))
+    wrapped = near(blue, wrapping) / near(blobs.points, say)
+    return explained > 0.36 + 0.4 * np.sqrt(wrapped)

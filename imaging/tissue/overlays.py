@@ -6,7 +6,7 @@ import numpy as np
 from imaging.tissue.cells import NO_NUCLEUS, Cells
 from imaging.tissue.filters import grow, resize_mask
 from imaging.tissue.grading import intensity_grades
-from imaging.tissue.section import Section, at_cells
+from imaging.tissue.section import Section
 
 OVERLAY_SIDE = 1500
 GRADE_COLOURS = ((40, 110, 220), (240, 200, 30), (245, 130, 20), (205, 20, 40))
@@ -19,7 +19,7 @@ _SHOWN_AS = {"dab": (0.37, 0.57, 0.73), "haematoxylin": (0.70, 0.62, 0.33)}
 def draw_overlays(section: Section, cells: Cells, region: np.ndarray | None) -> dict[str, np.ndarray]:
     """Four RGB uint8 images of one size: "tissue", "dab", "haematoxylin" and "cells"."""
     pyramid = section.pyramid
-    rgb = pyramid.zoomed(min(max(1.0, section.fine_zoom), OVERLAY_SIDE / pyramid.side))
+    rgb = pyramid.zoomed(min(max(1.0, section.scale.pixel_size), OVERLAY_SIDE / pyramid.side))
     stains, pigment = section.stains_of(rgb)
     artefacts = resize_mask(section.artefacts, rgb.shape) | pigment
     tissue = cv2.resize(section.tissue.astype(np.float32), rgb.shape[1::-1]) > 0.5
@@ -55,12 +55,13 @@ def _draw_stain(amount: np.ndarray, absorption: tuple[float, float, float]) -> n
 
 
 def _draw_cells(rgb: np.ndarray, cells: Cells, section: Section) -> np.ndarray:
-    """A dot for a cell that counts in full or nearly, a ring for a stromal one, a speck where no nucleus shows."""
+    """A dot for an epithelial cell and a ring for a stromal one, smaller where no nucleus shows."""
     drawn = _faded(rgb, 0.55)
-    zoom = max(rgb.shape[:2]) / (section.pyramid.side * section.fine_zoom)
-    centres = (16 * ((cells.points + 0.5) * zoom - 0.5)).astype(int).tolist()
-    radii = (16 * np.maximum(zoom * np.where(cells.kind == NO_NUCLEUS, 1.2, 2.4), 0.5)).astype(int).tolist()
-    strokes = np.where(at_cells(section.epithelium, cells, section) > 0.4, cv2.FILLED, 1).tolist()
+    zoom = max(rgb.shape[:2]) / section.pyramid.side
+    micron = zoom / section.scale.pixel_size
+    centres = (16 * (cells.points * zoom - 0.5)).astype(int).tolist()
+    radii = (16 * np.maximum(micron * np.where(cells.kind == NO_NUCLEUS, 1.6, 2.4), 0.5)).astype(int).tolist()
+    strokes = np.where(section.under(cells.points, section.epithelium) > 0.4, cv2.FILLED, 1).tolist()
     for centre, radius, stroke, grade in zip(
         centres, radii, strokes, intensity_grades(cells.dab), strict=True
     ):

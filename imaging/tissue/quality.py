@@ -55,9 +55,8 @@ def _sharpness(section: Section) -> float:
 
 
 def _lacks_counterstain(section: Section) -> bool:
-    """True when even the coldest of the pale tissue is pure brown. Heavy DAB hides a counterstain: no verdict."""
-    density = smooth(section.light.density, 1)[section.tissue]
-    warmth = smooth(section.light.warmth, 1)[section.tissue]
+    """True when even the coldest pale tissue is pure brown. Heavy DAB hides a counterstain: no verdict."""
+    density, warmth = section.light.density[section.tissue], section.light.warmth[section.tissue]
     pale = (density > 0.03) & (density < 0.25)
     if pale.sum() < max(20, 0.3 * (density > 0.03).sum()):
         return False

@@ -17,6 +17,9 @@ BALANCED_AT = 1.1
 """Microns a pixel at which nuclei excite the fine and the coarse blob filter equally."""
 BALANCE_PER_OCTAVE = 0.22
 CONTRADICTION = 2.5
+FRAGMENT = 3.0
+COARSEST_TOLD = 2.5
+"""Microns a pixel past which no nucleus shows, so that every coarser size looks the same."""
 WINDOW = 384
 
 
@@ -31,9 +34,11 @@ def core_diameter(tissue: np.ndarray, background: Background) -> float | None:
     """As a share of the image's longer side, if the tissue is a roundish piece with glass around it."""
     body = main_body(tissue)
     frame = grow(np.pad(background.padding, 1, constant_values=True), 2)[1:-1, 1:-1] & ~background.padding
-    if background.source != "glass" or body[frame].mean() > 0.3:
+    outlines, _ = cv2.findContours(body.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hull = cv2.convexHull(np.concatenate(outlines))
+    filled = cv2.fillConvexPoly(np.zeros(body.shape, np.uint8), hull, 1)
+    if background.source != "glass" or filled[frame].mean() > 0.35:
         return None
-    hull = cv2.convexHull(cv2.findNonZero(body.view(np.uint8)))
     radius = cv2.minEnclosingCircle(hull)[1]
     is_core = cv2.contourArea(hull) > 0.5 * np.pi * radius**2 and 2 * radius > 0.3 * min(tissue.shape)
     return 2 * radius / max(tissue.shape) if is_core else None
@@ -83,11 +88,12 @@ def settle_scale(
     metadata: float | None,
 ) -> Scale:
     given = option or metadata
-    if not given and (diameter := core_diameter(tissue, background)):
-        return Scale(CORE_DIAMETER / (diameter * pyramid.side), "core diameter")
     estimate = pixel_size_by_nuclei(pyramid, tissue, background.white)
     if not given:
-        return Scale(estimate, "nuclei")
-    # Past a few microns a pixel no nucleus shows, so every coarser size looks the same.
-    disagreement = abs(np.log(min(given, 3.0) / estimate))
+        diameter = core_diameter(tissue, background)
+        by_core = CORE_DIAMETER / (diameter * pyramid.side) if diameter else np.inf
+        # A close view of a fragment is roundish too, but its nuclei are far too large for a whole core.
+        is_core = diameter and min(by_core, COARSEST_TOLD) < FRAGMENT * estimate
+        return Scale(by_core, "core diameter") if is_core else Scale(estimate, "nuclei")
+    disagreement = abs(np.log(min(given, COARSEST_TOLD) / estimate))
     return Scale(given, "option" if option else "metadata", bool(disagreement > np.log(CONTRADICTION)))

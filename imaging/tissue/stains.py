@@ -7,11 +7,10 @@ measured on the slide, and stops growing where the stain turns opaque.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
-
-from imaging.tissue.filters import smooth
 
 DAB_WARMTH = 0.65
 """Warmth of scanned DAB, per unit of density."""
@@ -22,6 +21,7 @@ OPAQUE_HAEMATOXYLIN = 0.35
 BLUENESS_LIMITS = (0.2, 0.6)
 BLUENESS_CAUTION = 0.9
 """Blueness is measured on the bluest tissue; the rest of the counterstain is greyer."""
+DAB_LEAK = 0.25
 DARKEST = 3
 """Below this 8-bit value a scanner records flare and noise."""
 
@@ -38,6 +38,11 @@ class Stains:
 
     haematoxylin: np.ndarray
     dab: np.ndarray
+
+    @cached_property
+    def counterstain(self) -> np.ndarray:
+        """Haematoxylin, less what leaks into it from DAB, which loses its colour as it darkens."""
+        return cv2.max(cv2.scaleAdd(self.dab, -DAB_LEAK, self.haematoxylin), 0)
 
 
 def optical_density(rgb: np.ndarray, white: np.ndarray) -> list[np.ndarray]:
@@ -59,8 +64,8 @@ def absorbance(rgb: np.ndarray, white: np.ndarray) -> Absorbance:
 
 
 def counterstain_blueness(light: Absorbance, tissue: np.ndarray) -> float:
-    """How cold this slide's haematoxylin is per unit of density, from an overview of it."""
-    density, warmth = smooth(light.density, 1)[tissue], smooth(light.warmth, 1)[tissue]
+    """How cold this slide's haematoxylin is per unit of density, from a low-power view of it."""
+    density, warmth = light.density[tissue], light.warmth[tissue]
     weights = np.minimum(warmth, 0) ** 2
     # The constant draws the estimate to the cautious end where hardly anything is blue.
     blueness = -(weights * warmth).sum() / ((weights * density).sum() + 1e-7 * tissue.sum() + 1e-12)

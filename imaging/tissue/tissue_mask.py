@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 
 from imaging.tissue.artefacts import find_ink
-from imaging.tissue.filters import components, grow, resize_mask, smooth
+from imaging.tissue.filters import components, grow, resize_mask, shrink, smooth
 from imaging.tissue.stains import Absorbance, absorbance, optical_density
 from imaging.tissue.white_point import Background
 
 FAINTEST_TISSUE = 0.018
+SMOOTHEST_TISSUE = 0.004
 DUST_SHARE = 0.01
 """A speck that lies apart is dust if it is under this share of the largest piece of tissue."""
 
@@ -37,7 +38,10 @@ def map_tissue(overview: np.ndarray, background: Background) -> TissueMap:
     # Dirt on the coverslip casts a shadow that is grey and out of focus.
     shadow = (tint < 0.1 * density + 0.004) & (texture < 0.05 * density + 0.002)
     tissue = (density > FAINTEST_TISSUE) & kept & ~shadow
-    return TissueMap(light, _without_dust(tissue, light.density, colour), ink, green - light.density)
+    tissue = _without_dust(tissue, light.density, colour)
+    # Pale cytoplasm can be as bright as the glass, but it is never as smooth.
+    tissue |= shrink(grow(tissue, 4), 4) & kept & (texture > SMOOTHEST_TISSUE)
+    return TissueMap(light, tissue, ink, green - light.density)
 
 
 def _without_dust(tissue: np.ndarray, density: np.ndarray, colour: np.ndarray) -> np.ndarray:

@@ -36,7 +36,8 @@ def find_background(overview: np.ndarray, pyramid: Pyramid) -> Background:
     if white_fill.mean() > LEAST_GLASS and not all(edge.any() for edge in _edges(grow(scanned, 2))):
         # White all round the tissue is glass that the scanner clipped, or a background cut away.
         return Background(np.full(3, 255.0), "glass", grow(black_fill, 2))
-    detail = pyramid.within(1024)
+    # Shrinking averages away the noise and the halos of sharpening, which are brighter than glass.
+    detail = pyramid.within(int(np.clip(pyramid.side / 3, 170, 1024)))
     gaps = _clearest_gaps(detail, resize_mask(~padding, detail.shape))
     if gaps is not None:
         return Background(gaps, "gaps", padding)
