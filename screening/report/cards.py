@@ -11,6 +11,7 @@ from screening.report import formats
 from screening.report.context import ReportContext
 from screening.report.patient_plot import patients_svg
 from screening.statistics.axes import AXES, EXPRESSION, LOCATION
+from screening.statistics.calls import FOUND
 from screening.statistics.screen import ScreenOutcome
 
 MAX_CANDIDATES = 20
@@ -19,6 +20,20 @@ MIN_LEADERS = 6
 MAX_SUBGROUPS = 6
 MAX_ANTIBODIES = 3
 CORES_PER_ARM = 3
+PICTURE_BYTES = 10_000_000
+
+
+def within_budget(thumbnail: Callable[[str], bytes | None]) -> Callable[[str], bytes | None]:
+    """Gives no more pictures once they fill their share of the page, so the first cards keep theirs."""
+    spent = 0
+
+    def limited(image: str) -> bytes | None:
+        nonlocal spent
+        picture = thumbnail(image) if spent < PICTURE_BYTES else None
+        spent += len(picture or b"")
+        return picture
+
+    return limited
 
 
 def choose_leaders(results: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -46,12 +61,12 @@ def build_cards(
 def _card(
     row: Any, antibodies: pd.DataFrame, patients: pd.DataFrame, cores: pd.DataFrame, context: ReportContext
 ) -> dict[str, Any]:
-    shown = (
-        antibodies.sort_values("subgroup_share", ascending=False) if row.call == "no_evidence" else antibodies
-    )
+    shown = antibodies if row.call in FOUND else antibodies.sort_values("subgroup_share", ascending=False)
     return {
         "row": row,
         "call": formats.CALL_WORDS[row.call],
+        "headline": row.subgroup if row.subgroup and row.call not in FOUND else row.direction,
+        "cautions": _cautions(row),
         "facts": [(name, words) for name, words in _facts(row, context) if words],
         "panels": [
             _panel(antibody, patients[patients["antibody"] == antibody.antibody], cores, context)
@@ -67,19 +82,38 @@ def _facts(row: Any, context: ReportContext) -> list[tuple[str, str]]:
         return formats.interval(low, high) and f"{formats.signed(size)} ({formats.interval(low, high)})"
 
     design = "" if row.design == "images" else f", {row.design}"
+    led_by_mixed = row.type in ("location", "both") and abs(row.mixed_effect) > abs(row.location_effect)
     return [
         ("Expression, levels", effect("expression")),
         ("Nuclear share", effect("location")),
-        ("Mixed location", formats.signed(row.mixed_effect) if row.type in ("location", "both") else ""),
-        ("P; q", f"{formats.probability(row.p_value)}; {formats.probability(row.q_value)}"),
+        ("Chance of mixed", formats.signed(row.mixed_effect) if led_by_mixed else ""),
+        ("P", formats.p_and_q(row.p_value, row.q_value)),
         ("Papers’ P", formats.probability(row.paper_p) if context.parameters.method != "paper" else ""),
         ("Patients", f"{row.normal_patients} normal, {row.cancer_patients} cancer{design}"),
-        ("Patients changed", "" if np.isnan(row.changed_share) else f"{row.changed_share:.0%}"),
+        ("Changed in", "" if np.isnan(row.changed_share) else f"{row.changed_share:.0%} of cancer patients"),
         ("Subgroup", row.subgroup),
-        ("Antibodies", f"{row.antibodies}; {row.agreement}".rstrip("; ") if row.antibodies > 1 else ""),
+        ("Antibodies", _antibodies(row) if row.antibodies > 1 else ""),
         ("Atlas reliability", row.reliability),
         ("In fluorescence", context.fluorescence.get(row.gene, "")),
     ]
+
+
+def _antibodies(row: Any) -> str:
+    remark = {"": "", "one antibody": ", only one with enough patients"}.get(row.agreement)
+    return f"{row.antibodies}{f', which {row.agreement}' if remark is None else remark}"
+
+
+def _cautions(row: Any) -> list[str]:
+    """What a reader should weigh before ordering the next experiment."""
+    cautions = {
+        "its antibodies point in opposite directions": row.agreement == "conflict",
+        "not every antibody shows it": row.agreement == "partly agree",
+        "one antibody": row.antibodies == 1 or row.agreement == "one antibody",
+        f"only {formats.counted(row.normal_patients, 'normal patient')}": row.normal_patients < 3,
+        f"only {formats.counted(row.cancer_patients, 'cancer patient')}": row.cancer_patients < 5,
+        "the Atlas grades its staining as uncertain": row.reliability == "uncertain",
+    }
+    return [words for words, applies in cautions.items() if applies]
 
 
 def _panel(
@@ -108,7 +142,7 @@ def _panel(
 def _thumbnails(
     patients: pd.DataFrame, cores: pd.DataFrame, thumbnail: Callable[[str], bytes | None]
 ) -> list[dict[str, str]]:
-    """A core each from the lowest, the middle and the highest patient, so that none is picked for its looks."""
+    """A core each from the lowest, middle and highest patient, so that none is picked for its looks."""
     places = np.unique(np.linspace(0, len(patients) - 1, min(CORES_PER_ARM, len(patients))).round())
     shown = []
     for patient in patients.iloc[places.astype(int)].itertuples():

@@ -9,9 +9,9 @@ from screening.statistics.parameters import ScreenParameters
 
 @dataclass(frozen=True)
 class ReportContext:
-    """`left_out` counts cores dropped before the screen, by reason, and `notes` are warnings about the input.
+    """`left_out` counts cores dropped before the screen, by reason. `notes` are warnings about the input.
 
-    `thumbnail` turns an `image` value into a small JPEG, and `fluorescence` a gene into its location in words.
+    `thumbnail` turns an `image` value into a small JPEG, and `fluorescence` a gene into its location.
     """
 
     title: str

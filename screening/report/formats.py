@@ -22,6 +22,10 @@ def probability(value: float) -> str:
     return f"{digits}×10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
 
 
+def p_and_q(p: float, q: float) -> str:
+    return probability(p) and f"{probability(p)} (q {probability(q)})"
+
+
 def signed(value: float) -> str:
     if math.isnan(value):
         return ""

@@ -35,6 +35,8 @@ def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
         "provenance": dict(context.provenance),
         "left_out": all_left_out(outcome, context),
         "notes": list(context.notes),
+        "corrected_over": outcome.family,
+        "slide_scatter": outcome.slide_scatter,
         "summary": summarise(results),
         "results": _records(results),
     }

@@ -15,11 +15,10 @@ _CHANGE_TITLES = {"expression": "Change in expression (levels)", "location": "Ch
 
 
 def volcano_svg(results: pd.DataFrame, *, link: Link = None) -> SafeString:
-    """Each tested protein's P against the effect on its leading axis. `link` turns a gene into an address."""
+    """Each tested protein's P against its leading axis's effect. `link` turns a gene into an address."""
     tested = results[results["p_value"].notna()].sort_values("rank")
-    by_location = tested["location_p"].astype(float).fillna(2) < tested["expression_p"].astype(float).fillna(
-        2
-    )
+    axis_p = tested[["location_p", "expression_p"]].astype(float).fillna(2)
+    by_location = axis_p["location_p"] < axis_p["expression_p"]
     main = LOCATION if by_location.all() and len(tested) else EXPRESSION
     two_axes = main is EXPRESSION and bool(by_location.any())
     # Both axes share the width in proportion to their ranges.
@@ -40,7 +39,7 @@ def volcano_svg(results: pd.DataFrame, *, link: Link = None) -> SafeString:
     threshold = y(-np.log10(SUGGESTIVE_P))
     parts.append(svg.line(LEFT, threshold, RIGHT, threshold, svg.MUTED, stroke_dasharray="4 4"))
     parts += scatter.marks(tested.assign(x=x(effect), y=y(height), diamond=by_location & two_axes), link)
-    parts += scatter.legend(diamonds=two_axes)
+    parts += scatter.legend(tested, diamonds=two_axes)
     return svg.picture(
         parts, width=WIDTH, height=HEIGHT, description="Volcano plot of P value against effect"
     )
@@ -54,9 +53,10 @@ def effects_svg(results: pd.DataFrame, *, margins: tuple[float, float], link: Li
     y = _centred_scale(location, LOCATION, BOTTOM, TOP, at_least=margins[1])
     parts = scatter.frame(x, y, x_title=_CHANGE_TITLES["expression"], y_title=_CHANGE_TITLES["location"])
     parts += scatter.marks(tested.assign(x=x(expression), y=y(location), diamond=False), link)
-    box = f"M{x(-margins[0]):.1f} {y(margins[1]):.1f}H{x(margins[0]):.1f}V{y(-margins[1]):.1f}H{x(-margins[0]):.1f}z"
+    left, right, top, bottom = x(-margins[0]), x(margins[0]), y(margins[1]), y(-margins[1])
+    box = f"M{left:.1f} {top:.1f}H{right:.1f}V{bottom:.1f}H{left:.1f}z"
     parts.append(svg.element("path", d=box, fill="none", stroke=svg.MUTED, stroke_dasharray="4 4"))
-    parts += scatter.legend()
+    parts += scatter.legend(tested)
     return svg.picture(parts, width=WIDTH, height=HEIGHT, description="Change in location against expression")
 
 
@@ -71,7 +71,7 @@ def arms_svg(results: pd.DataFrame, axis: Axis, *, link: Link = None) -> SafeStr
     points = tested.assign(
         x=x(tested[f"normal_{axis.score}"]), y=y(tested[f"cancer_{axis.score}"]), diamond=False
     )
-    parts += scatter.marks(points, link) + scatter.legend()
+    parts += scatter.marks(points, link) + scatter.legend(tested)
     return svg.picture(
         parts, width=WIDTH, height=HEIGHT, description=f"{score} in cancer against normal tissue"
     )

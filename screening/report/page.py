@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,7 @@ from django.template.loader import render_to_string
 from django.utils.html import json_script
 
 import markerlens
-from screening.report.cards import build_cards, choose_leaders
+from screening.report.cards import build_cards, choose_leaders, within_budget
 from screening.report.context import ReportContext
 from screening.report.formats import CALL_WORDS
 from screening.report.methods_text import methods_paragraph
@@ -32,6 +33,7 @@ def all_left_out(outcome: ScreenOutcome, context: ReportContext) -> dict[str, in
 
 def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportContext) -> str:
     results, parameters = outcome.results, context.parameters
+    context = replace(context, thumbnail=context.thumbnail and within_budget(context.thumbnail))
     is_paper = parameters.method == "paper"
     axes = [axis for axis in AXES if outcome.patients[axis.score].notna().any()]
     leaders, subgroups = choose_leaders(results)
@@ -44,6 +46,9 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
     table = ranked_table(results, axes, method=parameters.method, anchors=anchors)
     summary = summarise(results)
     left_out = all_left_out(outcome, context)
+    # A score file does not say where its images came from, but the Atlas's antibody ids do.
+    uses_atlas = context.uses_atlas or outcome.antibodies["antibody"].str.fullmatch(r"(HPA|CAB)\d{6}").any()
+    cores = int(outcome.patients["cores"].sum())
     values: dict[str, Any] = {
         "context": context,
         "created": f"{context.created.day} {context.created:%B %Y, %H:%M %Z}".strip(),
@@ -58,6 +63,7 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
             if len(axes) == 1
             else effects_svg(results, margins=margins, link=link)
         ),
+        "headliners": leaders[leaders["call"] == "candidate"][:3].to_dict("records"),
         "leaders": build_cards(leaders, outcome, scores, context),
         "subgroups": build_cards(subgroups, outcome, scores, context),
         "columns": table["columns"],
@@ -72,9 +78,8 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
         "more_notes": max(0, len(context.notes) - MAX_NOTES),
         "provenance": list(context.provenance.items()),
         "methods": methods_paragraph(outcome, context, axes),
-        # A score file does not say where its images came from, but the Atlas's antibody ids do.
-        "uses_atlas": context.uses_atlas
-        or outcome.antibodies["antibody"].str.fullmatch(r"(HPA|CAB)\d{6}").any(),
+        "uses_atlas": uses_atlas,
+        "repeated_rows": len(scores) - sum(outcome.left_out.values()) - cores if is_paper else 0,
     }
     return render_to_string("report/report.html", values)
 

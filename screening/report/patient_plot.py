@@ -17,7 +17,7 @@ SWARM_WIDTH = 74
 
 
 def patients_svg(patients: pd.DataFrame, axis: Axis, *, paired: bool) -> SafeString:
-    """`patients` are rows of patients.csv that have a score on the axis. Lines join a patient's two tissues."""
+    """`patients` are rows of patients.csv with a score on the axis. Lines join a patient's tissues."""
     y = Scale(0, axis.top, BOTTOM, TOP)
     parts = [svg.text(axis.name.capitalize(), LEFT, 13, anchor="start", fill=svg.INK, font_weight=600)]
     for value, name in zip(np.linspace(0, axis.top, len(axis.classes)), axis.classes, strict=True):

@@ -15,14 +15,15 @@ def ranked_table(
     results: pd.DataFrame, axes: list[Axis], *, method: str, anchors: dict[str, str]
 ) -> dict[str, Any]:
     """Columns, and rows whose cells are (text, small print, value to sort by)."""
-    numbers = {"P": "p_value", "q": "q_value"} | ({} if method == "paper" else {"Papers’ P": "paper_p"})
+    beside_paper = method != "paper"
     columns = [
         ("Rank", "number"),
         ("Protein", "protein"),
         ("Call", "call"),
         ("Change", "change"),
         *(("Expression" if axis.name == "expression" else "Nuclear share", "number") for axis in axes),
-        *((title, "number") for title in numbers),
+        ("P", "number"),
+        *[("Papers’ P", "number")] * beside_paper,
         ("Patients", "number"),
     ]
     rows = [
@@ -36,12 +37,9 @@ def ranked_table(
                 (formats.CALL_WORDS[row.call], row.type, row.rank),
                 (row.direction, _remarks(row, axes), row.direction or None),
                 *(_effect(row, axis) for axis in axes),
-                *(_probability(getattr(row, column)) for column in numbers.values()),
-                (
-                    f"{row.normal_patients} / {row.cancer_patients}",
-                    "paired" * (row.design == "paired"),
-                    row.cancer_patients,
-                ),
+                _probability(row.p_value, row.q_value),
+                *[_probability(row.paper_p)] * beside_paper,
+                _patients(row),
             ],
         }
         for row in results.itertuples()
@@ -63,7 +61,9 @@ def _remarks(row: Any, axes: list[Axis]) -> str:
         ]
         if row.design != "images":
             remarks.append(
-                f"could have shown {' or '.join(limits)}" if limits else "too noisy to show any change"
+                f"could have shown a change of {' or '.join(limits)}"
+                if limits
+                else "too noisy to show any change"
             )
     return " · ".join(filter(None, remarks))
 
@@ -77,5 +77,17 @@ def _effect(row: Any, axis: Axis) -> tuple[str, str, float | None]:
     )
 
 
-def _probability(value: float) -> tuple[str, str, float | None]:
-    return formats.probability(value), "", None if math.isnan(value) else float(f"{value:.3g}")
+def _probability(p: float, q: float = math.nan) -> tuple[str, str, float | None]:
+    if math.isnan(p):
+        return "", "", None
+    return formats.probability(p), "" if math.isnan(q) else f"q {formats.probability(q)}", float(f"{p:.3g}")
+
+
+def _patients(row: Any) -> tuple[str, str, int]:
+    pairs = row.design == "paired" and row.normal_patients == row.cancer_patients
+    counts = f"{row.cancer_patients} pairs" if pairs else f"{row.normal_patients} / {row.cancer_patients}"
+    return (
+        counts,
+        "" if math.isnan(row.changed_share) else f"{row.changed_share:.0%} changed",
+        row.cancer_patients,
+    )

@@ -13,7 +13,7 @@ WIDTH, HEIGHT = 520, 430
 LEFT, RIGHT, TOP, BOTTOM = 56, 506, 46, 356
 # Only this many proteins get a tooltip and a link. The rest share a path per call.
 MAX_MARKS = 300
-MAX_LABELS = 10
+MAX_LABELS = 14
 COLOURS = {"no_evidence": svg.FAINT, "suggestive": svg.AMBER, "candidate": svg.ACCENT}
 
 Link = Callable[[str], str] | None
@@ -35,8 +35,9 @@ def frame(x: Scale, y: Scale, *, x_title: str, y_title: str) -> list[str]:
     ]
 
 
-def legend(*, diamonds: bool = False) -> list[str]:
-    entries = [(formats.CALL_WORDS[call], colour, False) for call, colour in reversed(COLOURS.items())]
+def legend(points: pd.DataFrame, *, diamonds: bool = False) -> list[str]:
+    calls = [call for call in reversed(COLOURS) if (points["call"] == call).any()]
+    entries = [(formats.CALL_WORDS[call], COLOURS[call], False) for call in calls]
     if diamonds:
         entries.append(("Led by location", svg.MUTED, True))
     parts = []
@@ -60,7 +61,7 @@ def marks(points: pd.DataFrame, link: Link) -> list[str]:
         parts.append(svg.element("path", d=shapes, fill=colour, fill_opacity=0.7))
         rows = single[single["call"] == call][::-1].itertuples()
         parts += [_mark(row, radius if call in FOUND else radius * 0.8, link) for row in rows]
-    return parts + _labels(points[points["call"].isin(FOUND)][:MAX_LABELS])
+    return parts + _labels(single[single["call"].isin(FOUND)])
 
 
 def _shape(x: float, y: float, radius: float, diamond: bool) -> str:
@@ -85,12 +86,12 @@ def _mark(row: Any, radius: float, link: Link) -> str:
 
 
 def _labels(points: pd.DataFrame) -> list[str]:
-    """Names beside their marks, wherever there is room."""
+    """The leading names beside their marks, wherever they hide no other finding."""
     taken = [(row.x - 4, row.y - 4, row.x + 4, row.y + 4) for row in points.itertuples()]
     parts = []
-    for row in points.itertuples():
+    for row in points[:MAX_LABELS].itertuples():
         name = formats.shortened(row.name, 16)
-        width = 7.4 * len(name)
+        width = 7.0 * len(name)
         beside, centred = (row.x + 7, row.x - 7 - width), row.x - width / 2
         places = [(left, row.y - 6) for left in beside] + [(centred, row.y - 18), (centred, row.y + 6)]
         for left, top in places:

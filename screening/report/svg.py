@@ -46,7 +46,7 @@ def picture(parts: Sequence[str], *, width: int, height: int, description: str) 
         role="img",
         aria_label=description,
         font_size=12,
-        font_family="system-ui, sans-serif",
+        font_family="-apple-system, Segoe UI, Roboto, Helvetica, Arial, sans-serif",
     )
     return SafeString(markup)
 

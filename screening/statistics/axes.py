@@ -51,8 +51,8 @@ LOCATION = Axis(
     classes=TISSUE_LOCATIONS,
     probabilities=LOCATION_COLUMNS,
     least_deviation=0.05,
-    rise="more nuclear",
-    fall="less nuclear",
+    rise="more in the nucleus",
+    fall="less in the nucleus",
     verbs=("more nuclear", "less nuclear"),
     unit="in nuclear share",
 )

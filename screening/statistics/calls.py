@@ -61,4 +61,4 @@ def _direction(axis: Axis, normal: str, cancer: str, effect: float) -> str:
         return f"{normal} → {cancer}"
     if abs(effect) < axis.top / 20:
         return f"stays {normal}"
-    return f"{normal}, {axis.rise if effect > 0 else axis.fall}"
+    return f"{axis.rise if effect > 0 else axis.fall}, still {normal}"

@@ -1,6 +1,6 @@
 """The screen from end to end."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -57,13 +57,17 @@ PATIENT_COLUMNS = [
 
 @dataclass(frozen=True)
 class ScreenOutcome:
-    """`left_out` counts cores by reason. `family` is the number of proteins that the q-values allow for."""
+    """`left_out` counts cores by reason. `family` is the number of proteins that the q-values allow for.
+
+    `slide_scatter` is the largest estimated SD between slides on each axis, where it is above zero.
+    """
 
     results: pd.DataFrame
     antibodies: pd.DataFrame
     patients: pd.DataFrame
     left_out: dict[str, int]
     family: int = 0
+    slide_scatter: dict[str, float] = field(default_factory=dict)
 
 
 def screen_scores(
@@ -109,6 +113,11 @@ def screen_scores(
         patients=patients[PATIENT_COLUMNS],
         left_out=left_out,
         family=max(triaged_genes, int(results["p_value"].count())),
+        slide_scatter={
+            name: round(float(test["slides"].max()), 3)
+            for name, test in tests.items()
+            if parameters.method != "paper" and test["slides"].max() > 0
+        },
     )
 
 

@@ -1,5 +1,6 @@
 // Only one page of rows is ever in the document, which keeps the table instant at any size.
 (() => {
+  const MAX_PRINTED_ROWS = 500;
   const byId = (id) => document.getElementById(id);
   const { columns, rows, page_rows: pageRows } = JSON.parse(byId("table-data").textContent);
   const headings = [...byId("results").tHead.rows[0].cells];
@@ -22,9 +23,9 @@
     return make("tr", { className: row.call }, ...cells);
   }
 
-  function showFrom(start) {
+  function showFrom(start, count = pageRows) {
     first = start;
-    const page = matches.slice(first, first + pageRows);
+    const page = matches.slice(first, first + count);
     const [from, to, total] = [first + 1, first + page.length, matches.length].map((n) => n.toLocaleString("en"));
     byId("results").tBodies[0].replaceChildren(...page.map(drawRow));
     byId("shown").textContent = page.length ? `Rows ${from} to ${to} of ${total}.` : "No protein matches.";
@@ -71,6 +72,12 @@
   byId("filter").addEventListener("input", filter);
   byId("previous").addEventListener("click", () => turnPage(-1));
   byId("next").addEventListener("click", () => turnPage(1));
+  // Paper has no next page, so it gets every finding.
+  addEventListener("beforeprint", () => {
+    const findings = matches.filter((row) => row.call === "candidate" || row.call === "suggestive").length;
+    showFrom(first, Math.min(Math.max(pageRows, findings - first), MAX_PRINTED_ROWS));
+  });
+  addEventListener("afterprint", () => showFrom(first));
   document.querySelectorAll(".controls").forEach((controls) => (controls.hidden = false));
   filter();
 })();
