@@ -14,7 +14,7 @@ from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
 from imaging.reading import ImageTooLargeError
 
 TYPICAL_NUCLEUS_MICRONS = 16.0
-PLAUSIBLE_NUCLEUS_MICRONS = (5.0, 32.0)
+PLAUSIBLE_NUCLEUS_MICRONS = (6.0, 32.0)
 POSSIBLE_NUCLEUS_MICRONS = (1.5, 50.0)
 MAX_FIELD_MICRONS = 7000
 # With nothing to go by: a confocal microscope's usual sampling, but no narrower a field than a cell or two.
@@ -67,8 +67,8 @@ def with_scale(channels: Channels, given: float | None, nuclei: Nuclei | None = 
     working_size = pixel_size if _within(nucleus_microns, POSSIBLE_NUCLEUS_MICRONS) else estimate
     if side * working_size > MAX_FIELD_MICRONS:
         raise ImageTooLargeError(
-            f"at {working_size:.3g} µm a pixel the field is {side * working_size / 1000:,.1f} mm wide, and the "
-            f"limit is {MAX_FIELD_MICRONS / 1000:g} mm; check the pixel size, or split the field into tiles"
+            f"at {working_size:.3g} µm a pixel the field is {side * working_size / 1000:,.1f} mm wide; "
+            f"the limit is {MAX_FIELD_MICRONS / 1000:g} mm, so check the pixel size or split it into tiles"
         )
     ignored = misleading_references(channels.planes, nuclei)
     planes = {role: plane for role, plane in channels.planes.items() if role not in ignored}

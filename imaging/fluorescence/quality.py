@@ -22,12 +22,13 @@ _LEAST_SHARPNESS = 1.55
 def quality_flags(field: LoadedField, cell_area: float) -> tuple[str, ...]:
     """The flags that apply, where cells cover `cell_area` pixels."""
     image = field.image
+    saturated = [role for role in image.planes if cell_area and _is_saturated(image, role, cell_area)]
     raised = {
         "no_cells": cell_area == 0,
         "no_nucleus_channel": field.nuclei is None,
-        _protein_flag(image): True,
+        _protein_flag(image, saturated="protein" in saturated): True,
         **{f"{role}_ignored": True for role in field.ignored_references},
-        "saturation": cell_area > 0 and _is_saturated(image, cell_area),
+        "saturation": bool(saturated),
         "blur": cell_area > 0 and _is_blurred(image),
         "pixel_size_contradicted": field.pixel_size_contradicted,
         "z_projected": field.projected_planes > 1,
@@ -45,14 +46,15 @@ def sharpness(plane: np.ndarray) -> float:
     return slopes[0] / max(slopes[1], 1e-3)
 
 
-def _protein_flag(image: FieldImage) -> str:
+def _protein_flag(image: FieldImage, *, saturated: bool) -> str:
     if "protein" not in image.planes:
         return "no_protein_channel"
     protein = image.planes["protein"]
     structure = structure_to_noise(protein)
     if structure <= NOISE_STRUCTURE:
         return "absent_protein"
-    return "weak_protein" if structure < WEAK_STRUCTURE or _is_coarsely_counted(protein) else ""
+    is_weak = not saturated and (structure < WEAK_STRUCTURE or _is_coarsely_counted(protein))
+    return "weak_protein" if is_weak else ""
 
 
 def _is_coarsely_counted(plane: np.ndarray) -> bool:
@@ -61,12 +63,10 @@ def _is_coarsely_counted(plane: np.ndarray) -> bool:
     return levels.size > 3 and bool(np.median(np.diff(levels)) > 255 / _FEWEST_GREY_LEVELS)
 
 
-def _is_saturated(image: FieldImage, cell_area: float) -> bool:
+def _is_saturated(image: FieldImage, role: str, cell_area: float) -> bool:
     # Stretching clips only one pixel in 10,000, unless many share the top value.
-    return any(
-        np.mean(plane[::3, ::3] == 255) * plane.size > _SATURATED_SHARE[role] * cell_area + 2e-4 * plane.size
-        for role, plane in image.planes.items()
-    )
+    plane = image.planes[role]
+    return np.count_nonzero(plane[::4] == 255) * 4 > _SATURATED_SHARE[role] * cell_area + 2e-4 * plane.size
 
 
 def _is_blurred(image: FieldImage) -> bool:

@@ -3,9 +3,10 @@ from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
+from PIL.Image import DecompressionBombError
 from PIL.JpegImagePlugin import JpegImageFile
 
-from imaging.reading.picture import Picture
+from imaging.reading.picture import MAX_SIDE, ImageTooLargeError, Picture
 
 _END_OF_IMAGE = b"\xff\xd9"
 
@@ -16,7 +17,12 @@ class JpegFile:
     def __init__(self, stream: BinaryIO) -> None:
         self._data = stream.read()
         buffer = io.BytesIO(self._data)
-        self._header = JpegImageFile(buffer)
+        try:
+            self._header = JpegImageFile(buffer)
+        except DecompressionBombError as error:
+            raise ImageTooLargeError(
+                f"the image is too large; the limit is {MAX_SIDE:,} px a side"
+            ) from error
         self._scan_start = buffer.tell()
         self.width, self.height = self._header.size
 

@@ -9,6 +9,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from imaging.errors import ImageError
 from imaging.reading.picture import ImageTooLargeError, Picture, check_sides
+from imaging.reading.tiff_damage import is_whole
 from imaging.reading.tiff_metadata import channel_names, pixel_size
 
 MAX_CHANNELS = 16
@@ -29,14 +30,7 @@ class TiffFile:
         self._check_size()
 
     def is_whole(self) -> bool:
-        promised = (self._file.imagej_metadata or {}).get("images", 1)
-        size = self._file.filehandle.size
-        return len(self._pages) >= promised and all(
-            page is not None
-            and len(page.dataoffsets) > 0
-            and max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) <= size
-            for page in self._pages.flat
-        )
+        return is_whole(self._file, self._pages)
 
     def picture(self) -> Picture:
         projections = [self._project(pages) for pages in self._pages.reshape(self._channels, -1)]
