@@ -10,13 +10,32 @@ from atlas.tabular.rows import numbered_rows
 
 LIST_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx")
 
+# The colon cancer markers that Xue et al. (2020) took from the literature. Their released scores give SMAD3
+# the id of SAMD3; this is SMAD3's own.
+COLON_MARKERS = {
+    "AHR": "ENSG00000106546", "AKT1": "ENSG00000142208", "ARRB1": "ENSG00000137486",
+    "BCAR1": "ENSG00000050820", "BCL2": "ENSG00000171791", "BRD4": "ENSG00000141867",
+    "CACYBP": "ENSG00000116161", "CCNE1": "ENSG00000105173", "CDKN1B": "ENSG00000111276",
+    "CTNNB1": "ENSG00000168036", "CYSLTR1": "ENSG00000173198", "DDX5": "ENSG00000108654",
+    "ELAVL1": "ENSG00000066044", "HNRNPK": "ENSG00000165119", "NDRG1": "ENSG00000104419",
+    "PRKCA": "ENSG00000154229", "PRKCB": "ENSG00000166501", "SLC9A3R1": "ENSG00000109062",
+    "SMAD3": "ENSG00000166949", "STAT3": "ENSG00000168610", "TET2": "ENSG00000168769",
+    "TP53": "ENSG00000141510",
+}  # fmt: skip
+BUILT_IN_LISTS = {"colon-markers": list(COLON_MARKERS.values())}
+
+
+def with_built_in_lists(genes: Iterable[str]) -> list[str]:
+    """Each gene once, with the name of a built-in list replaced by its Ensembl ids."""
+    return list(dict.fromkeys(one for gene in genes for one in BUILT_IN_LISTS.get(gene.lower(), [gene])))
+
 
 def split_genes(text: str) -> list[str]:
-    return list(dict.fromkeys(re.findall(r"[^\s,;]+", text)))
+    return with_built_in_lists(re.findall(r"[^\s,;]+", text))
 
 
 def expand_genes(arguments: Iterable[str]) -> list[str]:
-    """The genes that arguments name, each once: an argument is a gene, several with commas, or a file."""
+    """The genes that arguments name, each once: a gene, several with commas, a built-in list or a file."""
     genes = []
     for argument in arguments:
         is_file = argument.lower().endswith(LIST_ENDINGS) or Path(argument).is_file()

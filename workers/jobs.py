@@ -13,6 +13,7 @@ from atlas.work.jobs import progress_of
 SERVICES = {
     "catch_up": "atlas.analysis.catch_up.catch_up_job",
     "screen": "screening.runs.service.screen_job",
+    "sync": "atlas.sync.service.sync_job",
 }
 
 

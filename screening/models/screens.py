@@ -1,7 +1,7 @@
 from django.conf import settings
 from django.db import models
 
-from atlas.models import Cohort
+from atlas.models import Cohort, Job
 
 
 class Screen(models.Model):
@@ -21,8 +21,31 @@ class Screen(models.Model):
     triaged_genes = models.PositiveIntegerField(
         null=True, blank=True, help_text="Genes to correct over; empty to follow the triages that were run"
     )
+    every_minutes = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Time between ticks; empty for a screen that is only run by hand"
+    )
+    emails = models.JSONField(default=list, blank=True, help_text="Addresses that are told of changed calls")
+    next_tick_at = models.DateTimeField(null=True, blank=True, db_index=True)
+    last_tick = models.ForeignKey(Job, models.SET_NULL, null=True, blank=True, related_name="+")
+    notified_run = models.ForeignKey(
+        "ScreenRun",
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The run whose calls the addresses know",
+    )
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="scheduled_screen_has_next_tick",
+                condition=models.Q(every_minutes=None, next_tick_at=None)
+                | models.Q(every_minutes__isnull=False, every_minutes__gt=0, next_tick_at__isnull=False),
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name

@@ -1,0 +1,1 @@
+"""Fetches genes, images and tables from the Human Protein Atlas."""

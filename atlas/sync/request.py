@@ -1,0 +1,59 @@
+"""What a sync is asked to fetch."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+from atlas.errors import InputError, LimitError
+from atlas.gene_lists import with_built_in_lists
+from atlas.models import Job, Priority, User
+from atlas.pairs import find_pair
+from atlas.releases import parse_release
+from atlas.work.jobs import queue_job
+
+IMAGE_CHOICES = ("all", "tissue", "fields", "none")
+MAX_GENES = 25_000
+
+
+@dataclass(frozen=True)
+class SyncRequest:
+    """`genes` are symbols, synonyms, Ensembl ids or names of built-in lists.
+
+    `cancer` keeps cores to that cancer and its normal tissue, or `normals`. An empty `release` means the
+    newest. `tables` also fetches the three tables that triage reads.
+    """
+
+    genes: Sequence[str] = ()
+    cancer: str = ""
+    normals: Sequence[str] = ()
+    images: str = "all"
+    release: str = ""
+    tables: bool = False
+
+    def checked(self) -> "SyncRequest":
+        """The same request in its usual spelling. Raises InputError, and never asks the Atlas."""
+        genes = with_built_in_lists(gene.strip() for gene in self.genes if gene.strip())
+        if not genes and not self.tables:
+            raise InputError("Name at least one gene, or ask for the tables")
+        if len(genes) > MAX_GENES:
+            raise LimitError(f"One sync takes at most {MAX_GENES:,} genes")
+        if self.images not in IMAGE_CHOICES:
+            raise InputError(f"Images must be one of {', '.join(IMAGE_CHOICES)}, not {self.images!r}")
+        if self.normals and not self.cancer:
+            raise InputError("A normal tissue needs the cancer that it is compared with")
+        pair = find_pair(self.cancer, normals=self.normals) if self.cancer else None
+        return replace(
+            self,
+            genes=genes,
+            cancer=pair.cancer if pair else "",
+            normals=list(pair.normals) if pair and self.normals else [],
+            release=self.release and parse_release(self.release),
+        )
+
+
+def queue_sync(request: SyncRequest, *, user: User | None = None) -> Job:
+    """A job of kind "sync", or the open one that asks the same. Its result is a `SyncOutcome`'s fields."""
+    arguments = asdict(request.checked())
+    digest = hashlib.sha256(json.dumps(arguments, sort_keys=True).encode()).hexdigest()
+    return queue_job("sync", arguments, key=f"sync {digest}", priority=Priority.BULK, user=user)

@@ -1,0 +1,65 @@
+"""Sets a screen's schedule, and queues its ticks. `screening.ticks` runs them."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import transaction
+from django.db.models.functions import Now
+
+from atlas.errors import InputError, LimitError
+from atlas.models import Job, Priority, User
+from atlas.work.jobs import queue_job
+from screening.models import Screen
+
+HOUR, DAY = 60, 24 * 60
+USUAL_INTERVALS = {HOUR: "Every hour", DAY: "Every day", 7 * DAY: "Every week", 30 * DAY: "Every 30 days"}
+MAX_MINUTES = 366 * DAY
+MAX_EMAILS = 50
+
+
+@transaction.atomic
+def set_schedule(screen: Screen, *, every_minutes: int | None, emails: Sequence[str] = ()) -> None:
+    """Sets both on a saved screen. None ends the schedule; a new or changed one has its first tick at once."""
+    if every_minutes is not None and not 1 <= every_minutes <= MAX_MINUTES:
+        raise InputError(f"The time between ticks must be from 1 minute to {MAX_MINUTES // DAY} days")
+    addresses = _checked_addresses(emails)
+    stored = Screen.objects.filter(pk=screen.pk)
+    before = stored.select_for_update().get()
+    if every_minutes != before.every_minutes:
+        stored.update(every_minutes=every_minutes, next_tick_at=Now() if every_minutes else None)
+    if not before.emails:  # Changes from before anyone listened are not news.
+        stored.update(notified_run=screen.runs.finished().order_by("pk").last())
+    stored.update(emails=addresses)
+    screen.refresh_from_db(fields=["every_minutes", "next_tick_at", "notified_run", "emails"])
+
+
+@transaction.atomic
+def queue_tick(screen: Screen, *, user: User | None = None) -> Job:
+    """Checks for changes now, or returns the tick under way. The job's result has "run", null if no change."""
+    job = queue_job("tick", {"screen": screen.pk}, key=f"tick {screen.pk}", priority=Priority.BULK, user=user)
+    Screen.objects.filter(pk=screen.pk).update(last_tick=job)
+    return job
+
+
+def queue_due_ticks() -> None:
+    """Ticks that were missed while nothing ran become one."""
+    due = Screen.objects.filter(next_tick_at__lte=Now())
+    for screen in due:
+        with transaction.atomic():
+            interval = timedelta(minutes=screen.every_minutes or 0)
+            if due.filter(pk=screen.pk).update(next_tick_at=Now() + interval):
+                queue_tick(screen)
+
+
+def _checked_addresses(emails: Sequence[str]) -> list[str]:
+    addresses = list(dict.fromkeys(address.strip() for address in emails if address.strip()))
+    if len(addresses) > MAX_EMAILS:
+        raise LimitError(f"A screen writes to at most {MAX_EMAILS} addresses")
+    for address in addresses:
+        try:
+            validate_email(address)
+        except ValidationError as error:
+            raise InputError(f"{address!r} is not an email address") from error
+    return addresses
