@@ -63,6 +63,21 @@ class Migration(migrations.Migration):
                         null=True,
                     ),
                 ),
+                (
+                    "every_minutes",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Time between ticks; empty for a screen that is only run by hand",
+                        null=True,
+                    ),
+                ),
+                (
+                    "emails",
+                    models.JSONField(
+                        blank=True, default=list, help_text="Addresses that are told of changed calls"
+                    ),
+                ),
+                ("next_tick_at", models.DateTimeField(blank=True, db_index=True, null=True)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "cohort",
@@ -77,6 +92,16 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.PROTECT,
                         to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "last_tick",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="atlas.job",
                     ),
                 ),
             ],
@@ -139,6 +164,18 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
+        migrations.AddField(
+            model_name="screen",
+            name="notified_run",
+            field=models.ForeignKey(
+                blank=True,
+                help_text="The run whose calls the addresses know",
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="+",
+                to="screening.screenrun",
+            ),
+        ),
         migrations.CreateModel(
             name="Result",
             fields=[
@@ -196,15 +233,30 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "indexes": [
-                    models.Index(fields=["run", "per_antibody", "rank"], name="screening_r_run_id_10e1e4_idx")
-                ],
-                "constraints": [
-                    models.UniqueConstraint(
-                        fields=("run", "protein", "per_antibody", "antibody"), name="one_result_per_run"
-                    )
-                ],
-            },
+        ),
+        migrations.AddConstraint(
+            model_name="screen",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(("every_minutes", None), ("next_tick_at", None)),
+                    models.Q(
+                        ("every_minutes__gt", 0),
+                        ("every_minutes__isnull", False),
+                        ("next_tick_at__isnull", False),
+                    ),
+                    _connector="OR",
+                ),
+                name="scheduled_screen_has_next_tick",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="result",
+            index=models.Index(fields=["run", "per_antibody", "rank"], name="screening_r_run_id_10e1e4_idx"),
+        ),
+        migrations.AddConstraint(
+            model_name="result",
+            constraint=models.UniqueConstraint(
+                fields=("run", "protein", "per_antibody", "antibody"), name="one_result_per_run"
+            ),
         ),
     ]
