@@ -13,6 +13,7 @@ from atlas.errors import ConflictError, InputError
 from atlas.models import Field, Prediction, Priority, Review, Task, TissueImage, User
 from atlas.models.images import about
 from atlas.work.wake import ANALYSES, wake
+from imaging.tissue.score import level_from_grades
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
 Decision = Review.Decision
@@ -22,7 +23,7 @@ MAX_REASON_LENGTH = 2000
 
 @dataclass(frozen=True)
 class Labels:
-    """Locations for a field. For a core, a level or the intensity and quantity that give one, and the rest."""
+    """A field has locations. A core has a level, or the intensity and quantity that give one."""
 
     locations: Sequence[str] = ()
     cell_type: str = ""
@@ -145,7 +146,7 @@ def _checked(image: Image, labels: Labels) -> dict[str, Any]:
             raise InputError(f"The {name} {term!r} is not one of {', '.join(known)}")
     grades = {name: term for name, (term, _) in terms.items()}
     if grades["intensity"] == "negative" or (grades["intensity"] and grades["quantity"]):
-        derived = vocabulary.staining_level(grades["intensity"], grades["quantity"])
+        derived = level_from_grades(grades["intensity"], grades["quantity"] or "none")
         if grades["level"] not in ("", derived):
             raise InputError(f"That intensity and quantity give the level {derived}, not {grades['level']}")
         grades["level"] = derived

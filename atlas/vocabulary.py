@@ -85,10 +85,3 @@ def location_terms(text: str) -> list[str]:
 def cell_line_key(name: str) -> str:
     """The Atlas has written one cell line as U-2 OS and as U2OS."""
     return re.sub(r"[\s_-]", "", name.casefold())
-
-
-def staining_level(intensity: str, quantity: str) -> str:
-    """The level that the Atlas derives from a pathologist's two grades."""
-    if "negative" in (intensity, quantity) or quantity == "none":
-        return LEVELS[0]
-    return LEVELS[INTENSITIES.index(intensity) - (quantity == "<25%")]

@@ -107,7 +107,7 @@ def _why_not(row: TriageRow, direction: str, min_reliability: str) -> str:
 
 
 def _labelled_genes(pair: Pair, proteins: list[int] | None) -> dict[int, TriageRow]:
-    """Each gene from its newest release that has both arms. Within a release, the tables go before the XML."""
+    """Each gene from its newest release that has both arms. In one release, tables outrank XML."""
     normals = dict(_normal_levels(pair, proteins))
     by_source = defaultdict(list)
     for source, release, _, (counts,) in _labels(Kind.CANCER, [pair.cancer], proteins):

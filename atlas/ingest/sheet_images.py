@@ -37,7 +37,11 @@ def store_row(
 ) -> tuple[str, Field | TissueImage]:
     """The row's outcome and its image, which is queued for analysis."""
     antibody = _register_antibody(writer, facts)
-    identity = {"antibody": antibody, "key": image_key(row, facts, files), "name": row.name[-500:]}
+    identity = {
+        "antibody": antibody,
+        "key": image_key(row, facts, files),
+        "name": " ".join(row.name.split())[-500:],
+    }
     given: dict[str, Any] = dict(facts.details)
     if "pixel_size" in row.cells:
         given["pixel_size"] = row.pixel_size

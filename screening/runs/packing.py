@@ -24,7 +24,7 @@ Span = tuple[int, int]
 
 
 def pack_by_gene(table: pd.DataFrame) -> tuple[bytes, dict[str, Span]]:
-    """The file, and each gene's start and length in it. A gene's rows lie together, and hold no line break."""
+    """The file, and each gene's start and length in it. A gene's rows lie together, one to a line."""
     text = io.StringIO(newline="")
     write_csv(table, text)
     lines = iter(text.getvalue().encode().splitlines(keepends=True))

@@ -133,8 +133,9 @@ def _report_context(
     if releases := run.provenance["atlas_releases"]:
         provenance["Atlas release"] = ", ".join(releases)
     subtype = f" ({screen.subtype})" if screen.subtype else ""
+    normals = " and ".join(question["normals"]) or "tissue"
     return ReportContext(
-        title=f"{screen.cancer.capitalize()}{subtype} against normal {' and '.join(question['normals']) or 'tissue'}",
+        title=f"{screen.cancer.capitalize()}{subtype} against normal {normals}",
         source=screen.cohort.name,
         parameters=ScreenParameters(**question["parameters"]),
         created=run.created_at,

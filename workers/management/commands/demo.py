@@ -13,7 +13,7 @@ from workers.serving import listen
 
 
 class Command(serve.Command):
-    help = "Builds a simulated cohort, analyses it, screens it and serves the dashboard. Your own data stay apart."
+    help = "Builds, analyses and screens a simulated cohort, apart from your own data, and serves it."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)

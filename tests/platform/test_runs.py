@@ -1,0 +1,173 @@
+import gzip
+import io
+
+import pandas as pd
+import pytest
+
+from atlas import reviews
+from atlas.errors import InputError
+from atlas.ingest.batches import withdraw_batch
+from atlas.models import Classifier, Prediction, Task
+from screening.questions import build_screen, save_once
+from screening.runs.comparison import changed_calls, with_causes
+from screening.runs.packing import INPUTS, PATIENTS, rows_behind
+from screening.runs.service import run_screen
+from screening.scores import read_scores
+from screening.statistics import ScreenParameters, screen_scores
+from tests.support.builders import make_antibody, make_batch, make_core, make_protein, make_user
+
+pytestmark = pytest.mark.django_db
+
+
+def run(only_if_changed=False, **question):
+    return run_screen(save_once(build_screen(**question)), only_if_changed=only_if_changed)
+
+
+def result(run, gene):
+    return run.results.get(gene=gene, per_antibody=False)
+
+
+def differences(before, after):
+    changes = with_causes(changed_calls(before, after), before, after)
+    return {change.gene: (change.kind, *change.causes) for change in changes}
+
+
+def test_a_run_calls_the_planted_change():
+    make_protein("UP", normal=0.5, cancer=3)
+    make_protein("SAME", normal=2, cancer=2)
+    make_protein("FEW", patients=(1, 5))
+    done = run()
+    assert done.calls == {"candidate": 1, "no_evidence": 1, "too_few_patients": 1}
+    assert result(done, "UP").expression_effect == pytest.approx((3 - 0.04) - (0.5 - 0.05))
+    assert [row["patient"] for row in rows_behind(result(done, "FEW"), PATIENTS)] == [
+        "N0",
+        "C0",
+        "C1",
+        "C2",
+        "C3",
+        "C4",
+    ]
+    assert {row["gene"] for row in rows_behind(result(done, "UP"), INPUTS)} == {"UP"}
+    assert b"data:image/jpeg" in done.file("report.html").read()
+
+
+def test_a_runs_inputs_reproduce_it():
+    make_protein("UP", normal=0.5, cancer=2)
+    make_protein("=1+1", normal=2, cancer=2)
+    done = run()
+    scores = read_scores(io.BytesIO(done.file(INPUTS).read()), name=INPUTS).scores
+    again = screen_scores(scores, ScreenParameters()).results.set_index("gene")["p_value"].to_dict()
+    assert again == pytest.approx(
+        dict(done.results.filter(per_antibody=False).values_list("gene", "p_value"))
+    )
+    assert rows_behind(result(done, "=1+1"), INPUTS)[0]["gene"] == "=1+1"
+
+
+def test_cores_that_do_not_count_are_counted_by_reason():
+    cores = make_protein("A")
+    antibody = cores[0].antibody
+    make_core(antibody, "cancer", "X1", level=None)
+    make_core(antibody, "cancer", "X2", flags="blur")
+    make_core(antibody, "normal", "X3", tissue="liver")
+    reviews.exclude(cores[-1], author=make_user(), seen=None, reason="fold")
+    done = run()
+    assert sorted(done.left_out.values()) == [1, 1, 1, 1]
+    for word in ("not analysed yet", "blur", "liver", "excluded"):
+        assert word in " ".join(done.left_out)
+    assert result(done, "A").cancer_patients == 4
+
+
+def test_a_review_outranks_the_prediction_and_a_flag():
+    antibody = make_protein("A")[0].antibody
+    wrong, right = (make_core(antibody, "cancer", name, level=1.2, flags="blur") for name in ("X1", "X2"))
+    curator = make_user()
+    reviews.correct(wrong, reviews.Labels(level="high", location="nuclear"), author=curator, seen=None)
+    reviews.accept(right, author=curator, seen=None)
+    patients = {row["patient"]: row for row in rows_behind(result(run(), "A"), PATIENTS)}
+    assert (float(patients["X1"]["level_score"]), float(patients["X1"]["nuclear_share"])) == (3, 1)
+    assert float(patients["X2"]["level_score"]) == 1.2
+
+
+def test_cohorts_are_never_pooled():
+    make_protein("A", cohort="One", cancer=3)
+    make_protein("A", cohort="Two")
+    with pytest.raises(InputError, match="Several cohorts.*One, Two"):
+        run(cancer="colorectal cancer")
+    assert [result(run(cohort=name), "A").call for name in ("one", "two")] == ["candidate", "no_evidence"]
+
+
+def test_a_subtype_and_a_watch_list_narrow_the_screen():
+    antibody = make_protein("A")[0].antibody
+    make_protein("B")
+    for name in ("M1", "M2", "M3"):
+        make_core(antibody, "cancer", name, level=3, histology="Colon;Mucinous adenocarcinoma")
+    done = run(subtype="mucinous", genes=["a", "NOSUCH"])
+    assert list(done.results.filter(per_antibody=False).values_list("gene", "cancer_patients")) == [("A", 3)]
+    assert "NOSUCH" in done.notes[0]
+
+
+def test_only_a_changed_input_makes_a_new_run_and_the_old_one_stays():
+    cores = make_protein("A", normal=0.5, cancer=3, patients=(3, 3))
+    first = run()
+    frozen = gzip.decompress(first.file(INPUTS).read())
+    assert run(only_if_changed=True) is None
+    reviews.exclude(cores[-1], author=make_user(), seen=None, reason="torn")
+    second = run(only_if_changed=True)
+    assert differences(first, second) == {"A": ("lost", "a review")}
+    assert (second.changes["calls"], second.changes["cores"]) == ({"lost": 1}, {"a review": 1})
+    assert result(first, "A").call == "candidate"
+    assert gzip.decompress(first.file(INPUTS).read()) == frozen
+
+
+def test_new_and_withdrawn_images_are_named_as_causes():
+    antibody = make_protein("A", normal=0.5, cancer=3, patients=(3, 2))[0].antibody
+    first = run()
+    batch = make_batch()
+    make_core(antibody, "cancer", "X", level=3, batch=batch)
+    second = run()
+    withdraw_batch(batch)
+    assert differences(first, second) == {"A": ("new", "new images")}
+    assert differences(second, run()) == {"A": ("lost", "withdrawn images")}
+
+
+def test_parameters_and_the_correction_are_named_as_causes():
+    make_protein("A", normal=1, cancer=2.2)
+    first = run()
+    assert differences(first, run(parameters=ScreenParameters(expression_margin=2))) == {
+        "A": ("lost", "parameters")
+    }
+    assert differences(first, run(triaged_genes=10**9)) == {
+        "A": ("lost", "the correction over other proteins")
+    }
+
+
+def test_scores_come_from_the_active_classifier_alone():
+    cores = make_protein("A", normal=0.5, cancer=3)
+    first = run()
+    Classifier.objects.filter(task=Task.TISSUE_LEVEL).update(active=False)
+    other = Classifier.objects.create(
+        task=Task.TISSUE_LEVEL,
+        name="Other",
+        fingerprint="other",
+        built_in=True,
+        classes=["low", "high"],
+        active=True,
+    )
+    for core in cores[:-1]:
+        Prediction.objects.create(
+            analysis=core.analysis, classifier=other, probabilities={"low": 0.5, "high": 0.5}
+        )
+    second = run()
+    assert (
+        pd.read_csv(second.file(INPUTS).open(), compression="gzip")["level_score"].dropna().tolist()
+        == [2] * 7
+    )
+    assert differences(first, second) == {"A": ("lost", "a new classifier")}
+
+
+def test_a_screen_with_nothing_to_work_on_says_what_to_do():
+    with pytest.raises(InputError, match="no images of colorectal cancer yet"):
+        run(cancer="Colorectal Cancer")
+    make_core(make_antibody("A"), "cancer", "P1", level=None)
+    with pytest.raises(InputError, match="markerlens process"):
+        run()
