@@ -40,8 +40,8 @@ def read_scores(stream: IO[bytes], *, name: str) -> ScoreTable:
     table.attrs.clear()
     if table.columns.intersection(NUMBER_COLUMNS).empty:
         raise InputError(
-            f"{name} has no scores: it needs level_score, the level probabilities ({', '.join(LEVEL_COLUMNS)}) "
-            f"or the location probabilities ({', '.join(LOCATION_COLUMNS)})"
+            f"{name} has no scores: it needs level_score, the level probabilities "
+            f"({', '.join(LEVEL_COLUMNS)}) or the location probabilities ({', '.join(LOCATION_COLUMNS)})"
         )
     faults: dict[int, str] = {}
     scores = table.assign(**_read_identities(table, faults), **_read_numbers(table, faults))

@@ -3,10 +3,9 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import IO
 
-import numpy as np
 import pandas as pd
 
 from atlas.errors import InputError
@@ -15,7 +14,7 @@ from atlas.tabular.header import fold_title
 from atlas.tabular.rows import NumberedRows, numbered_rows
 
 # Rows are turned into columns this many at a time, so that memory holds each repeated text once.
-CHUNK_ROWS = 20_000
+CHUNK_ROWS = 2000
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060")) | {0xA0: " ", 0x202F: " "}
 
 
@@ -43,19 +42,21 @@ def read_table(
 
     lines: list[int] = []
     fitted = _fitted_rows(rows, width=len(names), name=name, lines=lines, report=report)
-    chunks = [np.empty((0, len(names)), dtype=object)]
-    while chunk := list(islice(fitted, CHUNK_ROWS)):
-        chunks.append(_clean_cells(np.array(chunk, dtype=object)))
-    named = [place for place, column in enumerate(names) if column]
-    cells = np.concatenate(chunks)[:, named]
-    kept = ~((cells == "").all(axis=1) | (cells == np.array(titles, dtype=object)[named]).all(axis=1))
+    columns: dict[int, list[str]] = {place: [] for place, column in enumerate(names) if column}
+    while cells := list(chain.from_iterable(islice(fitted, CHUNK_ROWS))):
+        for place, column in columns.items():
+            column += _clean_column(cells[place :: len(names)])
     frame = pd.DataFrame(
-        cells[kept],
-        columns=[names[place] for place in named],
-        index=pd.Index(np.array(lines, dtype=int)[kept], name="line"),
+        {names[place]: column for place, column in columns.items()},
+        index=pd.Index(lines, dtype=int, name="line"),
         dtype=str,
     )
-    frame.attrs["titles"] = {names[place]: titles[place] for place in named}
+    for filler in (dict.fromkeys(columns, ""), titles):
+        matching = frame
+        for place in columns:
+            matching = matching[matching[names[place]] == filler[place]]
+        frame = frame.drop(index=matching.index) if len(matching) else frame
+    frame.attrs["titles"] = {names[place]: titles[place] for place in columns}
     return frame
 
 
@@ -79,9 +80,11 @@ def _fitted_rows(
         yield cells
 
 
-def _clean_cells(cells: np.ndarray) -> np.ndarray:
-    codes, texts = pd.factorize(cells.ravel())
-    return np.array([_clean(text) for text in texts], dtype=object)[codes].reshape(cells.shape)
+def _clean_column(cells: list[str]) -> Iterator[str]:
+    joined = "".join(cells)
+    texts = list(map(str.strip if joined.isascii() and "'" not in joined else _clean, cells))
+    first_seen: dict[str, str] = {}
+    return map(first_seen.setdefault, texts, texts)
 
 
 def _clean(text: str) -> str:

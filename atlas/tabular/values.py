@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -66,10 +67,17 @@ def parse_numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
 
     A comma is a decimal mark, since no quantity here reaches the thousands. Absent and bad cells are NaN.
     """
-    values = np.array([_number(text) for text in column.tolist()], dtype=float)
+    values = _numbers(column.tolist())
     bad = np.isinf(values)
     values[bad] = np.nan
     return pd.Series(values, index=column.index, name=column.name), pd.Series(bad, index=column.index)
+
+
+def _numbers(texts: list[str]) -> np.ndarray:
+    if "_" not in "".join(texts):
+        with suppress(ValueError):  # Most columns are plain, and need no second look.
+            return np.array([text.replace(",", ".") or "nan" for text in texts], dtype=float)
+    return np.array([_number(text) for text in texts], dtype=float)
 
 
 def _number(text: str) -> float:

@@ -108,7 +108,7 @@ def _cautions(row: Any) -> list[str]:
     cautions = {
         "its antibodies point in opposite directions": row.agreement == "conflict",
         "not every antibody shows it": row.agreement == "partly agree",
-        "one antibody": row.antibodies == 1 or row.agreement == "one antibody",
+        "it rests on one antibody": row.antibodies == 1 or row.agreement == "one antibody",
         f"only {formats.counted(row.normal_patients, 'normal patient')}": row.normal_patients < 3,
         f"only {formats.counted(row.cancer_patients, 'cancer patient')}": row.cancer_patients < 5,
         "the Atlas grades its staining as uncertain": row.reliability == "uncertain",

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 from django.template.loader import render_to_string
-from django.utils.html import json_script
+from django.utils.safestring import SafeString
 
 import markerlens
 from screening.report.cards import build_cards, choose_leaders, within_budget
@@ -71,7 +71,7 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
             row | {"cells": list(zip(row["cells"], table["columns"], strict=True))}
             for row in table["rows"][:PAGE_ROWS]
         ],
-        "table_data": json_script(table, "table-data", encoder=_CompactEncoder),
+        "table_data": _script_json(table),
         "left_out": list(left_out.items()),
         "left_out_total": sum(left_out.values()),
         "notes": context.notes[:MAX_NOTES],
@@ -84,6 +84,6 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
     return render_to_string("report/report.html", values)
 
 
-class _CompactEncoder(json.JSONEncoder):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options | {"separators": (",", ":"), "ensure_ascii": False})
+def _script_json(data: dict[str, Any]) -> SafeString:
+    """Without a `<`, no text can end the script element that holds it."""
+    return SafeString(json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", r"\u003c"))
