@@ -8,9 +8,9 @@ import numpy as np
 
 from imaging.fluorescence.field_image import ROLES
 from imaging.simulation.painting import cytoplasmic, nuclear
-from imaging.simulation.painting.brush import Brush
+from imaging.simulation.painting.brush import Brush, unit
 from imaging.simulation.painting.canvas import Canvas
-from imaging.simulation.painting.staining import PAINTERS, SHEETS, expose, unit
+from imaging.simulation.painting.staining import PAINTERS, SHEETS, expose
 
 NUCLEUS_RADIUS = 7.0  # microns, as in U-2 OS
 CELL_RADIUS = 20.0

@@ -12,7 +12,7 @@ import numpy as np
 from imaging.fluorescence.analysis import load_field
 from imaging.fluorescence.features.measure import on_grid
 from imaging.fluorescence.features.zones import GRID
-from imaging.fluorescence.field_image import FieldImage
+from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.fluorescence.segmentation import segment_field
 
 # Gallery pictures are chosen for their looks and mosaics repeat cells, so neither is ever scored.
@@ -34,6 +34,11 @@ class Sample:
     image: FieldImage
     cells: np.ndarray
     nuclei: np.ndarray
+
+    @property
+    def is_canvas(self) -> bool:
+        """Whether it has whole cells and every reference, to paint patterns on."""
+        return self.folder in SCORED_FOLDERS and set(REFERENCES) <= set(self.image.planes)
 
     @property
     def set_aside(self) -> bool:

@@ -8,6 +8,11 @@ import numpy as np
 from imaging.simulation.painting.canvas import Canvas
 
 
+def unit(density: np.ndarray) -> np.ndarray:
+    """Scaled so that the brightness at which a typical molecule lies is 1."""
+    return density * np.float32(density.sum() / (np.square(density).sum() + 1e-20))
+
+
 @dataclass(frozen=True)
 class Brush:
     canvas: Canvas

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from math import ceil
 
 import cv2
 import numpy as np
+
+from imaging.fluorescence.field_image import resize
 
 
 class Canvas:
@@ -22,6 +25,12 @@ class Canvas:
 
     def blur(self, plane: np.ndarray, microns: float) -> np.ndarray:
         sigma = max(microns / self.pixel_size, 0.1)
+        if sigma > 4:  # A wide blur loses nothing on a coarser grid, and is far quicker there.
+            step = sigma / 2
+            coarse = resize(
+                plane.astype(np.float32, copy=False), tuple(ceil(side / step) for side in self.shape)
+            )
+            return resize(cv2.GaussianBlur(coarse, (11, 11), 1.95), self.shape)
         side = 2 * round(2.5 * sigma) + 1
         return cv2.GaussianBlur(plane.astype(np.float32, copy=False), (side, side), sigma)
 

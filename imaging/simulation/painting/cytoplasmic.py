@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imaging.simulation.painting.brush import Brush
+from imaging.simulation.painting.brush import Brush, unit
 
 
 def thickness(brush: Brush) -> np.ndarray:
@@ -19,6 +19,11 @@ def _over_nucleus(brush: Brush, most: float) -> np.ndarray:
     return 1 - brush.canvas.nucleus * (1 - brush.between(most / 10, most))
 
 
+def _saturated(density: np.ndarray, ceiling: float) -> np.ndarray:
+    """Organelles cannot overlap within the section, so crowding stops adding light."""
+    return np.tanh(unit(density) / ceiling)
+
+
 def _near(brush: Brush, reach: float) -> np.ndarray:
     """Falls off from a likely centrosome in each cell."""
     canvas = brush.canvas
@@ -29,14 +34,22 @@ def _near(brush: Brush, reach: float) -> np.ndarray:
     return np.exp(-0.5 * np.minimum(distance / reach, 8) ** 2)
 
 
-def cytosol(brush: Brush) -> np.ndarray:
+def whole_cell(brush: Brush) -> np.ndarray:
+    """A soluble protein that the nuclear envelope does not stop, or an antibody that sticks to everything."""
     canvas = brush.canvas
-    filled = thickness(brush) ** brush.random.uniform(0.3, 1.1) * canvas.body
-    texture = brush.mottle(brush.between(0.3, 1), brush.between(0.03, 0.22)) * brush.mottle(4, 0.12)
+    filled = thickness(brush) ** brush.random.uniform(0.1, 1) * canvas.body ** brush.between(0.3, 1.2)
+    beside = canvas.blur(filled * (1 - canvas.nucleus), 4) / (canvas.blur(1 - canvas.nucleus, 4) + 1e-3)
+    filled += (beside - filled) * canvas.blur(canvas.nucleus, 0.5)
+    texture = brush.mottle(brush.between(0.3, 1), brush.between(0.03, 0.2)) * brush.mottle(4, 0.1)
     # Organelles displace cytosol and references alike, so some of their fine detail is shared.
-    detail = (canvas.blur(canvas.er, 0.35) + 0.2) / (canvas.blur(canvas.er, 1.5) + 0.2)
-    outside = np.clip(0.5 + canvas.from_nucleus / brush.between(0.7, 3), 0, 1)
-    return filled * texture * detail ** brush.random.uniform(0, 0.45) * outside
+    shown = canvas.er + brush.between(0.1, 2) * canvas.microtubules
+    detail = (canvas.blur(shown, 0.3) + 0.3) / (canvas.blur(shown, 1.5) + 0.3)
+    return filled * texture * detail ** brush.random.uniform(0, 0.5)
+
+
+def cytosol(brush: Brush) -> np.ndarray:
+    inside = brush.canvas.blur(brush.canvas.nucleus, brush.between(0.2, 1.2))
+    return whole_cell(brush) * (1 - brush.random.uniform(0.35, 0.9) * inside)
 
 
 def er(brush: Brush) -> np.ndarray:
@@ -48,12 +61,14 @@ def er(brush: Brush) -> np.ndarray:
 def golgi(brush: Brush) -> np.ndarray:
     canvas = brush.canvas
     hugging = np.exp(-abs(canvas.from_nucleus - 1.2) / brush.between(1.2, 5))
-    room = _near(brush, brush.between(1.3, 6)) * hugging * _over_nucleus(brush, 1) * brush.mottle(1, 0.7)
-    middles = brush.scatter_in_cells(room, round(brush.between(7, 45))).ravel()
+    reach = brush.between(1.6, 7)
+    room = _near(brush, reach) * hugging * _over_nucleus(brush, 1) * brush.mottle(1, 0.7)
+    middles = brush.scatter_in_cells(room, round(reach * brush.between(4, 14))).ravel()
     angles = brush.outward(middles) + np.pi / 2 + brush.random.normal(0, 0.8, len(middles))
     stacks = brush.strands(
-        middles, angles, length=brush.between(0.6, 2.8), bend=0.8, radius=brush.between(0.22, 0.42)
+        middles, angles, length=brush.between(0.6, 3.2), bend=0.8, radius=brush.between(0.22, 0.45)
     )
+    stacks = _saturated(stacks, brush.between(0.5, 2.5))
     return stacks + brush.between(0.1, 1) * canvas.blur(stacks, 1.3)
 
 
@@ -63,16 +78,15 @@ def mitochondria(brush: Brush) -> np.ndarray:
     room = np.minimum(thickness(brush), 2) ** brush.random.uniform(0.7, 1.8) * inner * canvas.body
     room *= _over_nucleus(brush, 0.2) * brush.mottle(brush.between(1.5, 4), brush.random.uniform(0.3, 0.9))
     length = brush.between(0.9, 5)
-    middles = brush.scatter(room, brush.between(0.3, 1.3) / length)
+    middles = brush.scatter(room, brush.between(0.35, 2.2) / length)
     angles = brush.at(canvas.grain_direction, middles) + brush.random.normal(
         0, brush.between(0.2, 1), len(middles)
     )
     threads = brush.strands(
-        middles, angles, length=length, bend=brush.between(0.2, 0.6), radius=brush.between(0.2, 0.36)
+        middles, angles, length=length, bend=brush.between(0.2, 0.6), radius=brush.between(0.2, 0.45)
     )
-    # Mitochondria cannot overlap within the section, so crowding saturates.
-    threads = np.tanh(threads / (0.6 * threads.max() + 1e-9)) * brush.mottle(0.4, brush.between(0.1, 0.5))
-    return (threads + brush.between(0.05, 0.5) * canvas.blur(threads, 1.2)) * _over_nucleus(brush, 0.7)
+    threads = _saturated(threads, brush.between(0.6, 2.5)) * brush.mottle(0.4, brush.between(0.1, 0.6))
+    return (threads + brush.between(0.05, 1.2) * canvas.blur(threads, 1.2)) * _over_nucleus(brush, 0.7)
 
 
 def vesicles(brush: Brush) -> np.ndarray:
@@ -80,7 +94,7 @@ def vesicles(brush: Brush) -> np.ndarray:
     room = thickness(brush) ** brush.random.uniform(0.3, 1.3) * canvas.body * _over_nucleus(brush, 0.5)
     if brush.chance(0.35):
         room = room * (0.5 + 3 * _near(brush, brush.between(3, 8)))
-    points = brush.scatter(room, brush.between(0.015, 0.25))
+    points = brush.scatter(room, brush.between(0.02, 0.45))
     return brush.dots(points, brush.between(0.2, 0.4), brush.between(0.3, 0.7))
 
 

@@ -12,11 +12,11 @@ def _nucleolar_mask(brush: Brush, share: float) -> np.ndarray:
 
 def nucleoplasm(brush: Brush) -> np.ndarray:
     canvas = brush.canvas
-    holes = 1 - brush.random.uniform(0, 0.9) * _nucleolar_mask(brush, brush.between(0.05, 0.18))
-    fading = np.clip(
-        0.5 - (canvas.from_nucleus + brush.random.uniform(-0.2, 0.6)) / brush.between(0.7, 3), 0, 1
-    )
-    chromatin = canvas.dna ** brush.random.uniform(0, 0.9) if brush.chance(0.6) else 1
+    holes = 1 - brush.random.uniform(0, 0.95) ** 1.5 * _nucleolar_mask(brush, brush.between(0.05, 0.18))
+    depth = canvas.from_nucleus + brush.random.uniform(-0.2, 0.9) + 0.25 * brush.noise(2)
+    fading = np.clip(0.5 - depth / brush.between(0.7, 3.5), 0, 1)
+    # Most nuclear proteins favour open chromatin, where the DNA stain is dim.
+    chromatin = np.clip(canvas.dna, 0.8, 1.5) ** brush.random.uniform(-1, 0.7)
     return fading * holes * chromatin * brush.mottle(brush.between(0.3, 0.7), brush.between(0.03, 0.25))
 
 
@@ -34,7 +34,7 @@ def speckles(brush: Brush) -> np.ndarray:
 def bodies(brush: Brush) -> np.ndarray:
     canvas = brush.canvas
     room = (canvas.from_nucleus < -0.7) * (canvas.nucleolar_rank > 0.12)
-    return brush.dots(brush.scatter(room, brush.between(0.012, 0.12)), brush.between(0.22, 0.5), 0.6)
+    return brush.dots(brush.scatter(room, brush.between(0.008, 0.12)), brush.between(0.22, 0.55), 0.6)
 
 
 def membrane(brush: Brush) -> np.ndarray:
@@ -53,5 +53,5 @@ def nucleoli(brush: Brush) -> np.ndarray:
 
 def fibrillar_centres(brush: Brush) -> np.ndarray:
     room = _nucleolar_mask(brush, brush.between(0.04, 0.14))
-    spots = brush.dots(brush.scatter(room, brush.between(0.25, 1.5)), brush.between(0.22, 0.42), 0.5)
+    spots = brush.dots(brush.scatter(room, brush.between(0.12, 1.5)), brush.between(0.22, 0.42), 0.5)
     return spots + spots.max() * brush.between(0.005, 0.1) * room
