@@ -8,7 +8,7 @@ from imaging.simulation.slide import DAB, planted_dab, smooth_noise
 from imaging.tissue.filters import ramp, smooth
 from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.section import Section, UnusableError, survey_section
-from imaging.tissue.stains import optical_density
+from imaging.tissue.stains import Stains, optical_density
 
 
 def scale_dab(rgb: np.ndarray, gain: float) -> np.ndarray:
@@ -17,7 +17,7 @@ def scale_dab(rgb: np.ndarray, gain: float) -> np.ndarray:
         raise ValueError(f"gain must be 0 or more, not {gain}")
     section = _survey(rgb, None)
     stains, _ = section.stains_of(rgb)
-    return _with_more_dab(rgb, section, (gain - 1) * stains.dab)
+    return _with_dab(rgb, section, stains, kept=gain, added=0.0)
 
 
 def restain(
@@ -29,7 +29,7 @@ def restain(
     micron = 1 / section.scale.pixel_size
     stains, _ = section.stains_of(rgb)
     tissue = cv2.resize(section.tissue.astype(np.float32), rgb.shape[1::-1])
-    counterstain = smooth(stains.haematoxylin - 0.2 * stains.dab, max(0.8 * micron, 0.4))
+    counterstain = smooth(stains.counterstain, max(0.8 * micron, 0.4))
     around = cv2.blur(counterstain, (round(24 * micron) | 1,) * 2)
     darkest = np.percentile(counterstain[tissue > 0.5], 97)
     nuclei = ramp((counterstain - around) / np.maximum(darkest - around, 0.3 * darkest), 0.25, 0.5)
@@ -39,7 +39,7 @@ def restain(
         1 + 0.1 * smooth_noise(rng, rgb.shape, 45 * micron) + 0.12 * smooth_noise(rng, rgb.shape, 2 * micron)
     )
     planted = (1.15 * in_nuclei * nuclei + in_cytoplasm * cytoplasm) * tissue * uneven
-    return _with_more_dab(rgb, section, planted - stains.dab)
+    return _with_dab(rgb, section, stains, kept=0, added=planted)
 
 
 def _survey(rgb: np.ndarray, pixel_size: float | None) -> Section:
@@ -49,11 +49,19 @@ def _survey(rgb: np.ndarray, pixel_size: float | None) -> Section:
         raise ImageError(f"cannot restain this image: {error}") from error
 
 
-def _with_more_dab(rgb: np.ndarray, section: Section, added: np.ndarray) -> np.ndarray:
+def _with_dab(
+    rgb: np.ndarray, section: Section, stains: Stains, *, kept: float, added: np.ndarray | float
+) -> np.ndarray:
+    """The image with `kept` times its own DAB, plus the `added`."""
+    # Where DAB is dark, its hue strays from the model's, so there it is taken in the pixel's own colour.
+    darkness = ramp(stains.dab, 0.3, 0.9)
+    dab_share = 1 - stains.counterstain / np.maximum(stains.haematoxylin + stains.dab, 1e-3)
     channels = []
     for density, absorption, white in zip(
         optical_density(rgb, section.white), DAB, section.white, strict=True
     ):
-        changed = np.maximum(density + absorption * added.astype(np.float32), np.minimum(density, 0))
-        channels.append(cv2.convertScaleAbs(cv2.exp(changed * np.float32(-np.log(10))), alpha=white))
+        own = (1 - darkness) * absorption * stains.dab + darkness * dab_share * density
+        changed = np.maximum(density + (kept - 1) * own + absorption * added, np.minimum(density, 0))
+        light = cv2.exp((changed * -np.log(10)).astype(np.float32))
+        channels.append(cv2.convertScaleAbs(light, alpha=white))
     return cv2.merge(channels)

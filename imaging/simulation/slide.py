@@ -10,7 +10,7 @@ DAB = np.array([0.37, 0.57, 0.73], np.float32)
 """Optical density of red, green and blue per unit of stain, close to what scanners record."""
 
 _LEVELS = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0)
-_DAB_BY_LEVEL = (0.0, 0.12, 0.18, 0.26, 0.35, 0.47, 0.85)
+_DAB_BY_LEVEL = (0.0, 0.13, 0.2, 0.29, 0.39, 0.53, 0.95)
 
 
 @dataclass(frozen=True)

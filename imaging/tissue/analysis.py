@@ -65,7 +65,8 @@ def analyze_core(
         section = _survey(_read(stream), pixel_size)
         pyramid = section.pyramid
         mask = None if region is None else read_region(region, width=pyramid.width, height=pyramid.height)
-        result = _score(section, mask, features=features or patch_features, overlays=overlays)
+        scored = section if mask is None else section.within(mask)
+        result = _score(scored, features=features or patch_features, overlays=overlays)
     except UnusableError as error:
         return CoreResult(unusable_reason=str(error))
     if method == "default" and not (features or patch_features or overlays):
@@ -104,15 +105,10 @@ def _survey(picture: Picture, pixel_size: float | None) -> Section:
     return survey_section(pyramid, pixel_size=pixel_size, metadata_pixel_size=picture.pixel_size)
 
 
-def _score(section: Section, region: np.ndarray | None, *, features: bool, overlays: bool) -> CoreResult:
+def _score(section: Section, *, features: bool, overlays: bool) -> CoreResult:
     cells = find_cells(section)
-    if region is not None:
-        cells = cells.select(section.under(cells.points, region))
     if not len(cells.points):
-        raise UnusableError("no cells found" if region is None else "no tissue found within the region")
-    # A user who outlines a region has already chosen what counts.
-    if region is not None:
-        section = replace(section, epithelium=np.ones_like(section.epithelium))
+        raise UnusableError("no cells found: there is too little tissue to score")
     weights = cells.area * section.under(cells.points, section.epithelium)
     quality = assess_quality(section, cells)
     resolved = section.scale.pixel_size <= COARSEST_FOR_NUCLEI
@@ -123,7 +119,7 @@ def _score(section: Section, region: np.ndarray | None, *, features: bool, overl
         pixel_size_source=section.scale.source,
         score=grade_core(cells, weights, nuclei_resolved=resolved and "blur" not in quality.flags),
         features=(measured,) if measured else (),
-        overlays=draw_overlays(section, cells, region) if overlays else {},
+        overlays=draw_overlays(section, cells) if overlays else {},
     )
 
 

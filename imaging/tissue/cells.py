@@ -11,6 +11,7 @@ from imaging.tissue.stains import Stains
 
 NO_NUCLEUS, BLUE, BROWN = 0, 1, 2
 SITE_SPACING = 10
+CROWDING_REACH = 16
 DARKEST_PART = 0.35
 """The share of a cell's cytoplasm that sets its intensity: the eye goes by membranes and granules."""
 
@@ -61,7 +62,7 @@ def measure_cells(stains: Stains, tissue: np.ndarray) -> Cells:
     cytoplasm_dab = _strength(np.concatenate(around), among_brown)
     nucleus_dab = np.pad(sample(stains.dab, nuclei, NUCLEUS).mean(axis=0), (0, len(sites)))
     probes = lattice(tissue, 4)
-    cover = density_near(points, probes, np.full(len(probes), 4.0**2), reach=8)
+    cover = density_near(points, probes, np.full(len(probes), 4.0**2), reach=CROWDING_REACH)
     return Cells(
         points=points,
         kind=np.repeat([BLUE, BROWN, NO_NUCLEUS], [len(found.blue), len(found.brown), len(sites)]),
@@ -69,7 +70,8 @@ def measure_cells(stains: Stains, tissue: np.ndarray) -> Cells:
         nucleus_dab=nucleus_dab,
         cytoplasm_dab=cytoplasm_dab,
         haematoxylin=sample(stains.haematoxylin, points, NUCLEUS).mean(axis=0),
-        area=np.maximum(cover, 0.01) / density_near(points, points, np.ones(len(points)), reach=8),
+        area=np.maximum(cover, 0.01)
+        / density_near(points, points, np.ones(len(points)), reach=CROWDING_REACH),
     )
 
 

@@ -17,7 +17,7 @@ TILE = 1400
 MARGIN = 32
 FADING_DETAIL = (0.9, 2.0)
 """Microns a pixel between which membranes, granules and at last nuclei blur away."""
-DILUTION = 1.45
+DILUTION = 2.15
 """A cell's DAB at high power over that at low power, as measured on whole Atlas cores."""
 PLACE_SPACING = 3
 """Survey pixels, which come to about one cell."""
@@ -38,7 +38,6 @@ def find_cells(section: Section) -> Cells:
 def _evenly_spaced(section: Section) -> Cells:
     """Cell-sized places, which stand in for cells that are too small to see."""
     points = section.to_image(lattice(section.tissue, PLACE_SPACING), section.tissue.shape)
-    spacing = PLACE_SPACING * section.scale.pixel_size * section.pyramid.side / max(section.tissue.shape)
     unknown = np.zeros(len(points))
     return Cells(
         points=points,
@@ -47,7 +46,7 @@ def _evenly_spaced(section: Section) -> Cells:
         nucleus_dab=unknown,
         cytoplasm_dab=unknown,
         haematoxylin=unknown,
-        area=np.full(len(points), spacing**2),
+        area=np.full(len(points), (PLACE_SPACING * section.survey_pixel_size) ** 2),
     )
 
 

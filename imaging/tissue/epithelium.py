@@ -10,7 +10,7 @@ STROMA_WEIGHT = 0.08
 FULL_STAIN = 0.55
 """More stain than this, of both kinds together, says nothing more about how solid a tissue is."""
 CROWDED = (0.42, 0.62)
-"""Counterstain from which nuclei leave little room for cytoplasm, and then none: lymphoid or crushed tissue."""
+"""Counterstain at which nuclei leave little room for cytoplasm, and none: lymphoid or crushed tissue."""
 SHEET_RADIUS = 8.0
 """Microns. Epithelium is a sheet at least a cell thick; lone cells in the stroma are not."""
 

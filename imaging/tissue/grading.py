@@ -12,13 +12,15 @@ from imaging.tissue.location import location_probabilities
 from imaging.tissue.score import CoreScore, level_from_grades
 from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
-INTENSITY_THRESHOLDS = np.array([0.12, 0.26, 0.46])
+INTENSITY_THRESHOLDS = np.array([0.13, 0.3, 0.53])
 """A cell's DAB, in optical density, from which it is weak, moderate and strong."""
+PLAINLY_STRONG = 1.5
+"""Darker cells count as this dark, so that a few black ones do not stand for many."""
 THRESHOLD_DOUBT = 0.2
 """The scale of a logistic distribution, in natural logarithms of DAB."""
 MANY = np.linspace(0.06, 0.36, 16)
 """Shares of the weighed cells that may be a quarter of those that a reader grades, who counts fewer kinds."""
-SOME = np.linspace(0.02, 0.14, 16)
+SOME = np.geomspace(0.015, 0.14, 16)
 """Shares of cells, the most stained, whose mean a reader may take as that of a stained minority."""
 
 
@@ -44,7 +46,9 @@ def _mean_of_top(shares: np.ndarray, dab: np.ndarray, weights: np.ndarray) -> np
 
 
 def level_probabilities(dab: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    reached = np.stack([dab_reached_by(MANY, dab, weights), _mean_of_top(SOME, dab, weights)])
+    reached = np.stack(
+        [dab_reached_by(MANY, dab, weights), _mean_of_top(SOME, np.minimum(dab, PLAINLY_STRONG), weights)]
+    )
     odds = (reached[..., None] / INTENSITY_THRESHOLDS) ** (1 / THRESHOLD_DOUBT)
     by_many, by_some = odds / (1 + odds)
     by_many[:, :2] = np.maximum(by_many[:, :2], by_some[:, 1:])

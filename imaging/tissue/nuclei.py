@@ -25,7 +25,7 @@ NUCLEUS = disc_offsets(2)[np.abs(disc_offsets(2)).sum(axis=1) <= 2]
 """The offsets at which a nucleus is measured: its middle, clear of the cytoplasm."""
 
 _RAYS = rings(*range(1, 12), directions=12)
-_WRAPPING = rings(5, 7, directions=10)
+_WRAPPING = rings(4.5, 6.5, 9, directions=10)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _brown_blobs(seen: np.ndarray, counterstain: np.ndarray, tissue: np.ndarray)
     # Each ray ends where the DAB first falls halfway to the floor.
     lengths = np.logical_and.accumulate(profiles[:-2] > floor + rise / 2, axis=0).sum(axis=0)
     past_edge = np.take_along_axis(rays, np.minimum(lengths + 2, len(rays) - 1)[None], axis=0)[0]
-    dab_outside = np.sort(seen.ravel()[past_edge], axis=0)[5]
+    dab_outside = np.sort(seen.ravel()[past_edge], axis=0)[6]
     blue_outside = np.sort(counterstain.ravel()[past_edge], axis=0)[8]
     blue_inside = sample(counterstain, points, NUCLEUS).mean(axis=0)
     diameters = np.sort(lengths[:6] + lengths[6:] + 1, axis=0)
@@ -121,4 +121,4 @@ def _dab_is_nuclear(blobs: _BrownBlobs, blue: np.ndarray, dab: np.ndarray, tissu
     wrapping = np.sort(sample(dab, blue, _WRAPPING).max(axis=0), axis=0)[3]
     wrapping = np.maximum(wrapping - background, 0) * (wrapping > sample(dab, blue, NUCLEUS).mean(axis=0))
     wrapped = near(blue, wrapping) / near(blobs.points, say)
-    return explained > 0.36 + 0.4 * np.sqrt(wrapped)
+    return explained > np.maximum(0.38, 0.12 + 0.6 * np.sqrt(wrapped))

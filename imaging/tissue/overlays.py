@@ -16,16 +16,15 @@ ARTEFACT_COLOUR = (230, 0, 200)
 _SHOWN_AS = {"dab": (0.37, 0.57, 0.73), "haematoxylin": (0.70, 0.62, 0.33)}
 
 
-def draw_overlays(section: Section, cells: Cells, region: np.ndarray | None) -> dict[str, np.ndarray]:
+def draw_overlays(section: Section, cells: Cells) -> dict[str, np.ndarray]:
     """Four RGB uint8 images of one size: "tissue", "dab", "haematoxylin" and "cells"."""
     pyramid = section.pyramid
     rgb = pyramid.zoomed(min(max(1.0, section.scale.pixel_size), OVERLAY_SIDE / pyramid.side))
     stains, pigment = section.stains_of(rgb)
     artefacts = resize_mask(section.artefacts, rgb.shape) | pigment
     tissue = cv2.resize(section.tissue.astype(np.float32), rgb.shape[1::-1]) > 0.5
-    scored = tissue if region is None else tissue & resize_mask(region, rgb.shape)
     return {
-        "tissue": _draw_tissue(rgb, scored, artefacts, section.epithelium),
+        "tissue": _draw_tissue(rgb, tissue, artefacts, section.epithelium),
         "dab": _draw_stain(stains.dab * (tissue & ~artefacts), _SHOWN_AS["dab"]),
         "haematoxylin": _draw_stain(stains.haematoxylin * (tissue & ~artefacts), _SHOWN_AS["haematoxylin"]),
         "cells": _draw_cells(rgb, cells, section),

@@ -13,10 +13,9 @@ from imaging.tissue.white_point import Background
 
 CORE_DIAMETER = 1000.0
 """Microns: the Atlas's punch, and the most usual."""
-BALANCED_AT = 1.1
-"""Microns a pixel at which nuclei excite the fine and the coarse blob filter equally."""
-BALANCE_PER_OCTAVE = 0.22
-CONTRADICTION = 2.5
+NUCLEUS_SIGMA = 2.0
+"""Microns: the Gaussian that answers most to typical nuclei."""
+CONTRADICTION = 3.0
 FRAGMENT = 3.0
 COARSEST_TOLD = 2.5
 """Microns a pixel past which no nucleus shows, so that every coarser size looks the same."""
@@ -45,38 +44,41 @@ def core_diameter(tissue: np.ndarray, background: Background) -> float | None:
 
 
 def pixel_size_by_nuclei(pyramid: Pyramid, tissue: np.ndarray, white: np.ndarray) -> float:
-    """Good to within a factor of about 1.6, which is how much nuclei differ between tissues.
+    """From the width of the filter that finds most round blobs in the counterstain.
 
-    The image is halved until the counterstain's blobs are better matched by a filter of 1 to 2 pixels
-    than by one of 2 to 4.
+    Good to within a factor of about 1.5, which is how much nuclei differ between tissues.
     """
-    cover = cv2.blur(
-        tissue.astype(np.float32), (tissue.shape[1] // 4 + 1, tissue.shape[0] // 4 + 1), borderType=0
-    )
+    window = (tissue.shape[1] // 4 + 1, tissue.shape[0] // 4 + 1)
+    cover = cv2.blur(tissue.astype(np.float32), window, borderType=cv2.BORDER_CONSTANT)
     centre = np.array(cv2.minMaxLoc(cover)[3][::-1]) / tissue.shape
-    # No brightfield scan is so fine that the nuclei of a large image need its full size.
-    halvings = max(0, int(np.log2(pyramid.side / 2048)))
-    coarse_before = None
-    while True:
+    widths, responses = [], []
+    for halvings in range(5):
         image = pyramid.halved(halvings)
-        balance = _blob_balance(image, centre, white)
-        if balance > 0 or min(image.shape[:2]) < 96:
+        if halvings and min(image.shape[:2]) < 24:
             break
-        coarse_before, halvings = balance, halvings + 1
-    slope = BALANCE_PER_OCTAVE if coarse_before is None or balance <= 0 else balance - coarse_before
-    return float(BALANCED_AT * 2 ** (np.clip(balance / slope, -1, 1.5) - halvings))
+        nuclei = _nuclear_stain(image, centre, white)
+        covered = max(float(np.mean(nuclei > 0.02)), 0.05)
+        for sigma in (1.2, 1.7) if halvings else (0.8, 1.2, 1.7):
+            widths.append(sigma * 2**halvings)
+            responses.append(_blobbiness(nuclei, sigma) / covered)
+    # A soft maximum, so that the estimate moves smoothly between the widths tried.
+    says = (np.array(responses) / max(responses)) ** 6
+    return float(NUCLEUS_SIGMA / np.exp(np.average(np.log(widths), weights=says)))
 
 
-def _blob_balance(image: np.ndarray, centre: np.ndarray, white: np.ndarray) -> float:
+def _nuclear_stain(image: np.ndarray, centre: np.ndarray, white: np.ndarray) -> np.ndarray:
     shape = np.array(image.shape[:2])
     top, left = np.clip(centre * shape - WINDOW / 2, 0, np.maximum(shape - WINDOW, 0)).astype(int)
     stains = unmix(absorbance(image[top : top + WINDOW, left : left + WINDOW], white), blueness=0.3)
-    counterstain = np.maximum(stains.haematoxylin - 0.35 * stains.dab, 0)
-    counterstain = np.minimum(counterstain, np.percentile(counterstain[::2, ::2], 93))
-    fine, middle, coarse = (smooth(counterstain, sigma) for sigma in (1, 2, 4))
-    responses = [np.maximum(band, 0) for band in (fine - middle, middle - coarse)]
-    small, large = (float((band * band * band).mean()) + 1e-12 for band in responses)
-    return float(np.log(small / large) / 3)
+    return stains.counterstain / (1 + stains.counterstain)
+
+
+def _blobbiness(plane: np.ndarray, sigma: float) -> float:
+    """Mean square of the lesser downward curvature, which is 0 along edges, fibres and membranes."""
+    blurred = smooth(plane, sigma)
+    across, down, mixed = (cv2.Sobel(blurred, -1, *order) for order in ((2, 0), (0, 2), (1, 1)))
+    curvature = np.maximum(-across - down - cv2.magnitude(across - down, 2 * mixed), 0)
+    return float(np.mean(curvature**2)) * (sigma**2 + 0.3) ** 2 + 1e-15
 
 
 def settle_scale(

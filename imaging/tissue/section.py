@@ -1,6 +1,7 @@
 """Looks a section over at low power: its glass, its scale, its tissue and its artefacts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -40,8 +41,22 @@ class Section:
     stains: Stains
     tissue: np.ndarray
     artefacts: np.ndarray
-    epithelium: np.ndarray
     scanned_share: float
+
+    @property
+    def survey_pixel_size(self) -> float:
+        return self.scale.pixel_size * self.pyramid.side / max(self.tissue.shape)
+
+    @cached_property
+    def epithelium(self) -> np.ndarray:
+        """How much each place counts."""
+        return epithelium_weights(self.stains, self.tissue, self.survey_pixel_size)
+
+    def within(self, region: np.ndarray) -> "Section":
+        tissue = self.tissue & resize_mask(region, self.tissue.shape)
+        if not tissue.any():
+            raise UnusableError("no tissue found within the region")
+        return replace(self, tissue=tissue)
 
     def to_image(self, points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """From (x, y) indices of a plane that covers the image, to positions in the image's own pixels."""
@@ -105,7 +120,6 @@ def survey_section(
         stains=stains,
         tissue=tissue & ~folds,
         artefacts=ink | folds,
-        epithelium=epithelium_weights(stains, tissue, step),
         scanned_share=1 - float(background.padding.mean()),
     )
 
