@@ -5,7 +5,7 @@ from atlas.models.classifiers import Classifier, HeldOutScore, Prediction, Task
 from atlas.models.images import Cohort, Field, FieldFile, Patient, Tissue, TissueImage
 from atlas.models.labels import Annotation, AtlasEntry, GeneSummary
 from atlas.models.ledger import Job, Priority, State
-from atlas.models.people import ApiToken, Role, User
+from atlas.models.people import ApiToken, LoginAttempt, Role, User
 from atlas.models.proteins import Antibody, Protein, Synonym, Target
 from atlas.models.reviews import Review
 
@@ -27,6 +27,7 @@ __all__ = [
     "GeneSummary",
     "HeldOutScore",
     "Job",
+    "LoginAttempt",
     "Patient",
     "Prediction",
     "Priority",

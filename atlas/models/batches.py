@@ -30,6 +30,9 @@ class Batch(models.Model):
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True, blank=True)
+    compared_when = models.CharField(
+        max_length=10, blank=True, help_text="Its state when its labels were last compared with predictions"
+    )
 
     def __str__(self) -> str:
         return self.name

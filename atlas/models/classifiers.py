@@ -73,8 +73,20 @@ class Prediction(models.Model):
     cell_probabilities = models.JSONField(
         default=list, help_text="A row per cell, in the classifier's class order"
     )
+    label_gap = models.PositiveSmallIntegerField(
+        null=True, blank=True, help_text="Steps from the Atlas's or a sheet's label; empty until compared"
+    )
 
     class Meta:
+        indexes = [
+            models.Index(fields=["classifier", "confidence"], condition=Q(uncertain=True), name="uncertain"),
+            models.Index(
+                fields=["classifier", "-label_gap", "-confidence"],
+                condition=Q(label_gap__gt=0),
+                name="disagreeing",
+            ),
+            models.Index(fields=["id"], condition=Q(label_gap=None), name="uncompared"),
+        ]
         constraints = [
             models.UniqueConstraint(fields=["analysis", "classifier"], name="one_prediction_per_classifier")
         ]

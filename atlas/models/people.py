@@ -37,3 +37,14 @@ class ApiToken(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} ({self.prefix}…)"
+
+
+class LoginAttempt(models.Model):
+    """A recent login that has not succeeded. It is in the database so that all web servers count together."""
+
+    name_digest = models.CharField(max_length=64, help_text="Hashed, since people type passwords as names")
+    address = models.CharField(max_length=64)
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    def __str__(self) -> str:
+        return f"login attempt from {self.address}"
