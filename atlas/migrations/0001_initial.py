@@ -37,6 +37,23 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="LoginAttempt",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "name_digest",
+                    models.CharField(help_text="Hashed, since people type passwords as names", max_length=64),
+                ),
+                ("address", models.CharField(max_length=64)),
+                ("created_at", models.DateTimeField(auto_now_add=True, db_index=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="User",
             fields=[
                 (
@@ -194,6 +211,14 @@ class Migration(migrations.Migration):
                 ),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("finished_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "compared_when",
+                    models.CharField(
+                        blank=True,
+                        help_text="Its state when its labels were last compared with predictions",
+                        max_length=10,
+                    ),
+                ),
                 (
                     "created_by",
                     models.ForeignKey(
@@ -629,6 +654,14 @@ class Migration(migrations.Migration):
                     "cell_probabilities",
                     models.JSONField(
                         default=list, help_text="A row per cell, in the classifier's class order"
+                    ),
+                ),
+                (
+                    "label_gap",
+                    models.PositiveSmallIntegerField(
+                        blank=True,
+                        help_text="Steps from the Atlas's or a sheet's label; empty until compared",
+                        null=True,
                     ),
                 ),
                 (
@@ -1399,6 +1432,24 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("cohort", "folded_name"), name="one_patient_per_cohort"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="prediction",
+            index=models.Index(
+                condition=models.Q(("uncertain", True)), fields=["classifier", "confidence"], name="uncertain"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="prediction",
+            index=models.Index(
+                condition=models.Q(("label_gap__gt", 0)),
+                fields=["classifier", "-label_gap", "-confidence"],
+                name="disagreeing",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="prediction",
+            index=models.Index(condition=models.Q(("label_gap", None)), fields=["id"], name="uncompared"),
         ),
         migrations.AddConstraint(
             model_name="prediction",
