@@ -7,6 +7,7 @@ from typing import Any
 import dj_database_url
 from django.utils.functional import SimpleLazyObject
 
+from atlas.uploads.limits import MAX_REQUEST_FILES
 from markerlens.api_settings import REST_FRAMEWORK, SPECTACULAR_SETTINGS  # noqa: F401
 from markerlens.home import home_folder, secret_key
 
@@ -98,6 +99,10 @@ STORAGES: dict[str, dict[str, Any]] = {
     "default": {"BACKEND": "markerlens.storage.AtomicFileStorage", "OPTIONS": {"location": HOME / "files"}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
+FILE_UPLOAD_HANDLERS = ["atlas.uploads.spooling.SpoolingHandler"]
+DATA_UPLOAD_MAX_NUMBER_FILES = MAX_REQUEST_FILES
+DATA_UPLOAD_MAX_NUMBER_FIELDS = MAX_REQUEST_FILES + 100  # Each file may come with its path.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20
 
 BROKER_FOLDER = None if os.environ.get("REDIS_URL") else HOME / "broker"
 CELERY_BROKER_URL = os.environ.get("REDIS_URL") or "filesystem://"

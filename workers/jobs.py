@@ -14,6 +14,7 @@ SERVICES = {
     "catch_up": "atlas.analysis.catch_up.catch_up_job",
     "screen": "screening.runs.service.screen_job",
     "sync": "atlas.sync.service.sync_job",
+    "upload": "atlas.uploads.loading.upload_job",
 }
 
 

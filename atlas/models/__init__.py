@@ -8,6 +8,7 @@ from atlas.models.ledger import Job, Priority, State
 from atlas.models.people import ApiToken, LoginAttempt, Role, User
 from atlas.models.proteins import Antibody, Protein, Synonym, Target
 from atlas.models.reviews import Review
+from atlas.models.uploads import Upload, UploadFile
 
 __all__ = [
     "Analysis",
@@ -41,5 +42,7 @@ __all__ = [
     "Task",
     "Tissue",
     "TissueImage",
+    "Upload",
+    "UploadFile",
     "User",
 ]
