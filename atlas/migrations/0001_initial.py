@@ -1331,6 +1331,90 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Upload",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("sheet_path", models.CharField(max_length=500)),
+                ("rows", models.PositiveIntegerField()),
+                (
+                    "defaults",
+                    models.JSONField(
+                        default=dict, help_text="Values for columns that the sheet leaves empty"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "batch",
+                    models.OneToOneField(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="upload",
+                        to="atlas.batch",
+                    ),
+                ),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "job",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="atlas.job",
+                    ),
+                ),
+                (
+                    "sheet",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="atlas.blob"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="UploadFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path", models.CharField(max_length=500)),
+                ("problem", models.TextField(blank=True)),
+                (
+                    "blob",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="atlas.blob",
+                    ),
+                ),
+                (
+                    "upload",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="files",
+                        to="atlas.upload",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Cell",
             fields=[
                 (
@@ -1619,6 +1703,19 @@ class Migration(migrations.Migration):
             model_name="analysis",
             constraint=models.UniqueConstraint(
                 fields=("core", "recipe"), name="one_analysis_per_core_recipe"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="uploadfile",
+            constraint=models.UniqueConstraint(fields=("upload", "path"), name="one_upload_file_per_path"),
+        ),
+        migrations.AddConstraint(
+            model_name="uploadfile",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    ("blob__isnull", False), models.Q(("problem", ""), _negated=True), _connector="OR"
+                ),
+                name="refused_upload_file_has_problem",
             ),
         ),
     ]
