@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import chain, islice
 from typing import IO
 
+import numpy as np
 import pandas as pd
 
 from atlas.errors import InputError
@@ -13,7 +14,7 @@ from atlas.tabular.formulas import original_text
 from atlas.tabular.header import fold_title
 from atlas.tabular.rows import NumberedRows, numbered_rows
 
-# Rows are turned into columns this many at a time, so that memory holds each repeated text once.
+# Rows are turned into columns this many at a time, and a chunk holds each repeated text once.
 CHUNK_ROWS = 2000
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060")) | {0xA0: " ", 0x202F: " "}
 
@@ -42,22 +43,27 @@ def read_table(
 
     lines: list[int] = []
     fitted = _fitted_rows(rows, width=len(names), name=name, lines=lines, report=report)
-    columns: dict[int, list[str]] = {place: [] for place, column in enumerate(names) if column}
+    columns = {place: [np.empty(0, dtype=object)] for place, column in enumerate(names) if column}
     while cells := list(chain.from_iterable(islice(fitted, CHUNK_ROWS))):
         for place, column in columns.items():
-            column += _clean_column(cells[place :: len(names)])
+            column.append(_clean_column(cells[place :: len(names)]))
     frame = pd.DataFrame(
-        {names[place]: column for place, column in columns.items()},
+        {names[place]: np.concatenate(column) for place, column in columns.items()},
         index=pd.Index(lines, dtype=int, name="line"),
         dtype=str,
+        copy=False,
     )
-    for filler in (dict.fromkeys(columns, ""), titles):
-        matching = frame
-        for place in columns:
-            matching = matching[matching[names[place]] == filler[place]]
-        frame = frame.drop(index=matching.index) if len(matching) else frame
-    frame.attrs["titles"] = {names[place]: titles[place] for place in columns}
+    written = {names[place]: titles[place] for place in columns}
+    frame = _without_row(_without_row(frame, written), dict.fromkeys(written, ""))
+    frame.attrs["titles"] = written
     return frame
+
+
+def _without_row(frame: pd.DataFrame, row: dict[str, str]) -> pd.DataFrame:
+    matching = frame
+    for column, text in row.items():
+        matching = matching[matching[column] == text]
+    return frame.drop(index=matching.index) if len(matching) else frame
 
 
 def _fitted_rows(
@@ -80,11 +86,11 @@ def _fitted_rows(
         yield cells
 
 
-def _clean_column(cells: list[str]) -> Iterator[str]:
+def _clean_column(cells: list[str]) -> np.ndarray:
     joined = "".join(cells)
     texts = list(map(str.strip if joined.isascii() and "'" not in joined else _clean, cells))
     first_seen: dict[str, str] = {}
-    return map(first_seen.setdefault, texts, texts)
+    return np.fromiter(map(first_seen.setdefault, texts, texts), dtype=object, count=len(texts))
 
 
 def _clean(text: str) -> str:

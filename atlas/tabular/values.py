@@ -74,9 +74,10 @@ def parse_numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
 
 
 def _numbers(texts: list[str]) -> np.ndarray:
-    if "_" not in "".join(texts):
+    joined = "\n".join(texts)
+    if "_" not in joined and joined.count("\n") < len(texts):
         with suppress(ValueError):  # Most columns are plain, and need no second look.
-            return np.array([text.replace(",", ".") or "nan" for text in texts], dtype=float)
+            return np.array([text or "nan" for text in joined.replace(",", ".").split("\n")], dtype=float)
     return np.array([_number(text) for text in texts], dtype=float)
 
 
