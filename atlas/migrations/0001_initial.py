@@ -54,6 +54,33 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="ProteinMap",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "points",
+                    models.JSONField(
+                        help_text="Each has protein (its id), gene, name, x and y (0 to 1), cluster, fields and patterns"
+                    ),
+                ),
+                (
+                    "clusters",
+                    models.JSONField(
+                        help_text="Each has cluster (from 1), name, proteins and patterns (shares)"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+            ],
+            options={
+                "ordering": ["pk"],
+            },
+        ),
+        migrations.CreateModel(
             name="User",
             fields=[
                 (
@@ -364,6 +391,17 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
                         to="atlas.blob",
+                    ),
+                ),
+                (
+                    "replaced",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="What a rollback restores",
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="atlas.classifier",
                     ),
                 ),
             ],
@@ -1138,6 +1176,21 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("probabilities", models.JSONField(help_text="By class")),
+                (
+                    "cell_probabilities",
+                    models.JSONField(default=list, help_text="Of a field: a row per cell"),
+                ),
+                (
+                    "analysis",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="If given, the score does not hold for another region or mask",
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="atlas.analysis",
+                    ),
+                ),
                 (
                     "classifier",
                     models.ForeignKey(
