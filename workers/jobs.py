@@ -11,6 +11,9 @@ from atlas.work import leases
 from atlas.work.jobs import progress_of
 
 SERVICES = {
+    "activate": "atlas.training.versions.activation_job",
+    "protein_map": "atlas.training.protein_map.protein_map_job",
+    "train": "atlas.training.service.training_job",
     "catch_up": "atlas.analysis.catch_up.catch_up_job",
     "screen": "screening.runs.service.screen_job",
     "sync": "atlas.sync.service.sync_job",

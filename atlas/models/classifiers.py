@@ -25,6 +25,9 @@ class Classifier(models.Model):
     classes = models.JSONField()
     card = models.JSONField(default=dict, help_text="Features, training set and cross-validation")
     active = models.BooleanField(default=False)
+    replaced = models.ForeignKey(
+        "self", models.SET_NULL, null=True, blank=True, related_name="+", help_text="What a rollback restores"
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -41,10 +44,19 @@ class Classifier(models.Model):
 
 
 class HeldOutScore(AboutImage):
-    """What a classifier said of a training image in the fold that left it out."""
+    """What a classifier said of an image of a training protein, in the fold that left the protein out."""
 
     classifier = models.ForeignKey(Classifier, models.CASCADE, related_name="held_out_scores")
+    analysis = models.ForeignKey(
+        Analysis,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="If given, the score does not hold for another region or mask",
+    )
     probabilities = models.JSONField(help_text="By class")
+    cell_probabilities = models.JSONField(default=list, help_text="Of a field: a row per cell")
 
     class Meta(AboutImage.Meta):
         constraints = [
@@ -93,3 +105,19 @@ class Prediction(models.Model):
 
     def __str__(self) -> str:
         return self.label
+
+
+class ProteinMap(models.Model):
+    """Proteins laid out and clustered by the features of their fields. The newest is the one shown."""
+
+    points = models.JSONField(
+        help_text="Each has protein (its id), gene, name, x and y (0 to 1), cluster, fields and patterns"
+    )
+    clusters = models.JSONField(help_text="Each has cluster (from 1), name, proteins and patterns (shares)")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"map of {len(self.points):,} proteins"

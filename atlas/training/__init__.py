@@ -1,0 +1,1 @@
+"""Training from stored features, and the versions of classifiers. docs/training.md describes both."""

@@ -1,0 +1,86 @@
+"""Activates, rolls back, exports and imports classifiers."""
+
+from typing import Any, BinaryIO
+
+from django.db import transaction
+from django.utils.text import slugify
+
+from atlas.analysis.classifiers import active_classifiers, load_model, scorer_fingerprint
+from atlas.analysis.predictions import predict_missing
+from atlas.blobs import store_bytes
+from atlas.errors import InputError, LimitError
+from atlas.models import Classifier, Job, Task
+from atlas.training.request import MAX_NAME_LENGTH
+from atlas.work.jobs import Progress, no_progress
+from imaging.learning.model_file import Model, ModelError
+from imaging.versions import CORE_ANALYSIS_VERSION
+
+MAX_FILE_BYTES = 1 << 30
+
+
+def activate(classifier: Classifier, *, rollback: bool = False, progress: Progress = no_progress) -> int:
+    """Predicts first and switches then, so that no screen finds scores missing. Returns how many it made."""
+    check_usable(classifier)
+    predicted = predict_missing(classifiers=[classifier], progress=progress)
+    with transaction.atomic():
+        versions = Classifier.objects.filter(task=classifier.task)
+        before = next((row for row in versions.select_for_update().only("active") if row.active), None)
+        if before != classifier:
+            versions.filter(active=True).update(active=False, **({"replaced": None} if rollback else {}))
+            versions.filter(pk=classifier.pk).update(
+                active=True, **({} if rollback else {"replaced": before})
+            )
+    classifier.refresh_from_db(fields=["active", "replaced"])
+    # Workers may have finished images in between.
+    return predicted + predict_missing(classifiers=[classifier])
+
+
+def activation_job(job: Job, progress: Progress) -> dict[str, Any]:
+    classifier = Classifier.objects.get(pk=job.arguments["classifier"])
+    predicted = activate(classifier, rollback=job.arguments["rollback"], progress=progress)
+    return {"classifier": classifier.pk, "predicted": predicted}
+
+
+def previous_classifier(task: str) -> Classifier:
+    """The one that a rollback returns to."""
+    if task not in Task.values:
+        raise InputError(f"The task must be one of {', '.join(Task.values)}, not {task!r}")
+    active = active_classifiers()[task]
+    if active.replaced is None:
+        raise InputError(f"There is nothing to roll back to: no classifier came before {active}")
+    return active.replaced
+
+
+def check_usable(classifier: Classifier) -> None:
+    """Raises InputError if this version of Markerlens does not measure what the classifier needs."""
+    if classifier.file_id is None and classifier.fingerprint != scorer_fingerprint(CORE_ANALYSIS_VERSION):
+        raise InputError(f"{classifier} was part of an earlier version of Markerlens")
+    if classifier.file_id:
+        load_model(classifier.file_id)
+
+
+def export_classifier(classifier: Classifier) -> tuple[str, bytes]:
+    """A name for the file, and its content."""
+    if classifier.file is None:
+        raise InputError(f"{classifier} is a rule built into Markerlens, so it has no file")
+    return f"{slugify(classifier.name) or classifier.task}.onnx", classifier.file.read()
+
+
+def import_classifier(stream: BinaryIO) -> tuple[Classifier, bool]:
+    """The classifier, and whether it is new here. Importing never activates."""
+    data = stream.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise LimitError(f"The file is larger than the limit of {MAX_FILE_BYTES >> 20:,} MB")
+    try:
+        return store_model(Model.from_bytes(data))
+    except ModelError as error:
+        raise InputError(str(error)) from error
+
+
+def store_model(model: Model) -> tuple[Classifier, bool]:
+    active_classifiers()  # The built-ins come first, so that there is always one to return to.
+    file = store_bytes(model.data, extension="onnx")
+    described = {"name": model.name[:MAX_NAME_LENGTH], "classes": list(model.classes), "card": model.card}
+    return Classifier.objects.get_or_create(
+        task=model.task, fingerprint=file.sha256, defaults={"file": file, **described}
+    )
