@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -66,7 +66,7 @@ def _from_separate_files(
     planes, pixel_size, depth = {}, None, 1
     for role in filter(file_by_role.__contains__, ROLES):
         name = file_by_role[role]
-        picture = _read(name, files[name], 1)
+        picture = _planar_as_depth(_read(name, files[name], 1))
         plane = _only_channel(picture)
         if plane is None:
             raise ImageError(f"{PurePath(name).name} is named as one channel, but shows several; rename it")
@@ -82,6 +82,16 @@ def _from_separate_files(
     return Channels(planes, pixel_size, depth)
 
 
+def _planar_as_depth(picture: Picture) -> Picture:
+    """tifffile saves a z-stack of three or four planes as planar RGB. A tint has a blank or a repeated plane."""
+    planes = np.moveaxis(picture.pixels, 2, 0)
+    if not (picture.is_colour and picture.is_planar and all(map(np.any, planes))) or np.array_equal(
+        *planes[:2]
+    ):
+        return picture
+    return replace(picture, pixels=np.fmax.reduce(planes)[..., None], projected_planes=len(planes))
+
+
 def _only_channel(picture: Picture) -> np.ndarray | None:
     """The plane of a file that is named as one channel, or None if it shows several."""
     pixels = picture.pixels
@@ -89,8 +99,6 @@ def _only_channel(picture: Picture) -> np.ndarray | None:
         return pixels[..., 0]
     if not picture.is_colour:
         return None
-    if picture.is_planar:  # One tinted channel, or three planes of depth that a program took for colours.
-        return np.fmax.reduce(pixels, axis=2)
     tint = tint_of(pixels, sample_side=128)
     if tint is not None:
         return untint(pixels, tint)

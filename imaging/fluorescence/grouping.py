@@ -15,6 +15,7 @@ _MOST_SUFFIX_WORDS = 3  # "Alexa Fluor 488"
 _SEVERAL_COLOURS = re.compile(f"({_GAP}({'|'.join(COLOURS)})){{2}}$", re.IGNORECASE)  # An Atlas composite.
 _IMAGEJ_SPLIT = re.compile(r"(C\d)-(.+)")
 _WELL = re.compile(f"(.+?){_GAP}([A-P])\\d\\d?", re.IGNORECASE)
+_SERIAL = re.compile(f"(.+?){_GAP}(\\d+)")
 
 
 def strip_ending(name: str) -> str:
@@ -44,12 +45,13 @@ def group_fields(paths: Iterable[PurePath]) -> dict[PurePath, list[PurePath]]:
     `dapi.tif` and `gfp.tif`, are one field named after their folder.
     """
     files = sorted(set(paths))
-    plates = _plates(files)
+    plates, series = _plates(files), _series(files)
     by_stem: dict[tuple[PurePath, str], list[PurePath]] = defaultdict(list)
     for path in files:
         stem, suffix = split_channel(path.name)
         is_well = (path.parent, stem) in plates and re.fullmatch(r"c\d+", suffix, re.IGNORECASE)
-        by_stem[path.parent, strip_ending(path.name) if is_well else stem].append(path)
+        is_serial = (path.parent, stem) in series and suffix.isdigit()
+        by_stem[path.parent, strip_ending(path.name) if is_well or is_serial else stem].append(path)
     groups: dict[PurePath, list[PurePath]] = defaultdict(list)
     for (folder, stem), members in by_stem.items():
         for name, path in _name_members(stem or folder.name or "field", members):
@@ -75,6 +77,12 @@ def _plates(files: list[PurePath]) -> set[tuple[PurePath, str]]:
     """The stems that are followed by a well outside row C, so that their `C1` is no channel."""
     wells = ((path.parent, _WELL.fullmatch(strip_ending(path.name))) for path in files)
     return {(folder, well[1]) for folder, well in wells if well and well[2].upper() != "C"}
+
+
+def _series(files: list[PurePath]) -> set[tuple[PurePath, str]]:
+    """The stems that are followed by a number that is no wavelength, so that their `488` is none either."""
+    numbered = ((path.parent, _SERIAL.fullmatch(strip_ending(path.name))) for path in files)
+    return {(folder, match[1]) for folder, match in numbered if match and not is_channel_word(match[2])}
 
 
 def _name_members(stem: str, members: list[PurePath]) -> Iterator[tuple[str, PurePath]]:

@@ -99,6 +99,8 @@ class TiffFile:
         planes, depth, height, width, samples = self._first.shaped
         if depth > 1:
             raise ImageError("the TIFF is stored as a volume; save it with one page per plane")
+        if page.nbytes != self._first.nbytes:  # The limits were checked on the first page.
+            raise ImageError("the TIFF's pages differ in size")
         pixels = page.asarray(maxworkers=1).reshape(planes, height, width, samples)
         pixels = np.moveaxis(pixels[..., 0], 0, 2) if planes > 1 else pixels[0]
         return pixels.astype(np.uint8) * 255 if pixels.dtype == bool else pixels
