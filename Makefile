@@ -21,7 +21,7 @@ requirements: $(VENV)/installed-for-development
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
 		--custom-compile-command "make requirements" pyproject.toml -o requirements.txt
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
-		--custom-compile-command "make requirements" pyproject.toml --extra test --extra lint \
+		--custom-compile-command "make requirements" pyproject.toml --extra server --extra test --extra lint \
 		--constraint requirements.txt -o requirements-dev.txt
 
 $(VENV)/installed: pyproject.toml requirements.txt

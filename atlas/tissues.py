@@ -53,14 +53,14 @@ DEFAULT_NORMALS: dict[str, Normals] = {
 CANCERS = tuple(DEFAULT_NORMALS)
 
 NORMAL_TISSUES = (
-    "adipose tissue", "adrenal gland", "appendix", "bone marrow", "breast", "bronchus", "cartilage", "caudate",
-    "cerebellum", "cerebral cortex", "cervix", "choroid plexus", "colon", "dorsal raphe", "duodenum", "endometrium",
-    "epididymis", "esophagus", "eye", "fallopian tube", "gallbladder", "hair", "heart muscle", "hippocampus",
-    "hypothalamus", "kidney", "lactating breast", "liver", "lung", "lymph node", "nasopharynx", "oral mucosa",
-    "ovary", "pancreas", "parathyroid gland", "pituitary gland", "placenta", "prostate", "rectum", "retina",
-    "salivary gland", "seminal vesicle", "skeletal muscle", "skin", "small intestine", "smooth muscle",
-    "soft tissue", "sole of foot", "spleen", "stomach", "substantia nigra", "testis", "thymus", "thyroid gland",
-    "tonsil", "urinary bladder", "vagina",
+    "adipose tissue", "adrenal gland", "appendix", "bone marrow", "breast", "bronchus", "cartilage",
+    "caudate", "cerebellum", "cerebral cortex", "cervix", "choroid plexus", "colon", "dorsal raphe",
+    "duodenum", "endometrium", "epididymis", "esophagus", "eye", "fallopian tube", "gallbladder", "hair",
+    "heart muscle", "hippocampus", "hypothalamus", "kidney", "lactating breast", "liver", "lung",
+    "lymph node", "nasopharynx", "oral mucosa", "ovary", "pancreas", "parathyroid gland", "pituitary gland",
+    "placenta", "prostate", "rectum", "retina", "salivary gland", "seminal vesicle", "skeletal muscle",
+    "skin", "small intestine", "smooth muscle", "soft tissue", "sole of foot", "spleen", "stomach",
+    "substantia nigra", "testis", "thymus", "thyroid gland", "tonsil", "urinary bladder", "vagina",
 )  # fmt: skip
 
 # The words for a site, with its normal tissue and its commonest cancer.

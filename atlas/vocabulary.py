@@ -12,9 +12,10 @@ UNGRADED_LEVELS = ("", "ascending", "descending", "not representative")
 # Locations that belong to none of the ten patterns.
 RARE_LOCATIONS = (
     "acrosome", "aggresome", "annulus", "basal body", "calyx", "cleavage furrow", "connecting piece",
-    "cytokinetic bridge", "end piece", "equatorial segment", "flagellar centriole", "kinetochore", "mid piece",
-    "midbody", "midbody ring", "mitotic chromosome", "mitotic spindle", "perinuclear theca", "primary cilium",
-    "primary cilium tip", "primary cilium transition zone", "principal piece", "rods & rings",
+    "cytokinetic bridge", "end piece", "equatorial segment", "flagellar centriole", "kinetochore",
+    "mid piece", "midbody", "midbody ring", "mitotic chromosome", "mitotic spindle", "perinuclear theca",
+    "primary cilium", "primary cilium tip", "primary cilium transition zone", "principal piece",
+    "rods & rings",
 )  # fmt: skip
 
 _ABSENT = dict.fromkeys(("na", "n/a"), "")

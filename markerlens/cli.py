@@ -30,6 +30,10 @@ COMMANDS = {
         "user": "Add people, and set roles and passwords",
         "worker": "Run one kind of worker, or the scheduler, for a server",
         "token": "Create, list and revoke API tokens",
+        "backup": "Copy the database and the stored files into a folder",
+        "restore": "Fill an empty installation from a backup, or move to PostgreSQL",
+        "verify": "Check stored files against their hashes",
+        "health": "Check that the database, the broker and the storage answer",
     },
 }
 DJANGO_COMMANDS_ON_DATA = {"changepassword", "createsuperuser", "dbshell", "dumpdata", "loaddata", "shell"}

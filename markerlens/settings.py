@@ -25,6 +25,12 @@ ALLOWED_HOSTS = [
     "[::1]",
     *os.environ.get("MARKERLENS_HOSTS", "").replace(",", " ").split(),
 ]
+# A server with a name is taken to stand behind a proxy that speaks HTTPS.
+if os.environ.get("MARKERLENS_HTTPS", "1" if os.environ.get("MARKERLENS_HOSTS") else "0") != "0":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -41,6 +47,8 @@ INSTALLED_APPS = [
     "workers",
 ]
 MIDDLEWARE = [
+    "workers.health.answer_probes",
+    "markerlens.request_log.log_requests",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -99,13 +107,18 @@ STORAGES: dict[str, dict[str, Any]] = {
     "default": {"BACKEND": "markerlens.storage.AtomicFileStorage", "OPTIONS": {"location": HOME / "files"}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
+if bucket := os.environ.get("MARKERLENS_S3_BUCKET"):
+    STORAGES["default"] = {
+        "BACKEND": "markerlens.bucket.BucketStorage",
+        "OPTIONS": {"bucket_name": bucket, "endpoint_url": os.environ.get("MARKERLENS_S3_URL") or None},
+    }
 FILE_UPLOAD_HANDLERS = ["atlas.uploads.spooling.SpoolingHandler"]
 DATA_UPLOAD_MAX_NUMBER_FILES = MAX_REQUEST_FILES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = MAX_REQUEST_FILES + 100  # Each file may come with its path.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20
 
 BROKER_FOLDER = None if os.environ.get("REDIS_URL") else HOME / "broker"
-CELERY_BROKER_URL = os.environ.get("REDIS_URL") or "filesystem://"
+CELERY_BROKER_URL = os.environ.get("REDIS_URL") or "filesystem://localhost"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
     {
         "data_folder_in": str(BROKER_FOLDER / "messages"),
@@ -123,7 +136,6 @@ CELERY_TASK_ACKS_LATE = True
 CELERY_TASK_REJECT_ON_WORKER_LOST = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
 
 # A worker that has not renewed its lease for this long is taken for dead.
@@ -132,8 +144,25 @@ LEASE_SECONDS = float(os.environ.get("MARKERLENS_LEASE_SECONDS", "45"))
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "fmt": ["levelname", "name", "process", "message"],
+            "rename_fields": {"levelname": "level", "name": "logger"},
+            "timestamp": True,
+        },
+    },
+    "handlers": {
+        "console": {
+            "class": "logging.StreamHandler",
+            "formatter": os.environ.get("MARKERLENS_LOG_FORMAT", "plain"),
+        }
+    },
     "root": {"handlers": ["console"], "level": os.environ.get("MARKERLENS_LOG_LEVEL", "WARNING").upper()},
-    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+    "loggers": {
+        "django.request": {"level": "ERROR"},
+        "waitress.queue": {"level": "ERROR"},
+        "celery": {"level": "WARNING"},
+    },
 }

@@ -1,8 +1,10 @@
 """The Celery app. Messages only wake workers: the database says what is to be done."""
 
 import os
+from typing import Any
 
 from celery import Celery
+from celery.signals import setup_logging
 
 from atlas.work.wake import JOBS
 
@@ -18,3 +20,8 @@ app.conf.beat_max_loop_interval = SWEEP_SECONDS
 app.conf.beat_schedule = {
     SWEEP: {"task": SWEEP, "schedule": SWEEP_SECONDS, "options": {"queue": JOBS, "expires": SWEEP_SECONDS}}
 }
+
+
+@setup_logging.connect
+def keep_djangos_logging(**_: Any) -> None:
+    """Celery leaves logging alone if this signal has a receiver."""

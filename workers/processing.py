@@ -2,9 +2,11 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
-from django.db.models import Count
+from django import db
+from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 from kombu.exceptions import OperationalError
 
@@ -12,6 +14,7 @@ from atlas.errors import MarkerlensError
 from atlas.models import Analysis, State
 from atlas.models.ledger import OPEN_STATES
 from atlas.offline.pool import available_cores
+from atlas.work.attempts import OUTAGE_PATIENCE_SECONDS
 from atlas.work.jobs import Progress, no_progress
 from atlas.work.wake import ANALYSES, broker_connection
 from workers.ledger import sweep_ledger
@@ -41,7 +44,7 @@ def process_pending(*, jobs: int | None = None, progress: Progress = no_progress
     total = fewest = open_rows.count()
     with supervising([ANALYSES, "--concurrency", str(min(jobs or available_cores(), total))]) as supervisor:
         polls = 0
-        while left := open_rows.count():
+        while left := _count_patiently(open_rows):
             if left < fewest:
                 fewest, supervisor.restarts = left, 0
             if supervisor.restarts > RESTARTS_WITHOUT_PROGRESS:
@@ -50,7 +53,8 @@ def process_pending(*, jobs: int | None = None, progress: Progress = no_progress
             progress(1 - left / total, f"Analysing: {left:,} images to go")
             if (polls := polls + 1) % POLLS_PER_SWEEP == 0:
                 supervisor.restart_ended()
-                sweep_ledger()
+                with suppress(db.OperationalError, db.InterfaceError):
+                    sweep_ledger()
             time.sleep(POLL_SECONDS)
     finished = Analysis.objects.filter(finished_at__gte=started)
     refused = finished.exclude(state=State.OK).select_related("field", "core").order_by("state", "pk")
@@ -58,3 +62,14 @@ def process_pending(*, jobs: int | None = None, progress: Progress = no_progress
         Counter(dict(finished.values_list("state").annotate(Count("pk")).order_by())),
         [f"{row.image.name}: {row.state}: {row.reason}" for row in refused],
     )
+
+
+def _count_patiently(rows: QuerySet[Analysis]) -> int:
+    """Outlasts a restart of the database."""
+    for _ in range(OUTAGE_PATIENCE_SECONDS):
+        try:
+            return rows.count()
+        except (db.OperationalError, db.InterfaceError):
+            db.connection.close()
+            time.sleep(1)
+    return rows.count()

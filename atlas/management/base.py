@@ -56,6 +56,12 @@ class Command(BaseCommand):
         if len(problems) > LISTED_PROBLEMS:
             self.stderr.write(f"... and {len(problems) - LISTED_PROBLEMS:,} more")
 
+    def fail_on(self, problems: Sequence[str], summary: str) -> None:
+        """If there are problems, lists them and exits non-zero with their number and the summary."""
+        self.list_problems(problems)
+        if problems:
+            raise CommandError(f"{len(problems):,} {summary}")
+
     def describe_batch(self, batch: Batch, items: Sequence[BatchItem]) -> None:
         """A line of counts, the batch's notes, and the reason for each item that did not simply load."""
         counts = ", ".join(f"{number:,} {outcome}" for outcome, number in batch.counts.items())

@@ -10,6 +10,7 @@ import pandas as pd
 from atlas.errors import InputError
 from atlas.sheets.sources import FileSource, as_path
 from atlas.tabular import parse_condition
+from atlas.tabular.header import HeaderNotFoundError, fold_title
 from atlas.tabular.rows import numbered_rows
 from imaging.fluorescence.grouping import strip_ending
 
@@ -35,6 +36,8 @@ def read_grid(stream: IO[bytes], *, name: str, header_has: tuple[str, str]) -> p
     """A map drawn as the array's grid, as a row per position. A spot reads like "P07 tumour"."""
     rows = numbered_rows(stream, name=name, header_has=header_has)
     _, header = next(rows)
+    if tuple(map(fold_title, header[1:3])) != header_has:
+        raise HeaderNotFoundError(f"{name} is not the map of an array")
     spots = [
         (line, f"{cells[0].strip()}-{column.strip()}", *_patient_and_condition(spot.strip()))
         for line, cells in rows

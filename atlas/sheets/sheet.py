@@ -1,7 +1,7 @@
 """Reads a sample sheet or an array map, and finds each row's files."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath, PurePosixPath
 from typing import IO
@@ -42,14 +42,19 @@ class SheetRow:
 
 @dataclass(frozen=True)
 class Sheet:
+    """`unreadable` has the reader's message for each row that does not fit the header."""
+
     name: str
     table: pd.DataFrame
+    unreadable: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self.table) > MAX_SHEET_ROWS:
             raise LimitError(f"{self.name} has more than the limit of {MAX_SHEET_ROWS:,} rows: split it")
         if self.table.empty:
-            raise InputError(f"{self.name} has a header but no rows")
+            raise InputError(
+                self.unreadable[0] if self.unreadable else f"{self.name} has a header but no rows"
+            )
 
     @property
     def subject(self) -> str:
@@ -71,7 +76,7 @@ class Sheet:
         for column, value in defaults.items():
             if value:
                 table[column] = table[column].replace("", value) if column in table else value
-        return Sheet(self.name, table)
+        return replace(self, table=table)
 
     def require_columns(self) -> None:
         """Storing needs these; analysing alone does not."""
@@ -91,6 +96,9 @@ class Sheet:
                 )
             except (InputError, ImageError, OSError) as error:
                 yield SheetRow(line, cells, cells[self.subject], problem=str(error))
+        for message in self.unreadable:
+            line, _, problem = message.removeprefix(f"{self.name}, line ").partition(": ")
+            yield SheetRow(int(line), {}, "", problem=problem)
 
     def _locate(
         self, cells: dict[str, str], source: FileSource, cores: CoreFinder
@@ -110,12 +118,15 @@ class Sheet:
 
 
 def read_sheet(stream: IO[bytes], *, name: str) -> Sheet:
-    readers = [partial(read_table, header_has=[column]) for column in SUBJECT_COLUMNS]
+    unreadable: list[str] = []
+    readers = [
+        partial(read_table, header_has=[column], report=unreadable.append) for column in SUBJECT_COLUMNS
+    ]
     readers += [partial(read_grid, header_has=titles) for titles in (("1", "2"), ("a", "b"))]
     for read in readers:
         stream.seek(0)
         try:
-            return Sheet(name, read(stream, name=name))
+            return Sheet(name, read(stream, name=name), tuple(unreadable))
         except HeaderNotFoundError:
             continue
     raise NotASheetError(f"{name} is not a sample sheet: it has no `image`, `field` or `position` column")

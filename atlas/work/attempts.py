@@ -15,7 +15,7 @@ from atlas.work.leases import Row
 from imaging.errors import ImageError
 
 OUTAGE_PAUSE_SECONDS = 5
-OUTAGE_PATIENCE_SECONDS = 60
+OUTAGE_PATIENCE_SECONDS = 300
 _DISK_OUTAGES = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.ESTALE}
 
 logger = logging.getLogger(__name__)
@@ -52,9 +52,12 @@ def work_off(
 
 
 def attempt(row: Row, action: Callable[[Row], None]) -> None:
+    started = time.monotonic()
     try:
         with leases.renewing(row):
             action(row)
+        seconds = round(time.monotonic() - started, 3)
+        logger.info("Finished", extra={"work": type(row).__name__, "id": row.pk, "seconds": seconds})
     except leases.LeaseLostError:
         logger.info("%s %s went to another worker", type(row).__name__, row.pk)
     except NotYetError as wait:

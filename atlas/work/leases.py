@@ -65,7 +65,7 @@ def put_back(row: Work, reason: str, *, seconds: float, counts_as_attempt: bool)
         fail(row, reason)
         return
     attempts = row.attempts if counts_as_attempt else row.attempts - 1
-    later = Now() + timedelta(seconds=seconds)
+    later = Now() + timedelta(seconds=seconds) if seconds else None
     held(row).update(state=State.PENDING, reason=reason, attempts=attempts, not_before=later, **_UNLEASED)
 
 

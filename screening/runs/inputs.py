@@ -120,6 +120,6 @@ def _targets(scope: Scope) -> pd.DataFrame:
     grades = dict(
         summaries.exclude(reliability="").order_by("release_rank").values_list("protein", "reliability")
     )
-    from_tables = targets["protein_id"].map(grades).fillna("")
+    from_tables = targets["protein_id"].map(lambda protein: grades.get(protein, ""))
     targets["reliability"] = targets["reliability"].mask(targets["reliability"] == "", from_tables)
     return targets

@@ -91,7 +91,7 @@ def test_a_review_outranks_the_prediction_and_a_flag():
 def test_cohorts_are_never_pooled():
     make_protein("A", cohort="One", cancer=3)
     make_protein("A", cohort="Two")
-    with pytest.raises(InputError, match="Several cohorts.*One, Two"):
+    with pytest.raises(InputError, match=r"Several cohorts.*One, Two"):
         run(cancer="colorectal cancer")
     assert [result(run(cohort=name), "A").call for name in ("one", "two")] == ["candidate", "no_evidence"]
 

@@ -2,7 +2,6 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import CommandError
 from django.utils import timezone
 
 from atlas.errors import InputError
@@ -93,8 +92,6 @@ class Command(base.Command):
             notes=table.notes,
         )
         write_outputs(outcome, scores, context, out)
-        self.list_problems(table.problems)
         calls = outcome.results["call"].value_counts().to_dict()
         self.say(options.describe_screen(calls, all_left_out(outcome, context), list(table.notes), out))
-        if table.problems:
-            raise CommandError(f"{len(table.problems):,} rows could not be read; the rest were screened")
+        self.fail_on(table.problems, "rows could not be read; the rest were screened")

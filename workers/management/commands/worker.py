@@ -1,8 +1,9 @@
-import logging
 import signal
+import warnings
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
+from celery.exceptions import SecurityWarning
 from django.db import connections
 from django.utils.module_loading import import_string
 
@@ -36,26 +37,17 @@ class Command(base.Command):
     def handle(self, *, kind: str, concurrency: int | None, supervised: bool, **_: Any) -> None:
         create_broker_folders()
         if supervised:
+            warnings.simplefilter("ignore", SecurityWarning)  # It runs as whoever ran the command.
             end_with_parent(signal.SIGTERM if kind == BEAT else signal.SIGQUIT)
-        level = logging.getLevelName(logging.getLogger().level)
         if kind == BEAT:
             queue_job("catch_up", {}, key="catch_up", priority=Priority.BACKGROUND)
             connections.close_all()
-            app.start(["--quiet", "beat", "--loglevel", level])
+            app.start(["--quiet", "beat"])
             return
         if kind == ANALYSES:
             import_string(ANALYSIS_SERVICE)  # Loaded once, before the fork.
         connections.close_all()
         processes = concurrency or (available_cores() if kind == ANALYSES else JOB_PROCESSES)
-        options = [
-            "--queues",
-            kind,
-            "--hostname",
-            f"{kind}@%h",
-            "--concurrency",
-            str(processes),
-            "--loglevel",
-            level,
-        ]
+        options = ["--queues", kind, "--hostname", f"{kind}@%h", "--concurrency", str(processes)]
         alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
         app.worker_main(["--quiet", "worker", *options, *alone])

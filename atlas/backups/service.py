@@ -1,0 +1,64 @@
+"""Makes a backup, and restores one."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.core.files.storage import default_storage
+from django.db import DEFAULT_DB_ALIAS
+from django.utils import timezone
+
+import markerlens
+from atlas.backups.databases import copy_tables, migrated_file, snapshot_database, snapshot_file
+from atlas.backups.files import copy_files, files_of
+from atlas.errors import InputError
+from atlas.models import Batch, Blob, Classifier, Protein, User
+from atlas.work.jobs import Progress, no_progress
+
+DATABASE_FILE = "markerlens.sqlite3"
+MARKER_FILE = "backup.json"
+
+
+def back_up(folder: Path, *, progress: Progress = no_progress) -> list[str]:
+    """Safe while the server runs. An earlier backup in the folder stands until this one is whole.
+
+    Returns a message for each stored file that is missing or damaged.
+    """
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    marker = folder / MARKER_FILE
+    is_home = folder.resolve() == settings.HOME or (folder / "migration.lock").exists()
+    if is_home or (any(folder.iterdir()) and not marker.exists()):
+        raise InputError(f"{folder} is in use for something else: name an empty folder, or an earlier backup")
+    marker.touch()
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        draft = Path(scratch, DATABASE_FILE)
+        snapshot_database(draft, progress=progress)
+        with migrated_file(draft) as alias:
+            Session.objects.using(alias).all().delete()
+            blobs = Blob.objects.using(alias).all()
+            problems = copy_files(blobs, source=default_storage, target=files_of(folder), progress=progress)
+        draft.replace(folder / DATABASE_FILE)
+    marker.write_text(json.dumps({"markerlens": markerlens.__version__, "made": timezone.now().isoformat()}))
+    return problems
+
+
+def restore(folder: Path, *, progress: Progress = no_progress) -> list[str]:
+    """Fills an empty installation from a backup or an embedded home, and leaves that as it is.
+
+    Returns a message for each file that the folder lacks or holds damaged.
+    """
+    if not (folder / DATABASE_FILE).is_file():
+        raise InputError(f"{folder} is not a finished backup or a Markerlens home: it has no {DATABASE_FILE}")
+    trained = Classifier.objects.filter(built_in=False)
+    if trained.exists() or any(model.objects.exists() for model in (User, Batch, Protein)):
+        raise InputError("This installation already holds data: restore into a new home or an empty database")
+    with tempfile.TemporaryDirectory(dir=settings.HOME) as scratch:
+        copy = Path(scratch, DATABASE_FILE)
+        snapshot_file(folder / DATABASE_FILE, copy)
+        with migrated_file(copy) as alias:
+            blobs = Blob.objects.using(alias).all()
+            problems = copy_files(blobs, source=files_of(folder), target=default_storage, progress=progress)
+            copy_tables(source=alias, target=DEFAULT_DB_ALIAS, progress=progress)
+    return problems
