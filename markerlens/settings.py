@@ -141,6 +141,21 @@ CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
 # A worker that has not renewed its lease for this long is taken for dead.
 LEASE_SECONDS = float(os.environ.get("MARKERLENS_LEASE_SECONDS", "45"))
 
+ATLAS_URL = os.environ.get("MARKERLENS_ATLAS_URL", "").strip()
+ATLAS_EXTRA_HOSTS = os.environ.get("MARKERLENS_ATLAS_EXTRA_HOSTS", "").replace(",", " ").split()
+ATLAS_RATE = float(os.environ.get("MARKERLENS_ATLAS_RATE") or (20 if ATLAS_URL else 5))
+ATLAS_CONTACT = os.environ.get("MARKERLENS_ATLAS_CONTACT", "")
+
+EMAIL_HOST = os.environ.get("MARKERLENS_EMAIL_HOST", "")
+EMAIL_PORT = int(os.environ.get("MARKERLENS_EMAIL_PORT") or 587)
+EMAIL_HOST_USER = os.environ.get("MARKERLENS_EMAIL_USER", "")
+EMAIL_HOST_PASSWORD = os.environ.get("MARKERLENS_EMAIL_PASSWORD", "")
+EMAIL_USE_SSL = EMAIL_PORT == 465
+EMAIL_USE_TLS = not EMAIL_USE_SSL and os.environ.get("MARKERLENS_EMAIL_TLS") != "0"
+EMAIL_TIMEOUT = 30
+DEFAULT_FROM_EMAIL = os.environ.get("MARKERLENS_EMAIL_FROM") or "markerlens@localhost"
+DASHBOARD_URL = os.environ.get("MARKERLENS_DASHBOARD_URL", "").rstrip("/")
+
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

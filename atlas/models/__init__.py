@@ -8,6 +8,7 @@ from atlas.models.ledger import Job, Priority, State
 from atlas.models.people import ApiToken, LoginAttempt, Role, User
 from atlas.models.proteins import Antibody, Protein, Synonym, Target
 from atlas.models.reviews import Review
+from atlas.models.sync import AtlasFile, AtlasPace
 from atlas.models.uploads import Upload, UploadFile
 
 __all__ = [
@@ -16,6 +17,8 @@ __all__ = [
     "Antibody",
     "ApiToken",
     "AtlasEntry",
+    "AtlasFile",
+    "AtlasPace",
     "Batch",
     "BatchItem",
     "Blob",
