@@ -15,6 +15,23 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="AtlasFile",
+            fields=[
+                ("url", models.CharField(max_length=1000, primary_key=True, serialize=False)),
+                ("etag", models.TextField(blank=True)),
+                ("last_modified", models.TextField(blank=True)),
+                ("sha256", models.CharField(max_length=64)),
+                ("release", models.CharField(blank=True, max_length=10)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="AtlasPace",
+            fields=[
+                ("site", models.CharField(max_length=300, primary_key=True, serialize=False)),
+                ("next_request_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Blob",
             fields=[
                 ("sha256", models.CharField(max_length=64, primary_key=True, serialize=False)),
