@@ -40,9 +40,9 @@ def simulate_core(
     haematoxylin = 0.5 * anatomy.epithelial_nuclei + 0.62 * anatomy.stromal_nuclei
     haematoxylin += 0.14 * anatomy.cytoplasm + 0.1 * anatomy.stroma
     haematoxylin *= chromatin
-    dab = 1.15 * in_nuclei * anatomy.epithelial_nuclei + in_cytoplasm * anatomy.cytoplasm * granules
+    dab = 1.35 * in_nuclei * anatomy.epithelial_nuclei + 1.1 * in_cytoplasm * anatomy.cytoplasm * granules
     # DAB is a precipitate: it keeps part of the counterstain out of the nuclei that it fills.
-    haematoxylin *= 1 - min(0.6, 1.2 * in_nuclei) * anatomy.epithelial_nuclei
+    haematoxylin *= 1 - min(0.5, 2.5 * in_nuclei) * anatomy.epithelial_nuclei
     dab = dab * patchiness + 0.012 * anatomy.stroma
 
     section = _punch(size, pixel_size, rng)

@@ -27,6 +27,7 @@ from imaging.vocabulary import LEVELS
 METHODS = ("default", "paper")
 SMALLEST_SIDE = 64
 PIXEL_SIZES = (0.02, 50.0)
+HIDING_NUCLEI = {"blur", "no_counterstain"}
 COARSEST_FOR_NUCLEI = 1.8
 """Microns a pixel, past which a nucleus cannot be told from its cytoplasm."""
 
@@ -117,7 +118,7 @@ def _score(section: Section, *, features: bool, overlays: bool) -> CoreResult:
         flags=quality.flags,
         pixel_size=section.scale.pixel_size,
         pixel_size_source=section.scale.source,
-        score=grade_core(cells, weights, nuclei_resolved=resolved and "blur" not in quality.flags),
+        score=grade_core(cells, weights, nuclei_resolved=resolved and not HIDING_NUCLEI & {*quality.flags}),
         features=(measured,) if measured else (),
         overlays=draw_overlays(section, cells) if overlays else {},
     )

@@ -7,7 +7,7 @@ from imaging.tissue.filters import channel_range, components, grow, shrink, smoo
 from imaging.tissue.stains import Absorbance, Stains
 
 BLACK_DENSITY = 0.75
-FOLD_SURROUNDINGS = 150.0
+FOLD_SURROUNDINGS = 320.0
 FOLD_LENGTH = 120.0
 """Microns."""
 
@@ -23,11 +23,13 @@ def find_black(rgb: np.ndarray, light: Absorbance) -> tuple[np.ndarray, np.ndarr
     rim = grow(black, 2)
     _, labels = cv2.connectedComponents(rim.view(np.uint8))
     where = np.flatnonzero(rim)
-    owner, in_rim = labels.ravel()[where], ~black.ravel()[where]
-    warmth = np.bincount(owner, light.warmth.ravel()[where] * in_rim)
-    density = np.bincount(owner, light.density.ravel()[where] * in_rim)
+    owner = labels.ravel()[where]
+    # The darkest of the rim has most say, since the rest shows the tissue that the black lies on.
+    say = light.density.ravel()[where] ** 2 * ~black.ravel()[where]
+    warmth = np.bincount(owner, light.warmth.ravel()[where] * say)
+    density = np.bincount(owner, light.density.ravel()[where] * say)
     pigment = np.zeros_like(black)
-    pigment.ravel()[where] = (warmth < 0.12 * density)[owner]
+    pigment.ravel()[where] = (warmth < 0.16 * density)[owner]
     return pigment, black & ~pigment
 
 
@@ -47,25 +49,28 @@ def find_folds(stains: Stains, tissue: np.ndarray, pixel_size: float) -> np.ndar
 
     A fold multiplies both stains alike, which sets it apart from a band of stained epithelium.
     """
-    window = min(255, 2 * round(FOLD_SURROUNDINGS / pixel_size / 2) + 3)
     total, counterstain = stains.haematoxylin + stains.dab, stains.haematoxylin
-    usual_total, usual_counterstain = (
-        cv2.medianBlur(cv2.convertScaleAbs(plane, alpha=150), window) / np.float32(150)
-        for plane in (total, counterstain)
-    )
-    doubled = tissue & (usual_total > 0.06) & (total > 1.6 * usual_total)
-    doubled &= counterstain > 1.5 * usual_counterstain
-    labels, areas = components(grow(shrink(doubled, 1), 1))
+    usual_total, usual_counterstain = (_usual(plane, tissue, pixel_size) for plane in (total, counterstain))
+    doubled = tissue & (total > 1.55 * usual_total) & (counterstain > 1.45 * usual_counterstain)
+    # Closing bridges the lumens that a fold runs over, and opening cuts off the glands that it touches.
+    labels, areas = components(grow(shrink(grow(grow(shrink(doubled, 1), 1), 4), 6), 2))
     folds = np.zeros_like(tissue)
     contours, _ = cv2.findContours((labels > 0).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     for contour in contours:
         width, length = sorted(side + 1 for side in cv2.minAreaRect(contour)[1])
         label = labels[contour[0, 0, 1], contour[0, 0, 0]]
-        if length * pixel_size < FOLD_LENGTH or length < 5 * width or areas[label] < 0.5 * width * length:
+        if length * pixel_size < FOLD_LENGTH or length < 4.5 * width or areas[label] < 0.5 * width * length:
             continue
         band = labels == label
         hue_inside = counterstain[band].sum() / total[band].sum()
         hue_around = usual_counterstain[band].sum() / usual_total[band].sum()
         if abs(hue_inside - hue_around) < 0.2:
             folds |= band
-    return grow(folds, 1)
+    return grow(folds, 2)
+
+
+def _usual(plane: np.ndarray, tissue: np.ndarray, pixel_size: float) -> np.ndarray:
+    """The median of the surrounding tissue."""
+    window = min(255, 2 * round(FOLD_SURROUNDINGS / pixel_size / 2) + 3)
+    steps = cv2.convertScaleAbs(np.where(tissue, plane, np.median(plane[tissue])), alpha=200)
+    return np.maximum(cv2.medianBlur(steps, window) / np.float32(200), 0.04)

@@ -35,6 +35,16 @@ def components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return labels, np.bincount(labels.ravel())
 
 
+def convex_outline(mask: np.ndarray) -> np.ndarray:
+    """The corners of the convex hull of a mask that is not empty."""
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.convexHull(np.concatenate(outlines))
+
+
+def convex_hull(mask: np.ndarray) -> np.ndarray:
+    return cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), convex_outline(mask), 1).view(bool)
+
+
 def channel_range(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's darkest and brightest channel."""
     red, green, blue = cv2.split(rgb)

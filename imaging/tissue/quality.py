@@ -14,7 +14,10 @@ FEWEST_CELLS = 25
 LEAST_AREA = 0.06
 """Square millimetres; a crop that is full of tissue is exempt."""
 LEAST_COVER = 0.1
-LEAST_SHARPNESS = 0.2
+LEAST_SHARPNESS = 0.35
+"""Sharp scans reach 0.5 or more; a blur of two microns brings them to this."""
+FINEST_SCAN = 0.1
+"""Microns a pixel."""
 COLDEST_WITHOUT_COUNTERSTAIN = 0.35
 
 
@@ -33,7 +36,7 @@ def assess_quality(section: Section, scored: Cells) -> Quality:
     fragment = area < LEAST_AREA and cover < LEAST_COVER * section.scanned_share
     raised = {
         "little_tissue": fragment or len(scored.points) < FEWEST_CELLS,
-        "blur": sharpness < LEAST_SHARPNESS,
+        "blur": sharpness < LEAST_SHARPNESS or _magnifies_nothing(section),
         "no_counterstain": _lacks_counterstain(section),
         "pixel_size_contradicted": section.scale.contradicted,
         "white_assumed": section.white_source == "assumed",
@@ -52,6 +55,11 @@ def _sharpness(section: Section) -> float:
     fine, middle, coarse = (smooth(density, sigma) for sigma in (0.7, 1.4, 4))
     detail, bulk = (cv2.norm(*pair, cv2.NORM_L1, mask=inside) for pair in ((fine, middle), (middle, coarse)))
     return detail / bulk if bulk else 1.0
+
+
+def _magnifies_nothing(section: Section) -> bool:
+    """Blur merges nuclei into larger blobs, so that a crop seems finer than any scanner is."""
+    return section.scale.source == "nuclei" and section.scale.pixel_size < FINEST_SCAN
 
 
 def _lacks_counterstain(section: Section) -> bool:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from imaging.tissue.filters import grow, smooth
+from imaging.tissue.filters import convex_hull, convex_outline, grow, smooth
 from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.stains import absorbance, unmix
-from imaging.tissue.tissue_mask import main_body
 from imaging.tissue.white_point import Background
 
 CORE_DIAMETER = 1000.0
@@ -16,7 +15,8 @@ CORE_DIAMETER = 1000.0
 NUCLEUS_SIGMA = 2.0
 """Microns: the Gaussian that answers most to typical nuclei."""
 CONTRADICTION = 3.0
-FRAGMENT = 3.0
+PERHAPS_A_CORE, SURELY_A_CORE = 0.45, 0.7
+WIDE_SECTION = 0.25
 COARSEST_TOLD = 2.5
 """Microns a pixel past which no nucleus shows, so that every coarser size looks the same."""
 WINDOW = 384
@@ -29,18 +29,14 @@ class Scale:
     contradicted: bool = False
 
 
-def core_diameter(tissue: np.ndarray, background: Background) -> float | None:
-    """As a share of the image's longer side, if the tissue is a roundish piece with glass around it."""
-    body = main_body(tissue)
+def core_outline(tissue: np.ndarray, background: Background) -> tuple[float, float]:
+    """The tissue's diameter as a share of the image's longer side, and its likeness to a core (0 to 1)."""
     frame = grow(np.pad(background.padding, 1, constant_values=True), 2)[1:-1, 1:-1] & ~background.padding
-    outlines, _ = cv2.findContours(body.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    hull = cv2.convexHull(np.concatenate(outlines))
-    filled = cv2.fillConvexPoly(np.zeros(body.shape, np.uint8), hull, 1)
-    if background.source != "glass" or filled[frame].mean() > 0.35:
-        return None
-    radius = cv2.minEnclosingCircle(hull)[1]
-    is_core = cv2.contourArea(hull) > 0.5 * np.pi * radius**2 and 2 * radius > 0.3 * min(tissue.shape)
-    return 2 * radius / max(tissue.shape) if is_core else None
+    hull = convex_hull(tissue)
+    radius = cv2.minEnclosingCircle(convex_outline(tissue))[1] + 0.5
+    is_framed = background.source == "glass" and 2 * radius > 0.3 * min(tissue.shape)
+    roundness, cut_off = hull.sum() / (np.pi * radius**2), hull[frame].sum() / max(frame.sum(), 1)
+    return 2 * radius / max(tissue.shape), float(is_framed * roundness * (1 - cut_off))
 
 
 def pixel_size_by_nuclei(pyramid: Pyramid, tissue: np.ndarray, white: np.ndarray) -> float:
@@ -89,13 +85,13 @@ def settle_scale(
     option: float | None,
     metadata: float | None,
 ) -> Scale:
-    given = option or metadata
-    estimate = pixel_size_by_nuclei(pyramid, tissue, background.white)
-    if not given:
-        diameter = core_diameter(tissue, background)
-        by_core = CORE_DIAMETER / (diameter * pyramid.side) if diameter else np.inf
-        # A close view of a fragment is roundish too, but its nuclei are far too large for a whole core.
-        is_core = diameter and min(by_core, COARSEST_TOLD) < FRAGMENT * estimate
-        return Scale(by_core, "core diameter") if is_core else Scale(estimate, "nuclei")
-    disagreement = abs(np.log(min(given, COARSEST_TOLD) / estimate))
-    return Scale(given, "option" if option else "metadata", bool(disagreement > np.log(CONTRADICTION)))
+    by_nuclei = pixel_size_by_nuclei(pyramid, tissue, background.white)
+    if given := option or metadata:
+        ratio = min(given, COARSEST_TOLD) / by_nuclei
+        return Scale(given, "option" if option else "metadata", max(ratio, 1 / ratio) > CONTRADICTION)
+    diameter, likeness = core_outline(tissue, background)
+    by_core = CORE_DIAMETER / (diameter * pyramid.side)
+    ratio = min(by_core, COARSEST_TOLD) / by_nuclei
+    # Nuclei far too small betray a wide section, and far too large a close view of a fragment, or mere blur.
+    is_core = likeness > (PERHAPS_A_CORE if ratio < CONTRADICTION else SURELY_A_CORE) and ratio > WIDE_SECTION
+    return Scale(by_core, "core diameter") if is_core else Scale(by_nuclei, "nuclei")

@@ -6,13 +6,14 @@ import cv2
 import numpy as np
 
 from imaging.tissue.artefacts import find_ink
-from imaging.tissue.filters import components, grow, resize_mask, shrink, smooth
+from imaging.tissue.filters import convex_hull, grow, resize_mask, shrink, smooth
 from imaging.tissue.stains import Absorbance, absorbance, optical_density
 from imaging.tissue.white_point import Background
 
 FAINTEST_TISSUE = 0.018
 SMOOTHEST_TISSUE = 0.004
-DUST_SHARE = 0.01
+OUTLIER_SHARE = 0.1
+DUST_SHARE = 0.005
 """A speck that lies apart is dust if it is under this share of the largest piece of tissue."""
 
 
@@ -52,13 +53,13 @@ def _without_dust(tissue: np.ndarray, density: np.ndarray, colour: np.ndarray) -
         return tissue
     areas = np.bincount(owner)
     coloured = np.bincount(owner, colour[tissue]) > 0.1 * np.bincount(owner, density[tissue])
-    keep = coloured & (areas >= max(30, DUST_SHARE * (areas * coloured).max()))
+    keep = coloured & (areas >= 30)
+    if not keep.any():
+        return np.zeros_like(tissue)
+    share = areas * keep / areas[keep].max()
+    # Small pieces count only among the large ones. Outside them lie labels, and crumbs of other cores.
     cleaned = np.zeros_like(tissue)
-    cleaned[tissue] = keep[owner]
+    cleaned[tissue] = (share >= OUTLIER_SHARE)[owner]
+    among = np.bincount(owner, convex_hull(cleaned)[tissue]) > 0.5 * areas
+    cleaned[tissue] = ((share >= DUST_SHARE) & among)[owner]
     return cleaned
-
-
-def main_body(tissue: np.ndarray) -> np.ndarray:
-    """The tissue less its outlying crumbs."""
-    labels, areas = components(grow(tissue, 1))
-    return tissue & (areas >= 0.05 * areas[1:].max())[labels]
