@@ -83,7 +83,7 @@ def _from_separate_files(
 
 
 def _planar_as_depth(picture: Picture) -> Picture:
-    """tifffile saves a z-stack of three or four planes as planar RGB. A tint has a blank or a repeated plane."""
+    """tifffile saves three or four planes of depth as RGB. A true tint has a blank or a repeated plane."""
     planes = np.moveaxis(picture.pixels, 2, 0)
     if not (picture.is_colour and picture.is_planar and all(map(np.any, planes))) or np.array_equal(
         *planes[:2]

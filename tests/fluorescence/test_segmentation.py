@@ -79,8 +79,8 @@ def test_dim_and_bright_nuclei_are_found_but_not_specks():
     assert_matches(NUCLEI, segmented({"nucleus": stain(density)})[1])
 
 
-def test_two_nuclei_pressed_together_in_one_body_are_one_cell():
-    nuclei = discs([*CENTRES[:3], (99, 175), (121, 175)]) > 0
+def test_two_small_nuclei_pressed_together_in_one_body_are_one_cell():
+    nuclei = (discs(CENTRES[:3]) > 0) | (discs([(98, 175), (122, 175)], 14) > 0)
     cells, _ = segmented(PLANES | {"nucleus": stain(nuclei)})
     assert_matches(CELLS, cells)
 

@@ -9,7 +9,8 @@ from imaging.fluorescence.segmentation.regions import keep_labels, measure_regio
 
 # Lengths are in typical nuclear diameters, and areas in typical nuclear areas.
 _SHORTEST_CONTACT = 0.6
-_LARGEST_JOINED_NUCLEUS = 2.2
+# Two nuclei of full size stay two cells: nothing tells them for sure from neighbours that touch.
+_LARGEST_JOINED_NUCLEUS = 1.75
 _LEAST_SOLIDITY = 0.95
 # Cells with this much room, as a multiple of their nuclei's area, would not press two nuclei together.
 _ROOMY = 3.5

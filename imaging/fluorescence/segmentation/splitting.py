@@ -1,6 +1,8 @@
 """Cuts clumps of nuclei apart along short, dark lines that start at notches in their outline."""
 
 import math
+from collections.abc import Iterable
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -15,6 +17,9 @@ _SMALLEST_BORDER_PART = 0.08
 _LONGEST_CUT = 1.4
 _FLANK = 0.16
 _MOST_NOTCHES = 16
+_LEAST_ROSETTE_ANGLE = 0.7
+_ROSETTE_SIDES = (0.5, 1.4)
+_SMALLEST_SECTOR = 0.55
 _ALONG_CUT = np.linspace(0.15, 0.85, 7)[:, None, None]
 # The evidence for a cut is a weighted sum, and the cut is made if that passes _ENOUGH_EVIDENCE.
 _PER_RADIAN_OF_MEAN_NOTCH = 1.0
@@ -34,35 +39,63 @@ def split_clumps(mask: np.ndarray, brightness: np.ndarray, diameter: float) -> n
     while pending:
         check_count(count + len(pending))
         outline = pending.pop()
-        cut = _best_cut(outline, brightness, diameter)
-        if cut is None:
+        parts = _divide(outline, brightness, diameter)
+        pending += parts
+        if not parts:
             count += 1
             cv2.fillPoly(labels, [outline], count)
-        else:
-            start, end = sorted(cut)
-            pending += [
-                _closed(outline[start : end + 1]),
-                _closed(np.vstack([outline[end:], outline[: start + 1]])),
-            ]
     return labels * mask
 
 
-def _closed(arc: np.ndarray) -> np.ndarray:
-    """The arc, with a straight line of pixels from its end back to its start."""
-    steps = int(np.abs(arc[0] - arc[-1]).max())
-    return np.vstack([arc, np.rint(np.linspace(arc[-1], arc[0], steps + 1)[1:-1]).astype(arc.dtype)])
-
-
-def _best_cut(outline: np.ndarray, brightness: np.ndarray, diameter: float) -> tuple[int, int] | None:
-    """The ends, as indices into the outline, of the cut with the most evidence, if any has enough."""
-    points = outline.astype(float)
+def _divide(outline: np.ndarray, brightness: np.ndarray, diameter: float) -> list[np.ndarray]:
+    """The outlines of the parts, or none if this is one nucleus."""
     reach = max(2, round(_NOTCH_REACH * diameter))
-    if len(points) < 6 * reach:
-        return None
-    concavity = _concavity(points, reach)
+    if len(outline) < 6 * reach:
+        return []
+    concavity = _concavity(outline, reach)
     notches = _peaks(concavity, reach)
     if not notches.size:
-        return None
+        return []
+    if sectors := _rosette(outline, notches[concavity[notches] >= _LEAST_ROSETTE_ANGLE], diameter):
+        return sectors
+    cut = _best_cut(outline, concavity, notches, brightness, diameter)
+    return [np.vstack([arc, _line(arc[-1], arc[0])[:-1]]) for arc in _arcs(outline, cut)] if cut else []
+
+
+def _rosette(outline: np.ndarray, notches: np.ndarray, diameter: float) -> list[np.ndarray]:
+    """Three or four nuclei that meet in one point, where no straight cut can part them."""
+    if len(notches) not in (3, 4):
+        return []
+    corners = outline[np.sort(notches)]
+    hub, sides = (
+        corners.mean(axis=0),
+        np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1) / diameter,
+    )
+    if sides.min() < _ROSETTE_SIDES[0] or sides.max() > _ROSETTE_SIDES[1]:
+        return []
+    sectors = [
+        np.vstack([arc, _line(arc[-1], hub), _line(hub, arc[0])[:-1]]) for arc in _arcs(outline, notches)
+    ]
+    smallest = -max(cv2.contourArea(sector, oriented=True) for sector in sectors)
+    return sectors if smallest >= _SMALLEST_SECTOR * math.pi / 4 * diameter**2 else []
+
+
+def _arcs(outline: np.ndarray, ends: Iterable[int]) -> list[np.ndarray]:
+    stops = sorted(ends)
+    ring = np.vstack([outline, outline])
+    return [ring[start : end + 1] for start, end in pairwise([*stops, stops[0] + len(outline)])]
+
+
+def _line(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The pixels after `start`, up to `end`."""
+    return np.rint(np.linspace(start, end, math.ceil(np.abs(end - start).max()) + 1)[1:]).astype(np.int32)
+
+
+def _best_cut(
+    outline: np.ndarray, concavity: np.ndarray, notches: np.ndarray, brightness: np.ndarray, diameter: float
+) -> tuple[int, int] | None:
+    """The ends, as indices into the outline, of the cut with the most evidence, if any has enough."""
+    points = outline.astype(float)
     distances = np.linalg.norm(points[notches, None] - points, axis=2) / diameter
     rows, ends = np.nonzero(distances <= _LONGEST_CUT)
     starts, lengths = notches[rows], distances[rows, ends]
@@ -98,7 +131,7 @@ def _concavity(points: np.ndarray, reach: int) -> np.ndarray:
 def _peaks(concavity: np.ndarray, reach: int) -> np.ndarray:
     candidates = np.flatnonzero(concavity > _LEAST_NOTCH_ANGLE)
     around = concavity[(candidates[:, None] + np.arange(-reach, reach + 1)) % concavity.size]
-    peaks = candidates[concavity[candidates] >= around.max(axis=1)]
+    peaks = candidates[around.argmax(axis=1) == reach]
     return peaks[np.argsort(-concavity[peaks])[:_MOST_NOTCHES]]
 
 
