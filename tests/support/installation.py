@@ -2,11 +2,15 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import httpx
+import psutil
+import psycopg
 
 from tests.support.servers import free_port, is_listening, wait_until
 
@@ -53,6 +57,21 @@ class Installation:
         self.run("user", "add", f"api-{role}", "--role", role)
         token = self.run("token", "create", f"api-{role}").stdout.strip()
         return httpx.Client(base_url=address, headers={"Authorization": f"Bearer {token}"}, timeout=60)
+
+    def query(self, sql):
+        if url := self.environment.get("DATABASE_URL"):
+            with psycopg.connect(url) as database:
+                return database.execute(sql).fetchall()
+        with closing(sqlite3.connect(self.home / "markerlens.sqlite3", timeout=20)) as database:
+            return database.execute(sql).fetchall()
+
+    def processes(self):
+        """Every live process of this installation, whoever its parent is by now."""
+        home = str(self.home)
+        everyone = psutil.process_iter(["environ"])
+        return [
+            process for process in everyone if (process.info["environ"] or {}).get("MARKERLENS_HOME") == home
+        ]
 
     def stop(self):
         for process in self.started:

@@ -1,5 +1,6 @@
 """Private PostgreSQL and Redis servers on loopback ports, which a test may stop and start."""
 
+import json
 import os
 import shutil
 import socket
@@ -9,6 +10,7 @@ import time
 import uuid
 from pathlib import Path
 
+import boto3
 import psycopg
 import pytest
 
@@ -91,6 +93,60 @@ class Redis:
         self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         wait_until(lambda: is_listening(self.port), what="Redis")
         return self
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class ObjectStore:
+    """SeaweedFS's S3 server, with one empty bucket."""
+
+    def __init__(self, folder):
+        program, port = find_program("weed"), free_port()
+        key, secret = "markerlens", uuid.uuid4().hex
+        identity = {
+            "name": key,
+            "credentials": [{"accessKey": key, "secretKey": secret}],
+            "actions": ["Admin"],
+        }
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        ports = {
+            f"{part}.port{kind}": free_port()
+            for part in ("master", "volume", "filer", "s3")
+            for kind in ("", ".grpc")
+        }
+        options = ports | {
+            "s3.port": port,
+            "s3.port.iceberg": 0,
+            "s3.config": folder / "s3.json",
+            "dir": folder,
+        }
+        options |= {"ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false", "s3": "true"}
+        options |= {"master.volumeSizeLimitMB": 64, "volume.max": 20}
+        self.process = subprocess.Popen(
+            [program, "server", *(f"-{name}={value}" for name, value in options.items())],
+            cwd=folder,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        self.variables = {
+            "MARKERLENS_S3_URL": f"http://127.0.0.1:{port}",
+            "MARKERLENS_S3_BUCKET": "images",
+            "AWS_ACCESS_KEY_ID": key,
+            "AWS_SECRET_ACCESS_KEY": secret,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        wait_until(lambda: is_listening(port), what="the S3 server")
+        self.client = boto3.client(
+            "s3",
+            endpoint_url=self.variables["MARKERLENS_S3_URL"],
+            region_name="us-east-1",
+            aws_access_key_id=key,
+            aws_secret_access_key=secret,
+        )
+        self.client.create_bucket(Bucket="images")
 
     def stop(self):
         self.process.kill()
