@@ -30,11 +30,15 @@ def find_protein(text: str) -> Protein | None:
     matches = list(proteins.filter(folded_name=name) or proteins.filter(synonyms__folded_name=name))
     # A lab's own protein sorts first, and keeps the name that its images were stored under.
     if len(matches) > 1 and matches[0].ensembl_id:
-        options = ", ".join(f"{protein.name} ({protein.ensembl_id})" for protein in matches)
-        raise InputError(f"the gene {text!r} could be {options}: give its Ensembl id")
+        raise ambiguous_gene(text, {protein.ensembl_id: protein.name for protein in matches})
     if not matches and looks_like_date(text):
         raise InputError(DATE_GENE_MESSAGE.format(gene=text))
     return matches[0] if matches else None
+
+
+def ambiguous_gene(text: str, names: Mapping[str, str]) -> InputError:
+    options = ", ".join(f"{names[ensembl_id]} ({ensembl_id})" for ensembl_id in sorted(names))
+    return InputError(f"the gene {text!r} could be {options}: give its Ensembl id")
 
 
 def create_own_protein(text: str) -> Protein:

@@ -14,9 +14,11 @@ COMMANDS = {
     },
     "Bring data": {
         "ingest": "Load Atlas XML or tables, or a sample sheet with its images",
+        "sync": "Fetch genes with their images, or the tables, from the Human Protein Atlas",
         "process": "Work off pending analysis, and return when it is done",
     },
     "Find markers": {
+        "discover": "From nothing to a report: triage, sync the top genes, analyse, screen",
         "triage": "Rank proteins by the Atlas's own labels",
         "screen": "Test normal against cancer per protein, and write a report",
         "compare": "Say which calls differ between two runs, and why",

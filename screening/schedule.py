@@ -21,7 +21,7 @@ MAX_EMAILS = 50
 
 @transaction.atomic
 def set_schedule(screen: Screen, *, every_minutes: int | None, emails: Sequence[str] = ()) -> None:
-    """Sets both on a saved screen. None ends the schedule; a new or changed one has its first tick at once."""
+    """Sets both on a saved screen. None ends the schedule; a new or changed one ticks at once."""
     if every_minutes is not None and not 1 <= every_minutes <= MAX_MINUTES:
         raise InputError(f"The time between ticks must be from 1 minute to {MAX_MINUTES // DAY} days")
     addresses = _checked_addresses(emails)
@@ -37,7 +37,7 @@ def set_schedule(screen: Screen, *, every_minutes: int | None, emails: Sequence[
 
 @transaction.atomic
 def queue_tick(screen: Screen, *, user: User | None = None) -> Job:
-    """Checks for changes now, or returns the tick under way. The job's result has "run", null if no change."""
+    """A tick now, or the one under way. The job's result has "run", which is null if nothing changed."""
     job = queue_job("tick", {"screen": screen.pk}, key=f"tick {screen.pk}", priority=Priority.BULK, user=user)
     Screen.objects.filter(pk=screen.pk).update(last_tick=job)
     return job

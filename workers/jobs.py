@@ -17,6 +17,7 @@ SERVICES = {
     "catch_up": "atlas.analysis.catch_up.catch_up_job",
     "screen": "screening.runs.service.screen_job",
     "sync": "atlas.sync.service.sync_job",
+    "tick": "screening.ticks.tick_job",
     "upload": "atlas.uploads.loading.upload_job",
 }
 

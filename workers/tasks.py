@@ -6,8 +6,10 @@ from typing import Any
 from celery.signals import worker_ready
 from django.utils.module_loading import import_string
 
+from atlas.curation.label_gaps import compare_with_labels
 from atlas.work.attempts import work_off
 from atlas.work.wake import ANALYSES, JOBS, LONG_JOBS, send
+from screening.schedule import queue_due_ticks
 from workers.app import SWEEP, app
 from workers.jobs import run_job
 from workers.ledger import rows_of, sweep_ledger
@@ -49,7 +51,9 @@ def long_jobs() -> None:
 
 @app.task(name=SWEEP, **_limits(MINUTE))
 def sweep() -> None:
+    queue_due_ticks()
     sweep_ledger()
+    compare_with_labels()
 
 
 @worker_ready.connect

@@ -5,6 +5,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
@@ -72,12 +73,26 @@ def ingest_paths(
 
 def load_atlas_file(writer: BatchWriter, stream: IO[bytes], *, name: str, release: str = "") -> None:
     """Loads XML or a table, plain, gzipped or zipped. Raises UnknownContentError for anything else."""
-    try:
-        loaded = [_load_member(writer, member, name, release) for member in _members(stream)]
-    except _DAMAGED as error:
-        raise InputError(f"the archive is damaged or cut off: {error}") from error
+    with unpacked(stream) as members:
+        loaded = [_load_member(writer, member, name, release) for member in members]
     if not any(loaded):
         raise UnknownContentError(f"{name} is neither the Atlas's XML nor one of its tables")
+
+
+def check_table(stream: IO[bytes]) -> None:
+    """Raises InputError unless the file, or one that it packs, begins as an Atlas table."""
+    with unpacked(stream) as members:
+        if not any(_table_kind_of(member, "table") for member in members):
+            raise UnknownContentError("the file is not one of the Atlas's tables")
+
+
+@contextmanager
+def unpacked(stream: IO[bytes]) -> Iterator[Iterator[IO[bytes]]]:
+    """The file itself, or those that it packs. Damage that shows inside the block becomes InputError."""
+    try:
+        yield _members(stream)
+    except _DAMAGED as error:
+        raise InputError(f"the archive is damaged or cut off: {error}") from error
 
 
 def _loadable(folder: Path) -> Iterator[Path]:
@@ -116,10 +131,7 @@ def _load_member(writer: BatchWriter, stream: IO[bytes], name: str, release: str
     if start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<"):
         load_xml(writer, stream, name=name, release=release)
         return True
-    # Of a long text file, the first lines are enough to tell.
-    is_long_text = len(start) == PEEKED_BYTES and not start.startswith(b"PK") and b"\0" not in start
-    top = io.BytesIO(start[: start.rfind(b"\n")]) if is_long_text else stream
-    kind = table_kind([fold_title(title) for title in _header(top, name)])
+    kind = _table_kind_of(stream, name)
     if kind is None:
         return False
     stream.seek(0)
@@ -128,6 +140,14 @@ def _load_member(writer: BatchWriter, stream: IO[bytes], name: str, release: str
     table = read_table(stream, name=name, header_has=("gene", "gene_name"))
     load_table(writer, table, kind=kind, name=name, release=release or release_in_name(name))
     return True
+
+
+def _table_kind_of(stream: IO[bytes], name: str) -> str | None:
+    start = _peek(stream, PEEKED_BYTES)
+    # Of a long text file, the first lines are enough to tell.
+    is_long_text = len(start) == PEEKED_BYTES and not start.startswith(b"PK") and b"\0" not in start
+    top = io.BytesIO(start[: start.rfind(b"\n")]) if is_long_text else stream
+    return table_kind([fold_title(title) for title in _header(top, name)])
 
 
 def _header(stream: IO[bytes], name: str) -> list[str]:

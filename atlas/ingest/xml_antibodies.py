@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import PurePosixPath
-from urllib.parse import urlsplit
 
 from atlas.ingest.batches import BatchWriter, Changes
 from atlas.ingest.summaries import register_tissues
@@ -58,9 +57,13 @@ def _register_patients(antibody: Antibody, entry: AntibodyEntry) -> dict[str, in
     return dict(stored.all()) if new else known
 
 
-def _file_name(url: str) -> PurePosixPath:
+def image_key(url: str) -> str:
     """Hosts change between releases, so an image is known by its antibody and its file's stem."""
-    return PurePosixPath(PurePosixPath(urlsplit(url).path).name[:200])
+    return _file_name(url).stem.removesuffix(COMPOSITE_SUFFIX)
+
+
+def _file_name(url: str) -> PurePosixPath:
+    return PurePosixPath(url.partition("?")[0].rpartition("/")[2][:200])
 
 
 def _cores(
@@ -69,8 +72,8 @@ def _cores(
     return [
         TissueImage(
             antibody_id=antibody.pk,
-            key=(name := _file_name(url)).stem,
-            name=name.name,
+            key=image_key(url),
+            name=_file_name(url).name,
             url=url[:500],
             patient_id=patients[fold(donor.name)],
             tissue_id=tissues[assay.tissue, assay.is_cancer].pk,
@@ -86,8 +89,8 @@ def _fields(antibody: Antibody, entry: AntibodyEntry) -> list[Field]:
     return [
         Field(
             antibody_id=antibody.pk,
-            key=(stem := _file_name(url).stem.removesuffix(COMPOSITE_SUFFIX)),
-            name=stem,
+            key=image_key(url),
+            name=image_key(url),
             url=url[:500],
             cell_line=assay.cell_line,
         )

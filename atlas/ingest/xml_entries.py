@@ -71,6 +71,8 @@ class AntibodyEntry:
 
 @dataclass(frozen=True)
 class GeneEntry:
+    """`is_bare` if it holds nothing but names: even a gene with no antibody has RNA data."""
+
     ensembl_id: str
     name: str
     synonyms: list[str]
@@ -79,6 +81,7 @@ class GeneEntry:
     cell_reliability: str
     locations: dict[str, list[str]]
     antibodies: list[AntibodyEntry]
+    is_bare: bool
 
 
 class _EntryMeter:
@@ -145,6 +148,7 @@ def _gene(entry: Element) -> GeneEntry:
             for status in ("main", "additional")
         },
         antibodies=[_antibody(element, reliability) for element in entry.iterfind("antibody[@id]")],
+        is_bare=all(child.tag in ("name", "synonym", "identifier") for child in entry),
     )
 
 

@@ -9,12 +9,18 @@ from atlas.cohorts import atlas_cohort
 from atlas.errors import InputError
 from atlas.genes import add_synonyms, register_atlas_proteins
 from atlas.ingest.batches import BatchWriter, Changes, Outcome
-from atlas.ingest.summaries import note_unknown_terms, register_tissues, store_summaries, summary
+from atlas.ingest.summaries import (
+    UNKNOWN_TERMS,
+    note_unknown_terms,
+    register_tissues,
+    store_summaries,
+    summary,
+)
 from atlas.ingest.xml_antibodies import store_antibody
 from atlas.ingest.xml_entries import AntibodyEntry, GeneEntry, NotAtlasXmlError, read_entries
 from atlas.models import Antibody, AtlasEntry, GeneSummary, Protein, Target
 from atlas.releases import parse_release, release_in_name, release_rank
-from imaging.vocabulary import LEVELS
+from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
 
 def load_xml(writer: BatchWriter, stream: IO[bytes], *, name: str, release: str = "") -> None:
@@ -34,6 +40,9 @@ def load_xml(writer: BatchWriter, stream: IO[bytes], *, name: str, release: str 
 def load_entry(writer: BatchWriter, entry: GeneEntry, *, release: str, name: str) -> None:
     if not entry.ensembl_id:
         writer.record(name, Outcome.SKIPPED, "the entry names no gene: it has no Ensembl identifier")
+        return
+    if entry.is_bare and AtlasEntry.objects.filter(protein__ensembl_id=entry.ensembl_id).exists():
+        writer.record(entry.name, Outcome.FAILED, "the entry is empty, so what was loaded before stays")
         return
     _note_unknown_terms(writer, entry)
     if writer.dry_run:
@@ -130,6 +139,14 @@ def _note_unknown_terms(writer: BatchWriter, entry: GeneEntry) -> None:
         grade for assay in assays for grade in (*assay.cell_types.values(), *(d.grade for d in assay.donors))
     ]
     cell_lines = [assay for antibody in entry.antibodies for assay in antibody.cell_lines]
+    for grade in filter(None, set(grades)):
+        for term, known in (
+            (grade.intensity, INTENSITIES),
+            (grade.quantity, QUANTITIES),
+            (grade.location, TISSUE_LOCATIONS),
+        ):
+            if term and term not in known:
+                writer.note(UNKNOWN_TERMS, term)
     note_unknown_terms(
         writer,
         tissues={(assay.tissue, assay.is_cancer) for assay in assays},

@@ -1,43 +1,164 @@
 """Runs a sync, or says what it would fetch. The command, the API, the pages and the schedule come here."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
+from datetime import timedelta
 from typing import Any
 
-from atlas.models import Job, User
+from django.db import transaction
+from django.utils import timezone
+
+from atlas.genes import add_synonyms
+from atlas.ingest.batches import BatchWriter, Outcome
+from atlas.ingest.xml_genes import load_entry
+from atlas.models import Batch, Job, Protein, User
+from atlas.releases import release_rank
+from atlas.sync.client import AtlasClient, atlas_client
+from atlas.sync.errors import AtlasUnavailableError, FetchError
+from atlas.sync.genes import asked_genes
+from atlas.sync.images import fetch_images
+from atlas.sync.outcome import SyncOutcome
+from atlas.sync.plan import plan_sync
 from atlas.sync.request import SyncRequest
+from atlas.sync.selection import Selection
+from atlas.sync.tables import TABLES, fetch_table, find_release, load_download
+from atlas.vocabulary import fold
+from atlas.work.attempts import NotYetError
 from atlas.work.jobs import Progress, no_progress
 
+__all__ = ["SyncOutcome", "plan_sync", "run_sync", "sync_job"]
 
-@dataclass
-class SyncOutcome:
-    """What a sync fetched or, in a dry run, would fetch.
-
-    `batches` are the ids of the batches that hold an outcome per gene, table and failed image.
-    `problems` names each gene, table or image that failed, with the reason. A dry run's `bytes` is an estimate.
-    """
-
-    genes: int = 0
-    tables: int = 0
-    cores: int = 0
-    fields: int = 0
-    bytes: int = 0
-    already_stored: int = 0
-    batches: list[int] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+GENES_AT_ONCE = 100
+NAMED_GENES = 5
+JOB_PATIENCE = timedelta(days=3)
 
 
 def run_sync(
     request: SyncRequest, *, user: User | None = None, progress: Progress = no_progress
 ) -> SyncOutcome:
-    """Fetches what is missing, and queues its analysis."""
-    raise NotImplementedError
-
-
-def plan_sync(request: SyncRequest, *, progress: Progress = no_progress) -> SyncOutcome:
-    """The dry run. It reads each gene's XML, so it takes about a second a gene, and stores no Atlas data."""
-    raise NotImplementedError
+    """Fetches what is missing, and queues its analysis. Raises AtlasUnavailableError if it cannot go on."""
+    request, outcome = request.checked(), SyncOutcome()
+    # Shares of the progress bar.
+    tables_end = 0.0 if not request.tables else 0.2 if request.genes else 1.0
+    genes_end = 1.0 if request.images == "none" else tables_end + 0.15
+    with atlas_client() as client:
+        if request.tables:
+            _sync_tables(client, request, outcome, user, _part(progress, 0, tables_end))
+        if request.genes:
+            # Done from the start: each gene appears whole by itself, and an interruption keeps it.
+            batch = Batch(kind=Batch.Kind.SYNC, name=_name(request), state=Batch.State.DONE, created_by=user)
+            writer = BatchWriter(batch)
+            try:
+                genes = _sync_genes(client, request, writer, _part(progress, tables_end, genes_end))
+                outcome.genes = len(genes)
+                _sync_images(Selection(request), genes, writer, outcome, _part(progress, genes_end, 1))
+            finally:
+                _report(writer, outcome)
+    return outcome
 
 
 def sync_job(job: Job, progress: Progress) -> dict[str, Any]:
-    return asdict(run_sync(SyncRequest(**job.arguments), user=job.created_by, progress=progress))
+    try:
+        return asdict(run_sync(SyncRequest(**job.arguments), user=job.created_by, progress=progress))
+    except AtlasUnavailableError as error:
+        if error.seconds and timezone.now() < job.created_at + JOB_PATIENCE:
+            raise NotYetError(str(error), seconds=error.seconds) from error
+        raise
+
+
+def _sync_tables(
+    client: AtlasClient, request: SyncRequest, outcome: SyncOutcome, user: User | None, progress: Progress
+) -> None:
+    try:
+        roots, release = find_release(client, request)
+    except FetchError as error:
+        outcome.problems.append(f"The tables: {error}")
+        return
+    if not release:
+        outcome.notes.append(
+            "The tables' release is unknown, so they rank as the oldest. Name it to change that"
+        )
+    for done, table in enumerate(TABLES):
+        progress(done / len(TABLES), f"Fetching the {table.name}")
+        try:
+            download = fetch_table(client, table, roots, release)
+        except FetchError as error:
+            outcome.problems.append(f"The {table.name}: {error}")
+            continue
+        if download:
+            writer = BatchWriter.start(Batch.Kind.ATLAS_TABLE, f"Sync of the {table.name}", user=user)
+            load_download(writer, download, release)
+            _report(writer, outcome)
+            if not writer.counts[Outcome.FAILED]:
+                download.remember(release)
+                outcome.tables += 1
+            outcome.bytes += len(download.data or b"")
+
+
+def _sync_genes(
+    client: AtlasClient, request: SyncRequest, writer: BatchWriter, progress: Progress
+) -> list[str]:
+    """The Ensembl ids of those that are now up to date."""
+
+    def refuse(gene: str, reason: str) -> None:
+        writer.record(gene, Outcome.FAILED, reason)
+
+    synced = []
+    for gene, ensembl_id, fetched in asked_genes(client, request, refuse=refuse, progress=progress):
+        with transaction.atomic():
+            if fetched.entry is None:
+                writer.record(gene, Outcome.UNCHANGED)
+            else:
+                load_entry(writer, fetched.entry, release=fetched.release, name=gene)
+            if writer.items[-1].outcome == Outcome.FAILED:
+                continue
+            fetched.download.remember(fetched.release)
+            protein = Protein.objects.select_related("atlas_entry").get(ensembl_id=ensembl_id)
+            if fold(gene) != protein.folded_name:  # A watch list finds it by the name that was asked for.
+                add_synonyms(protein, [gene[:100]])
+        if release_rank(fetched.release) < release_rank(protein.atlas_entry.release):
+            writer.note(
+                f"Kept as they are, since their release is newer than {fetched.release}", protein.name
+            )
+        synced.append(ensembl_id)
+    return synced
+
+
+def _sync_images(
+    selection: Selection, genes: list[str], writer: BatchWriter, outcome: SyncOutcome, progress: Progress
+) -> None:
+    for start in range(0, len(genes), GENES_AT_ONCE):
+        end = min(start + GENES_AT_ONCE, len(genes))
+        images = selection.stored(genes[start:end])
+        outcome.already_stored += sum(image.analysis_id is not None for image in images)
+        fetched = fetch_images(images, progress=_part(progress, start / len(genes), end / len(genes)))
+        outcome.cores += fetched.cores
+        outcome.fields += fetched.fields
+        outcome.bytes += fetched.bytes
+        for image, reason in fetched.failed:
+            writer.record(f"{image.antibody} {image.name}", Outcome.FAILED, reason, image=image)
+    if outcome.cores or outcome.fields:
+        writer.record("Images", Outcome.ADDED, f"{outcome.cores:,} cores and {outcome.fields:,} fields")
+
+
+def _report(writer: BatchWriter, outcome: SyncOutcome) -> None:
+    """Ends the batch, and drops it if there is nothing to tell."""
+    writer.finish()
+    if all(item.outcome == Outcome.UNCHANGED for item in writer.items):
+        writer.forget_if_idle()
+    else:
+        outcome.batches.append(writer.batch.pk)
+    outcome.notes += writer.batch.notes
+    outcome.problems += [
+        f"{item.name}{f', line {item.row}' if item.row else ''}: {item.reason}"
+        for item in writer.items
+        if item.outcome == Outcome.FAILED
+    ]
+
+
+def _name(request: SyncRequest) -> str:
+    more = f" and {len(request.genes) - NAMED_GENES:,} more" if len(request.genes) > NAMED_GENES else ""
+    return f"Sync of {', '.join(request.genes[:NAMED_GENES])}{more}"[:255]
+
+
+def _part(progress: Progress, start: float, end: float) -> Progress:
+    return lambda share, activity: progress(start + share * (end - start), activity)

@@ -1,0 +1,66 @@
+"""Tells a screen's addresses of the calls that have changed since they were last told."""
+
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.core.mail import send_mail
+
+from atlas.errors import MarkerlensError
+from screening.models import Result, Screen, ScreenRun
+from screening.runs.comparison import CallChange, changed_calls, with_causes
+
+LISTED_CHANGES = 100
+HEADINGS = {"new": "New candidates", "lost": "No longer candidates", "changed": "Other changes"}
+
+
+class MailError(MarkerlensError):
+    """The changes stay untold, and go with the next email."""
+
+
+def mail_changed_calls(screen: Screen) -> list[str]:
+    """Returns the addresses written to. A first run has nothing to differ from, so it sends nothing."""
+    screen.refresh_from_db(fields=["emails", "notified_run"])
+    runs = screen.runs.finished().order_by("pk")
+    before, after = screen.notified_run or runs.first(), runs.last()
+    if not screen.emails or before is None or after is None:
+        return []
+    changes = changed_calls(before, after)
+    if changes:
+        calls = "1 call" if len(changes) == 1 else f"{len(changes):,} calls"
+        subject = " ".join(f"Markerlens: {calls} changed in {screen.name}".split())
+        _send(subject, _body(changes, before, after), screen.emails)
+    Screen.objects.filter(pk=screen.pk).update(notified_run=after)
+    return screen.emails if changes else []
+
+
+def _send(subject: str, body: str, addresses: list[str]) -> None:
+    if not settings.EMAIL_HOST:
+        raise MailError("No email was sent: MARKERLENS_EMAIL_HOST names no mail server")
+    try:
+        send_mail(subject, body, None, addresses)
+    except (OSError, ValueError) as error:
+        raise MailError(f"The email could not be sent through {settings.EMAIL_HOST}: {error}") from error
+
+
+def _body(changes: Sequence[CallChange], before: ScreenRun, after: ScreenRun) -> str:
+    lines = [after.screen.name, f"Run {after.pk} of {after.created_at:%Y-%m-%d}, against run {before.pk}."]
+    if after.question["simulated"]:
+        lines.append("The data are simulated.")
+    old, new = (", ".join(run.provenance["atlas_releases"]) for run in (before, after))
+    if old and old != new:
+        lines.append(f"The Atlas data went from release {old} to {new}.")
+    listed = with_causes(changes[:LISTED_CHANGES], before, after)
+    for kind, heading in HEADINGS.items():
+        if of_kind := [change for change in listed if change.kind == kind]:
+            lines += ["", heading, *map(_line, of_kind)]
+    if len(changes) > LISTED_CHANGES:
+        lines += ["", f"... and {len(changes) - LISTED_CHANGES:,} more."]
+    lines += ["", f"All differences: markerlens compare {before.pk} {after.pk}"]
+    return "\n".join(lines) + "\n"
+
+
+def _line(change: CallChange) -> str:
+    before, after = (
+        Result.Call(call).label.lower() if call else "not screened" for call in (change.before, change.after)
+    )
+    return f"  {change.name}: {before} -> {after}. Cause: {', '.join(change.causes)}"
