@@ -21,6 +21,9 @@ TEXT_COLUMNS = ["gene", "name", "antibody", "condition", "patient", "image"]
 # Probabilities that were rounded for saving miss 1 by a little.
 SUM_TOLERANCE = 0.05
 RANGE_TOLERANCE = 1e-4
+STRAY_SHARE = 0.02
+# A date shown as its day number, from 2001 to 2039. Entrez ids look the same, but fill a whole column.
+_DAY_NUMBERS = range(36_892, 51_136)
 _ACCESSION = re.compile(r"(ENSG\d{11})(?:\.\d+)?|((?:HPA|CAB)\d{6})", re.IGNORECASE)
 
 
@@ -44,7 +47,7 @@ def read_scores(stream: IO[bytes], *, name: str) -> ScoreTable:
             f"({', '.join(LEVEL_COLUMNS)}) or the location probabilities ({', '.join(LOCATION_COLUMNS)})"
         )
     faults: dict[int, str] = {}
-    scores = table.assign(**_read_identities(table, faults), **_read_numbers(table, faults))
+    scores = table.assign(**_read_identities(table, faults), **_read_numbers(table, faults, name))
     scores = scores.drop(index=list(faults))
     problems += [f"{name}, line {line}: {fault}" for line, fault in sorted(faults.items())]
     if scores.empty:
@@ -75,12 +78,22 @@ def _read_identities(table: pd.DataFrame, faults: dict[int, str]) -> dict[str, p
     for column in ("gene", "patient"):
         _note(faults, columns[column][columns[column] == ""] + column, "the {} is missing".format)
     genes = columns["gene"]
-    dates = [gene for gene in genes.unique() if looks_like_date(gene)]
-    _note(faults, genes[genes.isin(dates)], lambda gene: DATE_GENE_MESSAGE.format(gene=gene))
+    _note(
+        faults,
+        genes[genes.isin(_dates(genes.unique().tolist()))],
+        lambda gene: DATE_GENE_MESSAGE.format(gene=gene),
+    )
     written = texts["condition"]
     conditions = written.map({text: parse_condition(text) or "" for text in written.unique()})
     _note(faults, written[conditions == ""], "the condition '{}' is neither normal nor cancer".format)
     return {**columns, "condition": conditions, "image": texts["image"]}
+
+
+def _dates(genes: list[str]) -> list[str]:
+    numbers = [gene for gene in genes if gene.isdecimal() and len(gene) < 10]
+    days = [gene for gene in numbers if int(gene) in _DAY_NUMBERS]
+    are_ids = len(days) < len(numbers) or len(numbers) == len(genes)
+    return [gene for gene in genes if looks_like_date(gene)] + ([] if are_ids else days)
 
 
 def _one_spelling(column: pd.Series) -> pd.Series:
@@ -95,7 +108,7 @@ def _one_spelling(column: pd.Series) -> pd.Series:
     return column.map(spellings).astype(str)
 
 
-def _read_numbers(table: pd.DataFrame, faults: dict[int, str]) -> dict[str, pd.Series]:
+def _read_numbers(table: pd.DataFrame, faults: dict[int, str], name: str) -> dict[str, pd.Series]:
     numbers = pd.DataFrame(np.nan, index=table.index, columns=NUMBER_COLUMNS)
     for column in table.columns.intersection(NUMBER_COLUMNS):
         top = len(LEVELS) - 1 if column == "level_score" else 1
@@ -107,6 +120,15 @@ def _read_numbers(table: pd.DataFrame, faults: dict[int, str]) -> dict[str, pd.S
         # An absent class has probability 0, as in a three-level classifier, provided the rest add up.
         total = numbers[columns].sum(axis=1, min_count=1)
         wrong = total[(total - 1).abs() > SUM_TOLERANCE]
+        absent = [column for column in columns if column not in table]
+        if absent and len(wrong := wrong.drop(index=list(faults), errors="ignore")) > STRAY_SHARE * len(
+            table
+        ):
+            # Dropping these rows would drop just the images of the absent class, and bias every result.
+            raise InputError(
+                f"{name} lacks {', '.join(absent)}: on line {wrong.index[0]} and {len(wrong) - 1:,} more, "
+                "the other probabilities do not add up to 1"
+            )
         _note(faults, wrong, f"{', '.join(columns)} add up to {{:.3g}}, not 1".format)
         numbers[columns] = numbers[columns].fillna(0).div(total, axis=0)
     expected_level = sum(level * numbers[column] for level, column in enumerate(LEVEL_COLUMNS))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from contextlib import suppress
 
 import numpy as np
@@ -58,7 +59,11 @@ def looks_like_date(text: str) -> bool:
 
 def parse_condition(text: str) -> str | None:
     """`normal` or `cancer`, or None for any other word."""
-    words = re.sub(r"[\s_-]+", " ", text.casefold()).strip().removesuffix(" tissue")
+    words = (
+        re.sub(r"[\s_.-]+", " ", unicodedata.normalize("NFKC", text).casefold())
+        .strip()
+        .removesuffix(" tissue")
+    )
     return _CONDITION_BY_SPELLING.get(words)
 
 
@@ -88,7 +93,7 @@ def _number(text: str) -> float:
     if "_" in text:  # Python would read 1_0 as ten.
         return math.inf
     try:
-        return float(text.replace(",", "."))
+        return float(text.replace(",", ".").replace("．", "."))
     except ValueError:
         if text.strip().casefold() in ABSENT_SPELLINGS:
             return math.nan

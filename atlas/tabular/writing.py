@@ -1,6 +1,6 @@
 """CSV output."""
 
-import csv
+import re
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TextIO
@@ -10,7 +10,8 @@ import pandas as pd
 
 from atlas.tabular.formulas import safe_cell
 
-CHUNK_ROWS = 20_000
+CHUNK_ROWS = 50_000
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
 def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
@@ -19,19 +20,21 @@ def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
         target.open("w", encoding="utf-8", newline="") if isinstance(target, Path) else nullcontext(target)
     )
     with opened as stream:
-        writer = csv.writer(stream)
-        writer.writerow(map(safe_cell, frame.columns))
+        stream.write(",".join(map(_cell, frame.columns)) + "\r\n")
         for start in range(0, len(frame), CHUNK_ROWS):
-            chunk = frame.iloc[start : start + CHUNK_ROWS]
-            writer.writerows(zip(*(_cells(column) for _, column in chunk.items()), strict=True))
+            columns = [_cells(column) for _, column in frame.iloc[start : start + CHUNK_ROWS].items()]
+            stream.write("\r\n".join(map(",".join, zip(*columns, strict=True))) + "\r\n")
 
 
-def _cells(column: pd.Series) -> list[Any]:
-    # As a Python float, a float32 would gain digits that it never had.
-    shown = column.astype(str) if column.dtype == np.float32 else column
-    cells = shown.to_numpy(dtype=object, na_value="", copy=True).tolist()
-    if pd.api.types.is_numeric_dtype(column):
-        return cells
-    if isinstance(column.dtype, pd.StringDtype):
-        return list(map({text: safe_cell(text) for text in set(cells)}.get, cells))
-    return [safe_cell(cell) for cell in cells]
+def _cells(column: pd.Series) -> list[str]:
+    """Each distinct value is formatted once, which is what makes a large table quick."""
+    if column.dtype in (object, np.float32):  # Mixed values may be equal (1, True) and yet read differently.
+        column = column.astype(str)
+    codes, distinct = pd.factorize(column)
+    formatted = map(str if pd.api.types.is_numeric_dtype(column) else _cell, distinct.tolist())
+    return np.array([*formatted, ""], dtype=object)[codes].tolist()
+
+
+def _cell(value: Any) -> str:
+    text = str(safe_cell(value))
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from django.template.loader import render_to_string
+from django.conf import settings
+from django.template import Engine
 from django.utils.safestring import SafeString
 
 import markerlens
@@ -81,7 +82,8 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
         "uses_atlas": uses_atlas,
         "repeated_rows": len(scores) - sum(outcome.left_out.values()) - cores if is_paper else 0,
     }
-    return render_to_string("report/report.html", values)
+    # An engine of its own skips loading every installed app's template tags.
+    return Engine(dirs=settings.TEMPLATES[0]["DIRS"]).render_to_string("report/report.html", values)
 
 
 def _script_json(data: dict[str, Any]) -> SafeString:

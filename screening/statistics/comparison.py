@@ -18,14 +18,12 @@ def compare_arms(sample: Sample, parameters: ScreenParameters) -> pd.DataFrame:
         [_describe_arm(sample, sample.normal, "normal"), _describe_arm(sample, sample.cancer, "cancer")],
         axis=1,
     )
-    changes = sample.changes(axis.score)
     if axis is LOCATION:
         test = _location_test(sample, margin, stays=(arms["normal_class"] == arms["cancer_class"]).to_numpy())
     else:
         test = _margin_test(sample, axis.score, margin)
-        test = test.assign(scores=1, size=groups.mean(np.abs(changes), sample.cancer) / axis.top)
-    towards_effect = changes * np.where(test["effect"] < 0, -1, 1)[groups.labels]
-    test["changed_share"] = groups.mean(towards_effect > margin + 1e-9, sample.cancer)
+        distance = np.abs(sample.changes(axis.score)) / axis.top
+        test = test.assign(scores=1, size=groups.mean(distance, sample.cancer))
     return test.where(pd.Series(sample.tested), axis=0).join(arms)
 
 
@@ -34,9 +32,11 @@ def _location_test(sample: Sample, margin: float, *, stays: np.ndarray) -> pd.Da
     widening = np.where(stays, SAME_LOCATION_FACTOR, 1)
     share, mixed = (_margin_test(sample, column, margin, widening) for column in (LOCATION.score, "p_both"))
     size = sample.groups.size
+    only_mixed_moved = (share["effect"].abs() <= margin) & (mixed["effect"].abs() > 2 * margin)
     return share.assign(
         p=inference.simes(np.concatenate([share["p"], mixed["p"]]), np.tile(np.arange(size), 2), size),
         scores=2,
+        changed_share=share["changed_share"].mask(only_mixed_moved, mixed["changed_share"]),
         assured=np.maximum(share["assured"], mixed["assured"] / 2),
         mixed_effect=mixed["effect"],
         size=_relocation(sample),
@@ -58,13 +58,14 @@ def _margin_test(
 ) -> pd.DataFrame:
     """An effect has to pass the margin and to stand out from the scatter between slides."""
     groups, axis, values = sample.groups, sample.axis, sample.values(column)
+    changes = sample.changes(column)
     # Towards the ends of the scale slides have less room to differ, which would hide their scatter.
     middle = (groups.mean(values, sample.normal) + groups.mean(values, sample.cancer)) / (2 * axis.top)
     free = np.abs(middle - 0.5) <= 0.25
     effect, error, freedom, slides = np.full((4, groups.size), np.nan)
     for uses, difference in (
         (~sample.paired, unpaired_difference(groups, values, sample.normal, sample.cancer)),
-        (sample.paired, paired_difference(groups, sample.changes(column), sample.cancer)),
+        (sample.paired, paired_difference(groups, changes, sample.cancer)),
     ):
         rows = uses & sample.tested
         variance, freedom[rows] = inference.share_variance(
@@ -77,6 +78,7 @@ def _margin_test(
         )
     half = inference.half_interval(error, freedom)
     past_margin = inference.margin_p(effect, error, freedom, margin * widening)
+    towards_effect = changes * np.where(effect < 0, -1, 1)[groups.labels]
     return pd.DataFrame(
         {
             "effect": effect,
@@ -88,6 +90,7 @@ def _margin_test(
             "slides": slides,
             "p": np.maximum(past_margin, inference.slide_p(effect, error, slides)),
             "assured": np.maximum(np.abs(effect) - half, 0) / axis.top,
+            "changed_share": groups.mean(towards_effect > margin + 1e-9, sample.cancer),
         }
     )
 

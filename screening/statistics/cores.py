@@ -45,7 +45,10 @@ def usable_cores(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, dict
 
 
 def _codes(column: pd.Series) -> np.ndarray:
-    return pd.factorize(column, sort=True)[0]
+    """Each value's place among the sorted distinct values. Python sorts text faster than pandas does."""
+    codes, distinct = pd.factorize(column)
+    order = sorted(range(len(distinct)), key=distinct.tolist().__getitem__)
+    return np.argsort(order)[codes]
 
 
 def _assays(texts: pd.DataFrame, cores: pd.DataFrame) -> pd.DataFrame:

@@ -31,7 +31,7 @@ def smallest_shown(
         margin + half_interval(error, freedom, 2 * alpha),
         margin + half_interval(error, freedom, alpha),
     )
-    for _ in range(10):
+    for _ in range(7):
         middle = (low + high) / 2
         shown = margin_p(middle, error, freedom, margin) <= alpha
         low, high = np.where(shown, low, middle), np.where(shown, middle, high)

@@ -68,3 +68,15 @@ def test_formulas_are_defused_and_numbers_are_left_alone():
 def test_written_text_reads_back_unchanged(texts):
     data = written(pd.DataFrame({"gene": texts, "score": 1})).encode()
     assert read_table(io.BytesIO(data), name="out.csv", header_has=["gene"])["gene"].tolist() == texts
+
+
+def test_every_kind_of_column_is_written_plainly():
+    frame = pd.DataFrame(
+        {
+            "count": pd.array([1, None], dtype="Int64"),
+            "small": np.array([0.1, np.nan], dtype=np.float32),
+            "mixed": [True, 1],
+            "text": ["a;=1", None],
+        }
+    )
+    assert written(frame) == 'count,small,mixed,text\r\n1,0.1,True,"a;=1"\r\n,,1,\r\n'

@@ -1,0 +1,128 @@
+import base64
+import json
+
+import lxml.html
+import numpy as np
+import pandas as pd
+import pytest
+
+from screening.report import cards, formats
+from tests.support.score_tables import CYTOPLASMIC, NUCLEAR, cores
+
+LOW, HIGH = (1, *CYTOPLASMIC), (3, *CYTOPLASMIC)
+STUDY = [
+    cores([LOW] * 3, [(level, *CYTOPLASMIC) for level in (2.8, 3, 2.6, 2.9, 2.7)], gene="GAINED"),
+    cores([HIGH] * 2, [(3, *NUCLEAR)] * 5, gene="MOVED", reliability="uncertain"),
+    cores([LOW] * 3, [(3, *NUCLEAR)] * 5, gene="BOTH", antibody="HPA000001"),
+    cores([HIGH] * 3, [(0, *CYTOPLASMIC)] * 3 + [HIGH] * 9, gene="SUBGROUP"),
+    cores([LOW] * 3, [LOW] * 5, gene="SAME"),
+    cores([LOW], [HIGH] * 5, gene="FEW"),
+]
+
+
+def page_of(folder):
+    return lxml.html.fromstring((folder / "report.html").read_text("utf-8"))
+
+
+def words(node):
+    return " ".join(" ".join(node.itertext()).split())
+
+
+def card_of(page, name):
+    return page.xpath("//article[.//h3=$name]", name=name)[0]
+
+
+@pytest.fixture(scope="module")
+def study(write_report):
+    return write_report(
+        *STUDY, thumbnail=str.encode, fluorescence={"MOVED": "nucleoplasm"}, left_out={"excluded": 4}
+    )
+
+
+def test_csv_and_json_hold_the_same_results(study):
+    results = pd.read_csv(study / "results.csv", float_precision="round_trip")
+    document = json.loads((study / "results.json").read_text("utf-8"))
+    assert results["gene"].tolist() == ["BOTH", "MOVED", "GAINED", "SUBGROUP", "SAME", "FEW"]
+    assert [row["p_value"] for row in document["results"]] == [*results["p_value"][:5], None]
+    assert document["summary"]["found_by"]["candidate"] == {"location": 2, "expression": 2, "either": 3}
+    assert document["left_out"] == {"excluded": 4}
+    assert len(pd.read_csv(study / "patients.csv")) == sum(map(len, STUDY))
+    assert pd.read_csv(study / "antibodies.csv").loc[0, "antibody"] == "HPA000001"
+
+
+def test_the_page_says_what_was_found_and_what_it_is_not(study):
+    page = page_of(study)
+    summary = words(page.get_element_by_id("summary"))
+    assert "3 of 5 tested proteins are candidate markers" in summary
+    assert "Candidates 2 2 3" in summary
+    assert "research candidates, not diagnoses" in summary
+    assert "over 5 proteins" in words(page.get_element_by_id("methods"))
+    assert "Images and annotations: the Human Protein Atlas" in words(page.find(".//footer"))
+    same, few = map(words, page.xpath("//table[@id='results']/tbody/tr")[-2:])
+    assert "No evidence stays low could have shown a change of" in same
+    assert "Too few patients needs 2 normal and 3 cancer" in few
+
+
+def test_the_page_needs_no_other_file(study):
+    page = page_of(study)
+    targets = {f"#{anchor}" for anchor in page.xpath("//@id")}
+    assert all(link.startswith("data:") or link in targets for link in page.xpath("//@src | //@href"))
+
+
+def test_a_card_shows_each_patient_and_the_lowest_middle_and_highest_core(study):
+    card = card_of(page_of(study), "GAINED")
+    assert len(card.xpath(".//svg")[0].xpath(".//circle")) == 3 + 5
+    pictures = [base64.b64decode(source.split(",")[1]) for source in card.xpath(".//img/@src")]
+    assert pictures[3:] == [f"GAINED-A-cancer-{number}.jpg".encode() for number in (2, 0, 1)]
+
+
+def test_cards_carry_cautions_fluorescence_and_subgroups(study):
+    page = page_of(study)
+    moved = words(card_of(page, "MOVED"))
+    assert "In fluorescence nucleoplasm" in moved
+    assert "only 2 normal patients; the Atlas grades its staining as uncertain" in moved
+    assert "lost in 3 of 12 patients" in words(card_of(page, "SUBGROUP").find("header"))
+
+
+def test_pictures_stop_at_their_budget(write_report, monkeypatch):
+    monkeypatch.setattr(cards, "PICTURE_BYTES", 600)
+    page = page_of(write_report(*STUDY, thumbnail=lambda image: bytes(100)))
+    assert len(page.xpath("//img")) == len(card_of(page, "BOTH").xpath(".//img")) == 6
+
+
+def test_names_stay_text_in_the_page_and_the_tables(write_report):
+    name = '=A1</script><b id="mine">{{ x }}'
+    folder = write_report(cores([1] * 3, [3] * 4, gene=name, antibody=name), notes=[name])
+    page = page_of(folder)
+    assert not page.xpath("//*[@id='mine']")
+    assert page.xpath("//h3/text()") == [name]
+    assert json.loads(page.get_element_by_id("table-data").text)["rows"][0]["cells"][1][0] == name
+    for table in ("results.csv", "antibodies.csv", "patients.csv"):
+        assert pd.read_csv(folder / table).loc[0, "gene"] == "'" + name
+
+
+def test_the_published_method_warns_of_repeated_images(write_report):
+    page = page_of(write_report(STUDY[0], STUDY[0], method="paper"))
+    assert "8 rows repeat an image" in words(page.get_element_by_id("summary"))
+    assert "Simes" not in words(page.get_element_by_id("methods"))
+
+
+@pytest.mark.parametrize("method", ["default", "paper"])
+@pytest.mark.parametrize(
+    "table",
+    [cores([], [1, 2, 3]), cores([1, 1], [3, 3, 3], status="failed"), cores([1], [1])[:0]],
+    ids=["one arm", "nothing usable", "no rows"],
+)
+def test_nothing_to_test_is_not_reported_as_no_change(write_report, table, method):
+    assert "No protein had enough patients" in words(page_of(write_report(table, method=method)))
+
+
+def test_numbers_as_printed():
+    assert list(map(formats.probability, [0.05, 1, 0.000123, 0, np.nan])) == [
+        "0.050",
+        "1.0",
+        "1.2×10⁻⁴",
+        "< 10⁻³⁰",
+        "",
+    ]
+    assert list(map(formats.signed, [0.5, -1.234, -0.001])) == ["+0.50", "−1.23", "0.00"]
