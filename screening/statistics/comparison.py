@@ -60,8 +60,9 @@ def _margin_test(
     groups, axis, values = sample.groups, sample.axis, sample.values(column)
     changes = sample.changes(column)
     # Towards the ends of the scale slides have less room to differ, which would hide their scatter.
+    # Proteins that triage picked would inflate it.
     middle = (groups.mean(values, sample.normal) + groups.mean(values, sample.cancer)) / (2 * axis.top)
-    free = np.abs(middle - 0.5) <= 0.25
+    free = (np.abs(middle - 0.5) <= 0.25) & (not sample.selected)
     effect, error, freedom, slides = np.full((4, groups.size), np.nan)
     for uses, difference in (
         (~sample.paired, unpaired_difference(groups, values, sample.normal, sample.cancer)),

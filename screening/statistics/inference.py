@@ -70,7 +70,7 @@ def slide_deviation(effect: np.ndarray, error: np.ndarray, *, limit: float, reac
     unchanged = np.exp(-((effect / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
     fits = np.array([np.log(share * unchanged + (1 - share) / (2 * reach)).sum(axis=1) for share in shares])
     share, deviation = np.unravel_index(fits.argmax(), fits.shape)
-    # After triage nearly every protein may have changed, which leaves nothing to measure the slides on.
+    # In a list of known markers nearly every protein may have changed, which leaves nothing to measure the slides on.
     return float(deviations[deviation]) if shares[share] >= MIN_UNCHANGED_SHARE else 0.0
 
 

@@ -9,14 +9,17 @@ from screening.statistics.parameters import MIN_CANCER_PATIENTS, MIN_NORMAL_PATI
 
 
 class Sample:
-    """The patients who count on one axis, grouped by antibody."""
+    """The patients who count on one axis, grouped by antibody.
 
-    def __init__(self, patients: pd.DataFrame, axis: Axis, assays: int) -> None:
+    `selected` says that the antibodies were picked from many more because they seemed to change.
+    """
+
+    def __init__(self, patients: pd.DataFrame, axis: Axis, assays: int, *, selected: bool) -> None:
         columns = ["assay", "person", "is_cancer", "paired", "level_score", "nuclear_share"]
         scored = patients.loc[
             (patients["not_counted"] == "") & patients[axis.score].notna(), columns + LOCATION.probabilities
         ]
-        self.axis = axis
+        self.axis, self.selected = axis, selected
         self.rows = scored[~scored["paired"] | scored.duplicated(["assay", "person"], keep=False)]
         self.groups = Groups(self.rows["assay"].to_numpy(), assays)
         self.cancer = self.rows["is_cancer"].to_numpy()

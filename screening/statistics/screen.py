@@ -79,7 +79,8 @@ def screen_scores(
     """
     cores, assays, left_out = usable_cores(scores)
     patients = assign_design(patient_means(cores), parameters)
-    samples = [Sample(patients, axis, len(assays)) for axis in AXES]
+    selected = triaged_genes > 2 * assays["protein"].nunique()
+    samples = [Sample(patients, axis, len(assays), selected=selected) for axis in AXES]
     tests = {sample.axis.name: compare_arms(sample, parameters) for sample in samples}
     subgroups = pd.concat([find_subgroups(sample, parameters) for sample in samples])
     patients = patients.join(patient_changes(samples, parameters, patients.index))

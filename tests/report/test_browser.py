@@ -11,7 +11,7 @@ def opened(write_report):
     chromium = shutil.which("chromium")
     if chromium is None:
         pytest.skip("Chromium is not installed")
-    folder = write_report(simulate_scores(proteins=120, changed_share=0.6, change=2.6, slide_deviation=0))
+    folder = write_report(simulate_scores(proteins=120, changed_share=0.6, change=2.5, slide_deviation=0))
     with sync_playwright() as playwright:
         yield (
             playwright.chromium.launch(executable_path=chromium).new_page(),

@@ -46,6 +46,12 @@ def test_slides_that_differ_more_than_the_margin_allows_for_are_measured_and_fin
     assert (outcome.results["call"] == "candidate").sum() <= 1
 
 
+def test_proteins_that_triage_picked_say_nothing_about_slides():
+    picked = simulate_scores(proteins=200, changed_share=0.7, change=0.7, location=False)
+    assert screen(picked, triaged_genes=200).slide_scatter
+    assert not screen(picked, triaged_genes=10_000).slide_scatter
+
+
 def test_figures_replace_only_their_own_blocks():
     page = "a\n<!-- one -->\nold\n<!-- end -->\nb\n<!-- two -->\n<!-- end -->\n"
     assert with_figures(page, {"one": "1", "two": "2"}) == page.replace("old", "1").replace(

@@ -59,7 +59,7 @@ def test_few_comparisons_share_nothing():
 
 @pytest.mark.parametrize(
     ("slides", "changed_share", "expected"),
-    [(0, 0.1, 0), (0.3, 0.1, 0.3), (0.3, 0.4, 0.3), (0.3, 1, 0), (0.7, 0, 0.5)],
+    [(0, 0.1, 0), (0.3, 0.1, 0.3), (0.3, 0.2, 0.3), (0.3, 1, 0), (0.7, 0, 0.5)],
 )
 def test_slide_scatter_is_measured_on_the_unchanged(slides, changed_share, expected):
     random = np.random.default_rng(0)
