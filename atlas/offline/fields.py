@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from atlas.offline.classifiers import read_models
 from atlas.offline.files import feature_rows, find_beside, output_path, save_picture
 from atlas.offline.items import Item, Options, Outcome, Row
 from imaging.errors import ImageError
@@ -13,7 +14,8 @@ from imaging.fluorescence.analysis import FieldResult, analyze_field
 from imaging.fluorescence.channels import role_of_name
 from imaging.fluorescence.grouping import split_channel, strip_ending
 from imaging.fluorescence.loading import load_field
-from imaging.fluorescence.pattern_calls import PatternCall, called_patterns
+from imaging.fluorescence.pattern_calls import PatternCall, by_pattern, called_patterns
+from imaging.fluorescence.patterns import TASK
 from imaging.fluorescence.preview import render_field
 from imaging.reading import encode_labels
 from imaging.vocabulary import PATTERNS
@@ -39,6 +41,7 @@ def analyze_item(item: Item, options: Options) -> Outcome:
         method=options.method,
         cell_mask=_stream(cell_mask),
         nucleus_mask=_stream(nucleus_mask),
+        model=read_models(options.models, "fields").get(TASK),
     )
     for part, labels in (("cells", result.cell_labels), ("nuclei", result.nucleus_labels)):
         output_path(options.out / "masks", f"{item.name}_{part}.png").write_bytes(encode_labels(labels))
@@ -49,6 +52,10 @@ def analyze_item(item: Item, options: Options) -> Outcome:
         )
         save_picture(outlined, options.out / "overlays", item.name)
     tables = {"cells.csv": _cell_rows(result)}
+    if (call := result.call) and not set(call.classes) <= set(PATTERNS):
+        probabilities = zip(call.classes, call.probabilities.tolist(), strict=True)
+        columns = {f"p_{name.replace(' ', '_')}": value for name, value in probabilities}
+        tables["locations.csv"] = [{"locations": ";".join(call.patterns), **columns}]
     if options.features and result.cell_features and result.field_features:
         per_cell = zip(result.cells, feature_rows(result.cell_features), strict=True)
         tables["features.csv"] = [{"cell": cell.label, **features} for cell, features in per_cell]
@@ -58,11 +65,11 @@ def analyze_item(item: Item, options: Options) -> Outcome:
 
 def call_columns(call: PatternCall) -> Row:
     return {
-        "patterns": ";".join(call.patterns),
+        "patterns": _as_patterns(call.patterns),
         "confidence": float(call.confidence),
         "uncertain": bool(call.uncertain),
-        **_by_pattern(PROBABILITIES, call.probabilities),
-        **_by_pattern(VARIATIONS, call.variation),
+        **_by_pattern("p", call.classes, call.probabilities),
+        **_by_pattern("sd", call.classes, call.variation),
     }
 
 
@@ -96,8 +103,14 @@ def _stream(path: Path | None) -> io.BytesIO | None:
     return io.BytesIO(path.read_bytes()) if path else None
 
 
-def _by_pattern(columns: Sequence[str], values: np.ndarray) -> Row:
-    return dict(zip(columns, values.tolist(), strict=True))
+def _by_pattern(prefix: str, classes: Sequence[str], values: np.ndarray) -> Row:
+    """A pattern that the model does not know is left empty."""
+    folded = by_pattern(dict(zip(classes, values.tolist(), strict=True)))
+    return {f"{prefix}_{pattern}": value for pattern, value in folded.items()}
+
+
+def _as_patterns(classes: Sequence[str]) -> str:
+    return ";".join(by_pattern(dict.fromkeys(classes, 1)))
 
 
 def _field_row(result: FieldResult) -> Row:
@@ -119,10 +132,12 @@ def _cell_rows(result: FieldResult) -> list[Row]:
         {"cell": cell.label, "x": cell.x, "y": cell.y, "area": cell.area, "on_border": cell.on_border}
         for cell in result.cells
     ]
-    if result.cell_probabilities is not None:
+    if (call := result.call) and result.cell_probabilities is not None:
         for row, probabilities in zip(rows, result.cell_probabilities, strict=True):
             row |= {
-                "patterns": ";".join(called_patterns(probabilities)),
-                **_by_pattern(PROBABILITIES, probabilities),
+                "patterns": _as_patterns(
+                    called_patterns(probabilities, call.classes, multi_label=call.multi_label)
+                ),
+                **_by_pattern("p", call.classes, probabilities),
             }
     return rows

@@ -12,11 +12,12 @@ from imaging.fluorescence.channels import parse_channel_order
 from imaging.fluorescence.features import measure_field
 from imaging.fluorescence.loading import LoadedField, load_field, with_scale
 from imaging.fluorescence.own_masks import cells_around, match_nuclei, nuclei_of_mask, read_mask
-from imaging.fluorescence.pattern_calls import PatternCall
+from imaging.fluorescence.pattern_calls import DOUBTFUL_FLAGS, PatternCall
 from imaging.fluorescence.patterns import classify_field
 from imaging.fluorescence.quality import quality_flags
 from imaging.fluorescence.segmentation import segment_field
 from imaging.fluorescence.segmentation.regions import enlarge_labels, measure_regions, touches_border
+from imaging.learning.deep.features import measure_deep
 from imaging.learning.model_file import Model
 
 __all__ = ["CellOutline", "FieldResult", "LoadedField", "analyze_field", "load_field"]
@@ -29,8 +30,6 @@ _UNUSABLE_BECAUSE = {
     ),
     "absent_protein": "the protein channel shows no staining above its noise",
 }
-# The model has not seen such fields, so its confidence in them means little.
-_DOUBTFUL = frozenset({"weak_protein", "blur", "pixel_size_contradicted"})
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,7 @@ class FieldResult:
     cells: tuple[CellOutline, ...]
     cell_features: FeatureSet | None = None
     field_features: FeatureSet | None = None
+    deep_features: tuple[FeatureSet, ...] = ()
     cell_probabilities: np.ndarray | None = None
     call: PatternCall | None = None
 
@@ -107,13 +107,16 @@ def analyze_field(
     if result.unusable_reason:
         return result
     cell_features, field_features = measure_field(image, cell_labels, nucleus_labels)
-    probabilities, call = classify_field(cell_features, on_border=on_border, model=model)
+    deep_features = measure_deep(image, model.families if model else ())
+    wanted = model.pick((cell_features, field_features, *deep_features)) if model else None
+    probabilities, call = classify_field(wanted or cell_features, on_border=on_border, model=model)
     return replace(
         result,
         cell_features=cell_features,
         field_features=field_features,
+        deep_features=deep_features,
         cell_probabilities=probabilities,
-        call=replace(call, uncertain=True) if _DOUBTFUL.intersection(flags) else call,
+        call=replace(call, uncertain=True) if DOUBTFUL_FLAGS.intersection(flags) else call,
     )
 
 

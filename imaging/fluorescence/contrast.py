@@ -13,7 +13,7 @@ _BACKGROUND_SHARE = 0.02
 # Few enough to keep centrosomes unclipped, and enough to ignore hot pixels.
 _CLIPPED_SHARE = 1e-4
 _SMALLEST_SIDE = 8
-_STRUCTURE_SIDE = 256
+_STRUCTURE_SIDES = (256, 1024)
 _WIDEST_STRUCTURE = 41
 _FEWEST_COUNTS = 4
 
@@ -57,7 +57,16 @@ def structure_to_noise(plane: np.ndarray) -> float:
 
     Noise, with or without uneven light, stays under NOISE_STRUCTURE; a good stain is far above it.
     """
-    coarse = rescale(plane, min(0.5, _STRUCTURE_SIDE / max(plane.shape))).astype(np.float32)
+    far, near = (min(0.5, side / max(plane.shape)) for side in _STRUCTURE_SIDES)
+    structure = _structure_to_noise(rescale(plane, far).astype(np.float32))
+    if structure >= WEAK_STRUCTURE or near == far:
+        return structure
+    # The small cells of a wide field pass for grain from afar. Close up, only a clear stain counts.
+    close_up = _structure_to_noise(rescale(plane, near).astype(np.float32))
+    return close_up if close_up >= WEAK_STRUCTURE else structure
+
+
+def _structure_to_noise(coarse: np.ndarray) -> float:
     if min(coarse.shape) < _SMALLEST_SIDE:
         return 0
     steps = np.abs(coarse[:, 1:] - coarse[:, :-1])

@@ -8,7 +8,8 @@ import numpy as np
 from imaging.errors import ImageError
 from imaging.fluorescence.loading import LoadedField
 from imaging.fluorescence.segmentation.cells import find_cells
-from imaging.fluorescence.segmentation.nuclei import Nuclei, grid_scale, typical_diameter
+from imaging.fluorescence.segmentation.nuclear_size import typical_diameter
+from imaging.fluorescence.segmentation.nuclei import Nuclei, grid_scale
 from imaging.fluorescence.segmentation.regions import check_count, components, enlarge_labels, keep_labels
 from imaging.reading import read_labels
 

@@ -49,6 +49,14 @@ def test_magnification_does_not_matter(scale):
     assert_matches(discs(np.multiply(CENTRES, scale), CELL_RADIUS * scale, cells.shape), cells, 0.8)
 
 
+def test_a_wide_field_of_thousands_of_small_crowded_nuclei():
+    tile = discs(
+        [(8 + 15 * column + row % 2, 8 + 15 * row) for row in range(4) for column in range(4)], 6, (60, 60)
+    )
+    _, nuclei = segmented({"nucleus": stain(np.tile(tile > 0, (17, 17)))})
+    assert nuclei.max() == 16 * 17 * 17
+
+
 def unevenly_lit(plane):
     return tiff((500 + np.linspace(3, 10, SHAPE[1]) * (plane + 60.0)).astype(np.uint16))
 

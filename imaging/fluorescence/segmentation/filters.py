@@ -35,6 +35,12 @@ def fill_holes(mask: np.ndarray, max_area: float) -> np.ndarray:
     return filled.view(bool)
 
 
+def bright_regions(signal: np.ndarray) -> np.ndarray:
+    """Otsu's threshold on the square root, which a few very bright objects do not carry off."""
+    root = cv2.normalize(np.sqrt(signal), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    return cv2.threshold(root, 0, 1, cv2.THRESH_OTSU)[1].view(bool)
+
+
 def without_background(smooth: np.ndarray, width: float) -> np.ndarray:
     """Takes off whatever is wider than `width`: uneven light, haze and what is left of the offset."""
     coarse = rescale(smooth, min(1, _BACKGROUND_WINDOW / width))

@@ -8,9 +8,16 @@ import numpy as np
 
 from imaging.fluorescence.contrast import WEAK_STRUCTURE, quantile, structure_to_noise
 from imaging.fluorescence.field_image import rescale
-from imaging.fluorescence.segmentation.filters import blur, disk, fill_holes, square, without_background
+from imaging.fluorescence.segmentation.filters import (
+    blur,
+    bright_regions,
+    disk,
+    fill_holes,
+    square,
+    without_background,
+)
+from imaging.fluorescence.segmentation.nuclear_size import rough_diameter, typical_diameter, weighted_median
 from imaging.fluorescence.segmentation.regions import (
-    components,
     keep_labels,
     label_means,
     measure_regions,
@@ -19,7 +26,6 @@ from imaging.fluorescence.segmentation.regions import (
 from imaging.fluorescence.segmentation.splitting import split_clumps
 
 _GRID_DIAMETER = 32
-_SURVEY_SIDE = 256
 _LARGEST_ENLARGED_SIDE = 1024
 _SMALLEST_DIAMETER = 6
 # Lengths are in typical nuclear diameters, areas in typical areas, brightness in that of a typical nucleus.
@@ -67,9 +73,9 @@ class Nuclei:
 
 def find_nuclei(plane: np.ndarray) -> Nuclei:
     """The nuclei of a stretched DNA plane. The image gives their size, so no pixel size can mislead."""
-    diameter = _rough_diameter(plane) if structure_to_noise(plane) > WEAK_STRUCTURE else 0
+    diameter = rough_diameter(plane) if structure_to_noise(plane) > WEAK_STRUCTURE else 0
     nuclei = Nuclei.none()
-    for _ in range(2):
+    for _ in range(3):
         if diameter < _SMALLEST_DIAMETER:
             break
         scale = grid_scale(plane.shape, diameter)
@@ -88,42 +94,6 @@ def grid_scale(shape: tuple[int, ...], diameter: float) -> float:
     return min(_GRID_DIAMETER / diameter, max(1, _LARGEST_ENLARGED_SIDE / max(shape)))
 
 
-def typical_diameter(labels: np.ndarray) -> float:
-    """The diameter of the circle with the median area, weighted by size so that debris counts for little."""
-    regions = measure_regions(labels)
-    whole = regions.areas[~touches_border(regions, labels.shape)]
-    enough_whole = whole.sum() >= 0.25 * regions.areas.sum()
-    diameters = 2 * np.sqrt((whole if enough_whole else regions.areas) / math.pi)
-    return _weighted_median(diameters, diameters)
-
-
-def _weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
-
-
-def _rough_diameter(plane: np.ndarray, side: int = _SURVEY_SIDE) -> float:
-    """From the widths of the bright regions, which clumping does not change. 0 if there are none."""
-    scale = min(1, side / max(plane.shape))
-    smooth = blur(rescale(plane, scale), 1)
-    mask = _bright_regions(without_background(smooth, side / 2))
-    if not mask.any():
-        return 0
-    depth = cv2.distanceTransform(fill_holes(mask, mask.size / 20).view(np.uint8), cv2.DIST_L2, 3)
-    labels = components(depth > 0)
-    radii = np.zeros(labels.max() + 1, np.float32)
-    np.maximum.at(radii, labels.ravel(), depth.ravel())
-    diameter = 2.3 * _weighted_median(radii[1:], np.bincount(labels.ravel())[1:])
-    if diameter < 10 and scale < 1:
-        return _rough_diameter(plane, 3 * side)
-    return min(diameter / scale, max(plane.shape))
-
-
-def _bright_regions(signal: np.ndarray) -> np.ndarray:
-    """Otsu's threshold on the square root, which a few very bright objects do not carry off."""
-    root = cv2.normalize(np.sqrt(signal), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    return cv2.threshold(root, 0, 1, cv2.THRESH_OTSU)[1].view(bool)
-
-
 def _label_nuclei(plane: np.ndarray, diameter: float) -> np.ndarray:
     """Puts each edge at a share of the brightness nearby, so that dim and bright nuclei fare alike."""
     area = math.pi / 4 * diameter**2
@@ -131,7 +101,7 @@ def _label_nuclei(plane: np.ndarray, diameter: float) -> np.ndarray:
     signal = blur(fine, max(0.5, _SMOOTHING * diameter))
     # The opening levels chromocentres and specks, which would raise the threshold around them.
     plateau = cv2.morphologyEx(signal, cv2.MORPH_OPEN, square(_CHROMOCENTRE * diameter))
-    bright = _bright_regions(plateau)
+    bright = bright_regions(plateau)
     if bright.all() or not bright.any():
         return np.zeros(plane.shape, np.int32)
     typical = quantile(plateau[bright], 0.5)
@@ -154,7 +124,7 @@ def _look_like_nuclei(labels: np.ndarray, brightness: np.ndarray, area: float) -
     slope = cv2.magnitude(cv2.Sobel(brightness, -1, 1, 0), cv2.Sobel(brightness, -1, 0, 1))
     rim = inside & (cv2.erode(inside.view(np.uint8), disk(3)) == 0)
     sharpness = label_means(labels[rim], slope[rim], count) / np.maximum(levels, 1e-3)
-    in_focus = sharpness >= _SOFTEST_EDGE_IF_DIM * _weighted_median(sharpness, regions.areas * levels)
+    in_focus = sharpness >= _SOFTEST_EDGE_IF_DIM * weighted_median(sharpness, regions.areas * levels)
     smallest = np.where(touches_border(regions, labels.shape), _SMALLEST_ON_BORDER, _SMALLEST)
     smallest[levels < _FAINT] = _SMALLEST_IF_FAINT
     return (regions.areas >= smallest * area) & (levels >= _FAINTEST) & (in_focus | (levels > _DIM))
