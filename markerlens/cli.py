@@ -15,6 +15,7 @@ COMMANDS = {
     "Bring data": {
         "ingest": "Load Atlas XML or tables, or a sample sheet with its images",
         "sync": "Fetch genes with their images, or the tables, from the Human Protein Atlas",
+        "upload": "Send a sample sheet with its images to a Markerlens server",
         "process": "Work off pending analysis, and return when it is done",
     },
     "Find markers": {

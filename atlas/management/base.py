@@ -12,11 +12,11 @@ from rich.console import Console
 
 from atlas.errors import MarkerlensError
 from atlas.models import Batch, BatchItem
+from atlas.sheets import SHEET_DEFAULTS
 from imaging.errors import ImageError
 from markerlens.database import prepare_database
 
 LISTED_PROBLEMS = 50
-SHEET_DEFAULTS = ("cohort", "gene", "antibody", "tissue")
 
 
 class Command(BaseCommand):

@@ -40,17 +40,19 @@ def incoming(file: File, *, path: str = "") -> Incoming:
     return Incoming(inner_path(path or file.name or ""), file.size, partial(window, file, size=file.size))
 
 
-def unpack(files: Iterable[Incoming]) -> list[Incoming]:
+def unpack(
+    files: Iterable[Incoming], *, most_bytes: int | None = limits.MAX_UNPACKED_BYTES
+) -> list[Incoming]:
     """Each file once, with archives replaced by their members. Only the archives' listings are read."""
     found: dict[PurePosixPath, Incoming] = {}
     unpacked_bytes = 0
     for sent in files:
         members = _members(sent)
         unpacked_bytes += sum(member.size for member in members)
-        if unpacked_bytes > limits.MAX_UNPACKED_BYTES:
+        if most_bytes and unpacked_bytes > most_bytes:
             raise LimitError(
                 f"{sent.path} brings the unpacked size over the limit of "
-                f"{size_text(limits.MAX_UNPACKED_BYTES)} a request: send it in parts"
+                f"{size_text(most_bytes)} a request: send it in parts"
             )
         for file in members:
             first = found.setdefault(file.path, file)

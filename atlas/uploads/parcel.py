@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from atlas.errors import InputError, LimitError
 from atlas.sheets.sheet import NotASheetError, Sheet, read_sheet
 from atlas.uploads.incoming import Incoming, unpack
-from atlas.uploads.limits import MAX_SHEET_BYTES, size_text
+from atlas.uploads.limits import MAX_SHEET_BYTES, MAX_UNPACKED_BYTES, size_text
 
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".csv.gz", ".tsv.gz")
 MAX_TABLES = 20
@@ -23,11 +24,15 @@ class Parcel:
 
 
 def open_parcel(
-    files: Iterable[Incoming], *, sheet: Incoming | None = None, defaults: Mapping[str, str] | None = None
+    files: Iterable[Incoming],
+    *,
+    sheet: Incoming | None = None,
+    defaults: Mapping[str, str] | None = None,
+    most_bytes: int | None = MAX_UNPACKED_BYTES,
 ) -> Parcel:
     """Stores nothing. Without `sheet`, exactly one of the files, or of their members, must be a sheet."""
     given = {column: value.strip() for column, value in (defaults or {}).items() if value.strip()}
-    members = unpack(files)
+    members = unpack(files, most_bytes=most_bytes)
     sheet_file, table = (sheet, _read(sheet)) if sheet else _find_sheet(members)
     table = table.with_defaults(given)
     table.require_columns()
@@ -35,15 +40,15 @@ def open_parcel(
 
 
 def without_tables(files: Iterable[Incoming]) -> list[Incoming]:
-    return [file for file in files if not _is_table(file)]
+    return [file for file in files if not is_table(file.path)]
 
 
-def _is_table(file: Incoming) -> bool:
-    return file.path.name.lower().endswith(TABLE_ENDINGS)
+def is_table(path: PurePath) -> bool:
+    return path.name.lower().endswith(TABLE_ENDINGS)
 
 
 def _find_sheet(files: list[Incoming]) -> tuple[Incoming, Sheet]:
-    tables = list(filter(_is_table, files))
+    tables = [file for file in files if is_table(file.path)]
     if len(tables) > MAX_TABLES:
         raise LimitError(f"The upload holds over {MAX_TABLES} tables: send the sample sheet as `sheet`")
     sheets, problems = [], []

@@ -70,14 +70,14 @@ def attempt(row: Row, action: Callable[[Row], None]) -> None:
         leases.put_back(row, "", seconds=0, counts_as_attempt=False)  # The worker is being stopped.
         raise
     except Exception as error:
-        if _is_outage(error):
+        if is_outage(error):
             _wait_out(row, error)
         else:
             logger.exception("%s %s failed", type(row).__name__, row.pk)
             leases.put_back(row, f"{type(error).__name__}: {error}", seconds=0, counts_as_attempt=True)
 
 
-def _is_outage(error: Exception) -> bool:
+def is_outage(error: Exception) -> bool:
     on_disk = isinstance(error, OSError) and error.errno in _DISK_OUTAGES
     return on_disk or isinstance(error, OperationalError | InterfaceError)
 

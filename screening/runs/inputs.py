@@ -39,7 +39,7 @@ _AXES = {
 
 def gather_inputs(scope: Scope, classifiers: Mapping[str, Classifier]) -> pd.DataFrame:
     """Every score comes from these classifiers or from a curator. Rows are ordered by protein."""
-    cores = _frame(
+    cores = frame_of(
         scope.cores,
         core_id="pk",
         antibody_id="antibody",
@@ -68,7 +68,7 @@ def gather_inputs(scope: Scope, classifiers: Mapping[str, Classifier]) -> pd.Dat
     return table[COLUMNS].reset_index(drop=True)
 
 
-def _frame(rows: QuerySet[Any], **columns: Any) -> pd.DataFrame:
+def frame_of(rows: QuerySet[Any], **columns: Any) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values_list(*columns.values())), columns=list(columns))
 
 
@@ -77,7 +77,7 @@ def _probabilities(scope: Scope, classifier: Classifier, classes: Sequence[str])
     predictions = Prediction.objects.filter(
         classifier=classifier, analysis__in=scope.cores.values("analysis")
     )
-    stored = _frame(predictions, analysis="analysis", text=Cast("probabilities", TextField()))
+    stored = frame_of(predictions, analysis="analysis", text=Cast("probabilities", TextField()))
     parsed = json.loads(f"[{','.join(stored['text'].tolist())}]")  # One call is far faster than one a row.
     table = pd.DataFrame(parsed, index=stored["analysis"].astype("Int64"), columns=list(classes), dtype=float)
     return table.dropna(how="all").fillna(0)
@@ -86,7 +86,7 @@ def _probabilities(scope: Scope, classifier: Classifier, classes: Sequence[str])
 def _apply_reviews(cores: pd.DataFrame, scope: Scope) -> None:
     """A curator's label replaces a prediction that differs from it, and overrules quality flags."""
     standing = Review.objects.filter(pk__in=scope.cores.filter(review__isnull=False).values("review"))
-    reviews = _frame(standing, review_id="pk", decision="decision", level="level", location="location")
+    reviews = frame_of(standing, review_id="pk", decision="decision", level="level", location="location")
     reviews = (
         reviews.astype({"review_id": "Int64"}).set_index("review_id").reindex(cores["review_id"]).fillna("")
     )
@@ -101,7 +101,7 @@ def _apply_reviews(cores: pd.DataFrame, scope: Scope) -> None:
 
 
 def _targets(scope: Scope) -> pd.DataFrame:
-    targets = _frame(
+    targets = frame_of(
         scope.targets,
         antibody_id="antibody",
         protein_id="protein",

@@ -1,0 +1,66 @@
+"""The API's index, its browsable description, and addresses that match no route."""
+
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import redirect_to_login
+from django.http import Http404, HttpRequest
+from django.http.response import HttpResponseBase
+from django.urls import resolve
+from django.views.decorators.csrf import csrf_exempt
+from drf_spectacular.views import SpectacularSwaggerSplitView
+from rest_framework.exceptions import NotAuthenticated
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.reverse import reverse
+from rest_framework.views import APIView
+
+from atlas.models import Role
+from markerlens import __version__
+
+# Swagger UI styles its elements inline, and its icons are data addresses.
+DOCS_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
+)
+
+
+class Index(APIView):
+    schema = None
+
+    def get(self, request: Request) -> Response:
+        links = {name: reverse(f"api:{name}", request=request) for name in ("docs", "schema")}
+        return Response({"version": __version__, **links})
+
+
+class Docs(SpectacularSwaggerSplitView):
+    url_name = "api:schema"
+
+    @property
+    def default_response_headers(self) -> dict[str, str]:
+        return super().default_response_headers | {"Content-Security-Policy": DOCS_POLICY}
+
+    def handle_exception(self, error: Exception) -> Any:
+        if isinstance(error, NotAuthenticated) and "text/html" in self.request.headers.get("Accept", ""):
+            return redirect_to_login(self.request.get_full_path())
+        self.request.accepted_renderer = JSONRenderer()
+        self.request.accepted_media_type = JSONRenderer.media_type
+        return super().handle_exception(error)
+
+
+class _Unknown(APIView):
+    role = Role.VIEWER
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        raise Http404(f"There is no route {request.path}. /api/v1/docs/ lists them")
+
+
+@csrf_exempt
+@login_not_required
+def unmatched(request: HttpRequest) -> HttpResponseBase:
+    """Serves an address that only lacks its last slash: a redirect would lose an upload."""
+    match = resolve(f"{request.path_info}/")
+    if match.func is unmatched:
+        return _Unknown.as_view()(request)
+    return match.func(request, *match.args, **match.kwargs)

@@ -1,0 +1,38 @@
+"""What every operation's description shares: its role, its errors and its token."""
+
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiResponse
+
+from atlas.api.access import TokenAuthentication, role_needed
+from atlas.api.errors import ErrorSerializer
+
+
+class Schema(AutoSchema):
+    def get_description(self) -> str:
+        return f"{super().get_description()}\n\nRole: {role_needed(self.view, self.method)}.".strip()
+
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            error = self.resolve_serializer(ErrorSerializer(), "response").ref
+            for status, meaning in (("4XX", "The request is refused"), ("503", "The server has an outage")):
+                content = {"application/json": {"schema": error}}
+                operation["responses"][status] = {"description": meaning, "content": content}
+        return operation
+
+
+class TokenScheme(OpenApiAuthenticationExtension):
+    target_class = TokenAuthentication
+    name = "token"
+
+    def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}
+
+
+def file_of(media_type: str) -> dict[tuple[int, str], OpenApiResponse]:
+    """The `responses` of an operation that sends a file."""
+    return {(200, media_type): OpenApiResponse(OpenApiTypes.BINARY, "The file")}

@@ -1,0 +1,70 @@
+"""Every classifier's answers, the earlier ones included."""
+
+from typing import Any
+
+from django.db.models import F, Prefetch, Q, QuerySet
+from django_filters.rest_framework import FilterSet
+from rest_framework import serializers
+
+from atlas.api.filters import (
+    GENE_HELP,
+    FlagFilter,
+    IdFilter,
+    antibodies_of,
+    choice_filter,
+    gene_id,
+    text_filter,
+)
+from atlas.api.image_serializers import PredictionSerializer
+from atlas.api.views import Readable
+from atlas.models import Analysis, Classifier, Field, Prediction, Task, TissueImage
+from atlas.models.batches import in_effect
+
+
+class ImagePredictionSerializer(PredictionSerializer):
+    field = serializers.IntegerField(source="analysis.field_id", allow_null=True)
+    core = serializers.IntegerField(source="analysis.core_id", allow_null=True)
+    active = serializers.BooleanField(source="classifier.active", help_text="Whether its classifier is")
+
+    class Meta(PredictionSerializer.Meta):
+        fields = [*PredictionSerializer.Meta.fields, "field", "core", "analysis", "active"]
+
+
+class PredictionFilter(FilterSet):
+    field = IdFilter("analysis__field")
+    core = IdFilter("analysis__core")
+    gene = text_filter(method="of_gene", help_text=GENE_HELP)
+    classifier = IdFilter()
+    task = choice_filter("task", Task.values, method="by_classifier")
+    active = FlagFilter(method="by_classifier", help_text="Whether its classifier is")
+    label = text_filter(help_text="A level, a location, or patterns joined by semicolons")
+    uncertain = FlagFilter()
+
+    def of_gene(self, rows: QuerySet[Prediction], _: str, gene: str) -> QuerySet[Prediction]:
+        antibodies = antibodies_of(gene_id(gene))
+        fields, cores = (
+            model.objects.filter(antibody__in=antibodies).values("analysis") for model in (Field, TissueImage)
+        )
+        return rows.filter(analysis__in=fields.union(cores, all=True))
+
+    def by_classifier(self, rows: QuerySet[Prediction], name: str, value: Any) -> QuerySet[Prediction]:
+        return rows.filter(classifier__in=list(Classifier.objects.filter(**{name: value}).only("pk")))
+
+
+def _counts(image: str) -> Q:
+    return Q(**{f"analysis__{image}__analysis": F("analysis")}) & in_effect(f"analysis__{image}__")
+
+
+class Predictions(Readable):
+    """Predictions for the present analysis of each field and core, by any classifier."""
+
+    queryset = (
+        Prediction.objects.filter(_counts("field") | _counts("core"))
+        .defer("cell_probabilities")
+        .prefetch_related(
+            Prefetch("analysis", Analysis.objects.only("field", "core")),
+            Prefetch("classifier", Classifier.objects.defer("card")),
+        )
+    )
+    serializer_class = ImagePredictionSerializer
+    filterset_class = PredictionFilter

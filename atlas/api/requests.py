@@ -1,0 +1,79 @@
+"""Reads requests strictly: a misspelt parameter is an error, never a filter that does nothing."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from django.conf import settings
+from rest_framework import serializers
+from rest_framework.exceptions import ParseError, ValidationError
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.parsers import JSONParser
+from rest_framework.request import Request
+
+from atlas.errors import LimitError
+from atlas.tissues import did_you_mean
+from atlas.uploads.limits import MAX_REQUEST_BYTES, size_text
+
+MAX_ID = 2**63 - 1
+
+
+class AnyAccept(DefaultContentNegotiation):
+    """Each route has one format, so `Accept` chooses nothing."""
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+class JsonParser(JSONParser):
+    def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
+        try:
+            return super().parse(stream, media_type, parser_context)
+        except RecursionError as error:
+            raise ParseError("The JSON is nested too deeply") from error
+
+
+class Body(serializers.Serializer):
+    """A request's body, which holds nothing but its fields."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            refuse_unknown(data, known=self.fields)
+        return super().to_internal_value(data)
+
+
+def id_field(**options: Any) -> serializers.IntegerField:
+    return serializers.IntegerField(min_value=1, max_value=MAX_ID, **options)
+
+
+def text_field(max_length: int = 100, **options: Any) -> serializers.CharField:
+    """Text that may be empty or left out."""
+    return serializers.CharField(max_length=max_length, required=False, allow_blank=True, **options)
+
+
+def names_field(most: int, **options: Any) -> serializers.ListField:
+    return serializers.ListField(
+        child=serializers.CharField(max_length=254), max_length=most, required=False, **options
+    )
+
+
+def validated(body: type[serializers.Serializer], data: Any, **options: Any) -> dict[str, Any]:
+    serializer = body(data=data, **options)
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)
+
+
+def refuse_unknown(names: Iterable[str], *, known: Collection[str]) -> None:
+    options = f"Known: {', '.join(known)}" if known else "This takes none"
+    for name in names:
+        if name not in known:
+            hint = did_you_mean(name[:100], tuple(known))
+            raise ValidationError({name[:100]: f"Unknown parameter{hint}. {options}"})
+
+
+def refuse_oversized(request: Request) -> None:
+    """By its stated length, before any of it is read."""
+    has_files = request.content_type.startswith("multipart/")
+    limit = MAX_REQUEST_BYTES if has_files else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    length = request.headers.get("Content-Length", "")
+    if length.isdecimal() and int(length) > limit:
+        raise LimitError(f"The request is larger than the limit of {size_text(limit)}: send it in parts")

@@ -1,0 +1,111 @@
+"""Curators' decisions."""
+
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from django_filters.rest_framework import FilterSet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from atlas import reviews
+from atlas.api.filters import IdFilter, choice_filter, text_filter
+from atlas.api.image_serializers import ReviewSerializer
+from atlas.api.requests import Body, id_field, names_field, text_field, validated
+from atlas.api.views import Readable
+from atlas.errors import InputError
+from atlas.models import Field, Review, TissueImage, User
+from atlas.regions import region_geojson
+
+Decision = Review.Decision
+_CORE_LABELS = {"level", "intensity", "quantity", "location", "cell_type"}
+
+
+class DecisionSerializer(Body):
+    field = id_field(required=False)
+    core = id_field(required=False)
+    decision = serializers.ChoiceField(Decision.values)
+    seen = id_field(
+        default=None,
+        allow_null=True,
+        help_text="The id of the image's latest review that you know of. A later one gives 409",
+    )
+    locations = names_field(50, help_text="Of a field: Atlas locations or patterns")
+    level = text_field(help_text="Of a core: not_detected, low, medium or high")
+    intensity = text_field(help_text="negative, weak, moderate or strong")
+    quantity = text_field(help_text="none, <25%, 75%-25% or >75%")
+    location = text_field(help_text="cytoplasmic, both or nuclear")
+    cell_type = text_field()
+    reason = text_field(reviews.MAX_REASON_LENGTH, help_text="An exclusion needs one")
+    outlines = serializers.ListField(
+        child=serializers.ListField(child=serializers.ListField(child=serializers.FloatField())),
+        required=False,
+        help_text="For `region`: rings of [x, y] pixels around the part of a core that counts; none for all",
+    )
+
+    def validate(self, data: dict[str, Any]) -> dict[str, Any]:
+        if ("field" in data) == ("core" in data):
+            raise InputError("Give either a field or a core")
+        kind, labels = ("field", {"locations"}) if "field" in data else ("core", _CORE_LABELS)
+        if data["decision"] == Decision.REGION and kind == "field":
+            raise InputError("Only a core has a region")
+        takes = {
+            Decision.CORRECT: {*labels, "reason"},
+            Decision.SECOND_READ: labels,
+            Decision.EXCLUDE: {"reason"},
+            Decision.REGION: {"outlines"},
+        }.get(data["decision"], set())
+        if extra := {name for name in data if data[name]} - takes - {kind, "decision", "seen"}:
+            raise InputError(
+                f"The decision {data['decision']} on a {kind} takes no {', '.join(sorted(extra))}"
+            )
+        return {name: value for name, value in data.items() if value or name == "seen"}
+
+
+class ReviewFilter(FilterSet):
+    field = IdFilter()
+    core = IdFilter()
+    decision = choice_filter("decision", Decision.values)
+    author = text_filter("author__username")
+
+
+class Reviews(Readable):
+    """Every decision that was made, newest first. None is ever changed or removed."""
+
+    queryset = Review.objects.select_related("author")
+    serializer_class = ReviewSerializer
+    filterset_class = ReviewFilter
+    newest_first = True
+
+    @extend_schema(request=DecisionSerializer, responses={201: ReviewSerializer})
+    def create(self, request: Request) -> Response:
+        """Accepts, corrects or excludes an image, undoes its last decision, or sets a core's region."""
+        body = validated(DecisionSerializer, request.data)
+        model, name = (Field, "field") if "field" in body else (TissueImage, "core")
+        image = get_object_or_404(model.objects.current(), pk=body.pop(name))
+        return self.show(_decide(image, self.user, **body), status=201)
+
+
+def _decide(
+    image: Any,
+    author: User,
+    decision: str,
+    seen: int | None,
+    reason: str = "",
+    outlines: Any = (),
+    **labels: Any,
+) -> Review:
+    match decision:
+        case Decision.ACCEPT:
+            return reviews.accept(image, author=author, seen=seen)
+        case Decision.CORRECT:
+            return reviews.correct(image, reviews.Labels(**labels), author=author, seen=seen, reason=reason)
+        case Decision.EXCLUDE:
+            return reviews.exclude(image, author=author, seen=seen, reason=reason)
+        case Decision.UNDO:
+            return reviews.undo(image, author=author, seen=seen)
+        case Decision.REGION:
+            region = region_geojson(image, outlines) if outlines else None
+            return reviews.draw_region(image, region, author=author, seen=seen)
+    return reviews.second_read(image, reviews.Labels(**labels), author=author)

@@ -1,0 +1,41 @@
+"""Stored cells, and what the active classifier says of each."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from django.db.models import F, QuerySet
+
+from atlas.models import Cell, Prediction
+from atlas.models.batches import in_effect
+from imaging.fluorescence.pattern_calls import called_patterns
+
+
+class CellCall(NamedTuple):
+    """Both are empty for a cell of an unusable field."""
+
+    patterns: tuple[str, ...]
+    probabilities: dict[str, float]
+
+
+def current_cells() -> QuerySet[Cell]:
+    """The cells of each current field's present analysis."""
+    return Cell.objects.filter(in_effect("analysis__field__"), analysis__field__analysis=F("analysis"))
+
+
+def cell_calls(analysis_ids: Collection[int]) -> Callable[[int, int], CellCall]:
+    """Looks up a cell of these analyses by its analysis's id and its label."""
+    predictions = Prediction.objects.filter(analysis__in=analysis_ids, classifier__active=True)
+    stored = {
+        analysis: (classes, rows)
+        for analysis, classes, rows in predictions.values_list(
+            "analysis", "classifier__classes", "cell_probabilities"
+        )
+    }
+
+    def call(analysis_id: int, label: int) -> CellCall:
+        if analysis_id not in stored:
+            return CellCall((), {})
+        classes, rows = stored[analysis_id]
+        return CellCall(called_patterns(rows[label - 1]), dict(zip(classes, rows[label - 1], strict=True)))
+
+    return call

@@ -1,0 +1,1 @@
+"""The sending side of an upload, behind `markerlens upload`. It needs no database."""
