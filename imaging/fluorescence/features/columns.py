@@ -6,6 +6,8 @@ import numpy as np
 
 Columns = dict[str, np.ndarray]
 
+DARK = 0.5  # grey levels added to both sides of a ratio, so that black over black is 1
+
 _ROLE_BY_WORD = {
     "nucleus": "nucleus",
     "nuclear": "nucleus",

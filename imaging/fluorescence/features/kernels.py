@@ -6,7 +6,6 @@ Images are flat. `runs` lists the stretches of a line that share a label, as (la
 import numpy as np
 from numba import njit
 
-
 # Indices are unsigned, which spares Numba its check for negative ones.
 index = np.uint64
 

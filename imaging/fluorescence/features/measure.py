@@ -74,8 +74,16 @@ def measure_cells(scene: Scene, protein: np.ndarray) -> FeatureSet:
     columns |= distance_features(objects, centres, GRID)
     columns |= skeleton_features(cells, protein, mask, GRID)
     columns |= structure_features(scene, protein, blurred)
-    columns |= {"area": cells.areas * GRID**2, "nuclear_area": scene.nuclear_areas * GRID**2}
+    return _feature_set(scene, columns)
 
+
+def measure_structure(scene: Scene, protein: np.ndarray) -> FeatureSet:
+    """Only the features of structure_features, which are all that the starter model reads."""
+    blurred = blur(protein.astype(np.float32), FINEST_BLUR)
+    return _feature_set(scene, structure_features(scene, protein, blurred))
+
+
+def _feature_set(scene: Scene, columns: Columns) -> FeatureSet:
     values = np.array(list(columns.values()), np.float32).T.copy()
     needs = [references_needed(name) for name in columns]
     values[:, [not needed <= scene.present for needed in needs]] = np.nan

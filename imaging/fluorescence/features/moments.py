@@ -64,3 +64,6 @@ class Averages:
     def correlation(self, first: str, second: str) -> np.ndarray:
         spread = (self.deviation(first) + 1e-2) * (self.deviation(second) + 1e-2)
         return np.clip(self.covariance(first, second) / spread, -1, 1)
+
+    def slope(self, response: str, predictor: str) -> np.ndarray:
+        return self.covariance(response, predictor) / (self.deviation(predictor) + 1e-2) ** 2

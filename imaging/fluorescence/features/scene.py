@@ -8,7 +8,7 @@ import numpy as np
 
 from imaging.fluorescence.features.colocalisation import Stain
 from imaging.fluorescence.features.columns import ratio
-from imaging.fluorescence.features.filters import BANDS, FINEST_BLUR, SplitBlur, blur
+from imaging.fluorescence.features.filters import BANDS, FINEST_BLUR, SplitBlur, blur, sampled
 from imaging.fluorescence.features.objects import centres_of_fluorescence
 from imaging.fluorescence.features.regions import GREYS, Regions
 from imaging.fluorescence.features.zones import GRID, Zones
@@ -51,9 +51,9 @@ class Scene:
         surroundings = _positions(zones, owner, centres["nucleus"])
         for role, plane in references.items():
             scale = (1 / (ratio(cells.histograms(plane) @ GREYS, cells.areas) + 1)).astype(np.float32)[owner]
-            listed = [zones.listed(level) * scale for level in levels[role]]
-            surroundings[role] = listed[1]
-            for band, sharper, softer in zip(BANDS, listed, listed[1:], strict=False):
+            listed = [zones.listed(level) * scale for level in (sampled(plane), *levels[role])]
+            surroundings[role] = listed[2]
+            for band, sharper, softer in zip(("grain", *BANDS), listed, listed[1:], strict=False):
                 surroundings[f"{band}_{role}"] = sharper - softer
         return cls(
             present=frozenset(role for role in REFERENCES if role in planes),

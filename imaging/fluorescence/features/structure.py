@@ -5,25 +5,16 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from imaging.fluorescence.features.columns import Columns, ratio
+from imaging.fluorescence.features.columns import DARK, Columns, ratio
+from imaging.fluorescence.features.compartments import compartment_features
 from imaging.fluorescence.features.filters import BANDS, blur, curvature, sampled, spots_and_ridges
-from imaging.fluorescence.features.moments import Averages, Moments
+from imaging.fluorescence.features.moments import Moments
 from imaging.fluorescence.features.peaks import peak_features
 from imaging.fluorescence.features.regions import quantiles
 from imaging.fluorescence.features.scene import Scene
-from imaging.fluorescence.features.zones import COMPARTMENTS, Zone
-from imaging.fluorescence.field_image import REFERENCES
+from imaging.fluorescence.features.zones import COMPARTMENTS, GRID, MAIN_COMPARTMENTS, Zone
 
-DARK = 0.5  # grey levels added to both sides of a ratio, so that black over black is 1
 PERCENTILES = (10, 50, 90, 99)
-_SHAPES = tuple(f"{size}_{shape}" for size in ("fine", "medium") for shape in ("spot", "ridge", "fibre"))
-_REFERENCES_IN = {
-    "cell": REFERENCES,
-    "nuclear": REFERENCES,
-    "perinuclear": ("microtubules", "er"),
-    "cytoplasm": ("microtubules", "er"),
-    "periphery": ("microtubules",),
-}
 
 
 def structure_features(scene: Scene, protein: np.ndarray, blurred: np.ndarray) -> Columns:
@@ -45,17 +36,10 @@ def structure_features(scene: Scene, protein: np.ndarray, blurred: np.ndarray) -
         variables |= {f"{size}_{shape}": zones.listed(response) for shape, response in responses.items()}
 
     moments = Moments.of(zones, variables | scene.surroundings)
-    parts = {name: moments.over(part) for name, part in COMPARTMENTS.items()}
-    brightness = parts["cell"].mean("light") + DARK
-    columns = _profile(scene, protein, moments, brightness) | _percentiles(scene, levels[0], brightness)
-    for name, part in parts.items():
-        found = _appearance(part, brightness) | _company(part, _REFERENCES_IN[name])
-        columns |= {f"{name}_{feature}": values for feature, values in found.items()}
-    for name in ("cell", "nuclear", "cytoplasm"):
-        columns |= {f"{name}_{feature}": values for feature, values in _placement(parts[name]).items()}
-    columns["nuclear_to_cytoplasm"] = (parts["nuclear"].mean("light") + DARK) / (
-        parts["cytoplasm"].mean("light") + DARK
-    )
+    brightness = moments.over(COMPARTMENTS["cell"]).mean("light") + DARK
+    columns = {"area": scene.cells.areas * GRID**2, "nuclear_area": scene.nuclear_areas * GRID**2}
+    columns |= _profile(scene, protein, moments, brightness) | _percentiles(scene, levels[0], brightness)
+    columns |= compartment_features(moments, brightness)
     peaks = {"spot": _sampled_maximum(blurred - softer), "blob": levels[1] - levels[3]}
     for name, response in peaks.items():
         columns |= peak_features(scene, name, response, brightness)
@@ -89,7 +73,7 @@ def _percentiles(scene: Scene, smooth: np.ndarray, brightness: np.ndarray) -> Co
     roots = cv2.convertScaleAbs(cv2.sqrt(np.maximum(smooth, 0)), alpha=8)
     histograms = scene.zones.parts.histograms(roots, 129).reshape(-1, len(Zone), 129)
     columns = {}
-    for name in ("cell", "nuclear", "cytoplasm"):
+    for name in MAIN_COMPARTMENTS:
         counts = histograms[:, COMPARTMENTS[name]].sum(axis=1)
         values = (quantiles(counts, tuple(rank / 100 for rank in PERCENTILES)) / 8) ** 2 + DARK
         values[~counts.any(axis=1)] = np.nan
@@ -97,53 +81,3 @@ def _percentiles(scene: Scene, smooth: np.ndarray, brightness: np.ndarray) -> Co
             columns[f"{name}_percentile_{rank}"] = value / brightness
         columns[f"{name}_peak_to_median"] = values[:, 3] / values[:, 1]
     return columns
-
-
-def _appearance(part: Averages, brightness: np.ndarray) -> Columns:
-    """How grainy, spotty and fibrous a compartment is."""
-    level = part.mean("light") + DARK
-    columns = {"unevenness": part.deviation("broad") / level, "grain": part.rms("grain") / level}
-    for band, finer in zip(BANDS, ("grain", *BANDS), strict=False):
-        spread = part.rms(band) + 1e-2
-        columns |= {
-            f"{band}_contrast": spread / level,
-            f"{band}_strength": spread / brightness,
-            f"{band}_to_finer": spread / (part.rms(finer) + 1e-2),
-            f"{band}_bright_share": part.mean(f"{band}_bright") / spread**2,
-            f"{band}_tail": part.rms(f"{band}_bright") / spread**2,
-        }
-    for shape in _SHAPES:
-        columns[f"{shape}s"] = part.rms(shape) / (part.rms(shape.partition("_")[0]) + 1e-2)
-    return columns
-
-
-def _company(part: Averages, roles: tuple[str, ...]) -> Columns:
-    """How the protein's detail at each scale follows that of each reference."""
-    columns = {}
-    for role in roles:
-        columns[f"smooth_correlation_{role}"] = part.correlation("smooth", role)
-        for band in BANDS:
-            columns[f"{band}_correlation_{role}"] = part.correlation(band, f"{band}_{role}")
-        for band in ("fine", "medium"):
-            under = part.weighted_mean(role, f"{band}_bright")
-            columns[f"{band}_on_{role}"] = (under + 0.01) / (part.mean(role) + 0.01)
-    return columns
-
-
-def _placement(part: Averages) -> Columns:
-    """Where the light and the bright detail lie, against an even spread over the compartment."""
-    columns = {}
-    for name, weight in (("light", "light"), ("fine", "fine_bright"), ("medium", "medium_bright")):
-        for origin in ("from_nucleus", "from_outline"):
-            shift = part.weighted_mean(origin, weight) - part.mean(origin)
-            columns[f"{name}_{origin}"] = shift / (part.deviation(origin) + 0.1)
-        columns[f"{name}_spread"] = _spread(part, weight) / _spread(part, "one")
-        columns[f"{name}_side_of_nucleus"] = np.hypot(
-            *(part.weighted_mean(axis, weight) - part.mean(axis) for axis in ("heading_x", "heading_y"))
-        )
-    return columns
-
-
-def _spread(part: Averages, weight: str) -> np.ndarray:
-    x, y, squared = (part.weighted_mean(name, weight) for name in ("x", "y", "squared_radius"))
-    return np.sqrt(np.maximum(squared - x * x - y * y, 0) + 0.1)

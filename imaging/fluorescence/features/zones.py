@@ -32,6 +32,7 @@ COMPARTMENTS = {
     "cytoplasm": slice(Zone.CYTOPLASM_INNER, Zone.HALO),
     "periphery": slice(Zone.FREE_EDGE, Zone.HALO + 1),
 }
+MAIN_COMPARTMENTS = ("cell", "nuclear", "cytoplasm")
 
 # Microns from the nuclear outline at which the zones from NUCLEAR_RIM to CYTOPLASM_OUTER begin.
 _ZONE_STARTS = (-1.1, 0.0, 1.0, 3.5, 7.0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from imaging.feature_set import FeatureSet
-from imaging.fluorescence.features.measure import measure_cells, renumbered
+from imaging.fluorescence.features.measure import measure_structure, renumbered
 from imaging.fluorescence.features.scene import Scene
 from imaging.fluorescence.features.zones import GRID
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
@@ -32,7 +32,7 @@ def draw_examples(sample: Sample, random: np.random.Generator) -> Iterator[Examp
     view = View.draw(sample, random)
     scene = Scene.build(view.planes, renumbered(view.cells)[1], view.in_nucleus)
     for picture in view.pictures(random, real=True, paintings=PAINTINGS_PER_VIEW if sample.is_canvas else 0):
-        found = measure_cells(scene, picture.protein)
+        found = measure_structure(scene, picture.protein)
         example = Example(
             sample, picture.kind, picture.patterns, replace(found, values=found.values[view.whole])
         )
@@ -55,4 +55,4 @@ def _with_fewer_channels(
     cells, nuclei = segment_field(image)
     if cells.any():
         scene = Scene.build(image.planes, renumbered(cells)[1], nuclei > 0)
-        yield replace(example, features=measure_cells(scene, image.planes["protein"]))
+        yield replace(example, features=measure_structure(scene, image.planes["protein"]))

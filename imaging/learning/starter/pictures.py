@@ -16,9 +16,10 @@ from imaging.vocabulary import PATTERNS
 
 WINDOW = 208  # pixels of the grid: a handful of cells, so that time goes on variety
 # How often each pattern is painted: in the Atlas's order of frequency, but flatter.
-FREQUENCIES = dict(zip(PATTERNS, (0.28, 0.09, 0.09, 0.09, 0.15, 0.08, 0.09, 0.04, 0.05, 0.05), strict=True))
-# Patterns that can be added to a real staining without hiding what it already shows.
-ADDABLE = ("nucleus", "nucleoli", "golgi", "mitochondria", "cytoskeleton", "centrosome", "punctate")
+FREQUENCIES = dict(zip(PATTERNS, (0.3, 0.09, 0.08, 0.08, 0.2, 0.08, 0.08, 0.03, 0.04, 0.05), strict=True))
+_FILL_CELLS = {"cytosol", "er", "plasma_membrane"}
+# The ER would hide whatever a real staining already shows, so it is never added to one.
+ADDABLE = tuple(pattern for pattern in PATTERNS if pattern != "er")
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,17 @@ class View:
         real = unit(self.planes["protein"].astype(np.float32))
         is_clean = self.sample.folder != "small"
         layers = paint_layers(brush, added)
+        if _FILL_CELLS & set(added):
+            real *= brush.between(1, 2.5)
         extra = sum(layers.values(), np.zeros_like(real))
         if brush.chance(0.75 if is_clean else 0.3):
             extra += background(brush, brush.between(0.03, 0.4))
         if is_clean and brush.chance(0.8):
-            protein = expose(brush, real + extra, **_grain(brush))
+            protein = _photograph(brush, real + extra)
         else:
-            protein = expose(brush, real + with_grain(brush, extra, **_grain(brush)), grain=0.03)
+            protein = expose(
+                brush, real + with_grain(brush, extra, **_grain(brush)), grain=0.03, white=_white(brush)
+            )
         kind = "mixed" if added else "real"
         return Picture(kind, self.sample.patterns | set(added), protein, _shares(layers, real + extra))
 
@@ -88,18 +93,27 @@ class View:
 def _painted(brush: Brush) -> Picture:
     patterns = _draw_patterns(brush.random, PATTERNS, brush.random.choice((1, 2, 3), p=(0.45, 0.41, 0.14)))
     layers = paint_layers(brush, patterns)
-    fills_cells = {"cytosol", "er", "plasma_membrane"} & set(patterns)
-    haze = brush.between(0.03, 0.3) if fills_cells or brush.chance(0.3) else brush.between(0.1, 0.8)
+    fills_cells = _FILL_CELLS & set(patterns)
+    haze = brush.between(0.02, 0.25) if fills_cells or brush.chance(0.3) else brush.between(0.08, 0.6)
     density = sum(layers.values(), background(brush, haze))
     shares = _shares(layers, density)
     density *= expression(brush, brush.between(0.05, 0.4))
     out_of_focus = brush.between(0.03, 0.5)
     density += out_of_focus * (brush.canvas.blur(density, brush.between(0.6, 2)) - density)
-    return Picture("painted", frozenset(patterns), expose(brush, density, **_grain(brush)), shares)
+    return Picture("painted", frozenset(patterns), _photograph(brush, density), shares)
+
+
+def _photograph(brush: Brush, density: np.ndarray) -> np.ndarray:
+    return expose(brush, unit(density), **_grain(brush), white=_white(brush))
+
+
+def _white(brush: Brush) -> float:
+    """A field's brightest spot is seldom in the window, and some fields are saturated."""
+    return brush.between(60, 330)
 
 
 def _grain(brush: Brush) -> dict[str, float]:
-    return {"grain": brush.between(0.08, 0.7), "grain_size": brush.between(0.1, 0.36)}
+    return {"grain": brush.random.uniform(0.05, 0.75), "grain_size": brush.between(0.1, 0.4)}
 
 
 def _shares(layers: dict[str, np.ndarray], total: np.ndarray) -> dict[str, np.ndarray]:

@@ -12,9 +12,9 @@ from imaging.vocabulary import PATTERNS
 
 # Whether these are missing tells the network which channels and compartments it has to go by.
 FLAGGED = (
-    "correlation_nucleus",
-    "correlation_microtubules",
-    "correlation_er",
+    "cell_fine_correlation_nucleus",
+    "cell_fine_correlation_microtubules",
+    "cell_fine_correlation_er",
     "cytoplasm_grain",
     "profile_contact_edge",
 )

@@ -102,14 +102,25 @@ class Canvas:
         inside = (self.from_nucleus < -0.3).astype(np.float32)
         stain = self.planes["nucleus"] * inside
         near, far = (
-            (self.blur(stain, reach) + 0.1) / (self.blur(inside, reach) + 1e-3) for reach in (0.6, 3.5)
+            (self.blur(stain, reach) + 0.1) / (self.blur(inside, reach) + 1e-3) for reach in (0.3, 3.5)
         )
-        return np.clip(near / far, 0, 2)
+        return np.where(inside, np.clip(near / far, 0.3, 2), 1)
+
+    @cached_property
+    def open_chromatin(self) -> np.ndarray:
+        """Above 1 in the fine gaps of the DNA stain, which most nuclear proteins favour."""
+        return np.clip(self.blur(self.dna, 1) / self.dna, 0.6, 1.5)
+
+    @cached_property
+    def detail(self) -> np.ndarray:
+        """The references over their surroundings. Organelles and gaps displace them and a protein alike."""
+        shown = self.er + self.microtubules
+        return (self.blur(shown, 0.25) + 0.3) / (self.blur(shown, 1.5) + 0.3)
 
     @cached_property
     def nucleolar_rank(self) -> np.ndarray:
         """From 0 at each nucleus's most nucleolus-like pixel (deep, and poor in DNA) to 1."""
-        score = self.blur(self.dna, 0.6) + 0.3 * np.clip(self.from_nucleus / 2.2 + 1, 0, 1)
+        score = self.blur(self.dna, 0.8) + 0.3 * np.clip(self.from_nucleus / 2.2 + 1, 0, 1)
         owner = self.cells[self.in_nucleus]
         order = np.lexsort((score[self.in_nucleus], owner))
         sizes = np.bincount(owner, minlength=1)

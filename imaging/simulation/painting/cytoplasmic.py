@@ -37,19 +37,17 @@ def _near(brush: Brush, reach: float) -> np.ndarray:
 def whole_cell(brush: Brush) -> np.ndarray:
     """A soluble protein that the nuclear envelope does not stop, or an antibody that sticks to everything."""
     canvas = brush.canvas
-    filled = thickness(brush) ** brush.random.uniform(0.1, 1) * canvas.body ** brush.between(0.3, 1.2)
+    filled = thickness(brush) ** brush.random.uniform(0, 0.9) * canvas.body ** brush.between(0.5, 1.8)
     beside = canvas.blur(filled * (1 - canvas.nucleus), 4) / (canvas.blur(1 - canvas.nucleus, 4) + 1e-3)
     filled += (beside - filled) * canvas.blur(canvas.nucleus, 0.5)
-    texture = brush.mottle(brush.between(0.3, 1), brush.between(0.03, 0.2)) * brush.mottle(4, 0.1)
-    # Organelles displace cytosol and references alike, so some of their fine detail is shared.
-    shown = canvas.er + brush.between(0.1, 2) * canvas.microtubules
-    detail = (canvas.blur(shown, 0.3) + 0.3) / (canvas.blur(shown, 1.5) + 0.3)
-    return filled * texture * detail ** brush.random.uniform(0, 0.5)
+    texture = brush.mottle(brush.between(0.3, 1), brush.between(0.04, 0.25))
+    texture *= brush.mottle(brush.between(1.5, 5), brush.between(0.06, 0.25))
+    return filled * texture * canvas.detail ** brush.random.uniform(0, 0.6)
 
 
 def cytosol(brush: Brush) -> np.ndarray:
     inside = brush.canvas.blur(brush.canvas.nucleus, brush.between(0.2, 1.2))
-    return whole_cell(brush) * (1 - brush.random.uniform(0.35, 0.9) * inside)
+    return whole_cell(brush) * (1 - brush.random.uniform(0.25, 0.85) * inside)
 
 
 def er(brush: Brush) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from imaging.simulation.painting.brush import Brush
+from imaging.simulation.painting.brush import Brush, unit
 
 
 def _nucleolar_mask(brush: Brush, share: float) -> np.ndarray:
     canvas = brush.canvas
-    return canvas.blur(canvas.nucleolar_rank * brush.mottle(0.9, brush.between(0.1, 0.5)) < share, 0.3)
+    return canvas.blur(canvas.nucleolar_rank * brush.mottle(1.1, brush.between(0.1, 1.3)) < share, 0.3)
 
 
 def nucleoplasm(brush: Brush) -> np.ndarray:
@@ -15,25 +15,24 @@ def nucleoplasm(brush: Brush) -> np.ndarray:
     holes = 1 - brush.random.uniform(0, 0.95) ** 1.5 * _nucleolar_mask(brush, brush.between(0.05, 0.18))
     depth = canvas.from_nucleus + brush.random.uniform(-0.2, 0.9) + 0.25 * brush.noise(2)
     fading = np.clip(0.5 - depth / brush.between(0.7, 3.5), 0, 1)
-    # Most nuclear proteins favour open chromatin, where the DNA stain is dim.
-    chromatin = np.clip(canvas.dna, 0.8, 1.5) ** brush.random.uniform(-1, 0.7)
-    return fading * holes * chromatin * brush.mottle(brush.between(0.3, 0.7), brush.between(0.03, 0.25))
+    chromatin = canvas.open_chromatin ** brush.random.uniform(-0.4, 1.6)
+    chromatin *= canvas.dna ** brush.random.uniform(-0.2, 0.6)
+    return fading * holes * chromatin * brush.mottle(brush.between(0.25, 0.6), brush.between(0.05, 0.45))
 
 
 def speckles(brush: Brush) -> np.ndarray:
     canvas = brush.canvas
-    room = (
-        (canvas.from_nucleus < -0.9) * (canvas.nucleolar_rank > 0.12) * np.clip(2 - canvas.dna, 0, 1.3) ** 3
-    )
-    middles = brush.scatter(room, brush.between(0.12, 0.4))
-    grains = middles[:, None] + brush.offsets((len(middles), 4), brush.between(0.15, 0.4))
-    spots = brush.dots(grains, brush.between(0.22, 0.4))
-    return spots + spots.max() * brush.between(0.02, 0.15) * nucleoplasm(brush)
+    room = (canvas.from_nucleus < -0.9) * (canvas.nucleolar_rank > brush.between(0.02, 0.12))
+    room = room * canvas.open_chromatin ** brush.between(3, 10) / canvas.dna**2
+    middles = brush.scatter_in_cells(room, round(brush.between(12, 60))).ravel()
+    grains = middles[:, None] + brush.offsets((len(middles), 4), brush.between(0.12, 0.45))
+    spots = unit(brush.dots(grains, brush.between(0.22, 0.42), 0.6) * canvas.open_chromatin * canvas.nucleus)
+    return spots + brush.between(0.04, 0.5) * unit(nucleoplasm(brush))
 
 
 def bodies(brush: Brush) -> np.ndarray:
     canvas = brush.canvas
-    room = (canvas.from_nucleus < -0.7) * (canvas.nucleolar_rank > 0.12)
+    room = (canvas.from_nucleus < -0.7) * (canvas.nucleolar_rank > 0.1) * canvas.open_chromatin**3
     return brush.dots(brush.scatter(room, brush.between(0.008, 0.12)), brush.between(0.22, 0.55), 0.6)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imaging.simulation.painting.brush import Brush
+from imaging.simulation.painting.brush import Brush, unit
 from imaging.simulation.painting.cytoplasmic import thickness
 
 
@@ -56,17 +56,22 @@ def focal_adhesions(brush: Brush) -> np.ndarray:
 def plasma_membrane(brush: Brush) -> np.ndarray:
     """A flat sheet over the whole cell, nucleus included, that reaches past the references and ruffles there."""
     canvas = brush.canvas
+    shown = canvas.blur(canvas.body, 0.8) > brush.between(0.1, 0.5)
     ragged = brush.between(0.15, 0.6) * brush.noise(0.7) + brush.between(0.2, 1) * brush.noise(3)
-    depth = canvas.from_background + brush.random.uniform(-0.5, 1.5) + ragged
-    sheet = canvas.blur(depth > 0, 0.3)
+    depth = canvas.depth_in(shown) - canvas.depth_in(~shown) + brush.random.uniform(-0.3, 1.5) + ragged
     to_edge = np.clip(np.minimum(depth, canvas.from_outline + 100 * (canvas.cells == 0)), 0, None)
-    rim = np.exp(-to_edge / brush.between(0.5, 2)) * brush.mottle(2.5, brush.random.uniform(0.3, 1))
-    face = (thickness(brush) + 0.1) ** brush.random.uniform(-0.1, 0.45)
-    face *= 1 - brush.random.uniform(0, 0.65) * canvas.blur(canvas.nucleus, brush.between(0.5, 2))
-    texture = brush.mottle(brush.between(0.4, 1.2), brush.between(0.05, 0.3)) * brush.mottle(
-        4, brush.between(0.08, 0.4)
-    )
-    return sheet * (face + brush.between(0.1, 3) * rim) * texture
+    rim = np.exp(-to_edge / brush.between(0.5, 2.5)) * brush.mottle(2.5, brush.random.uniform(0.3, 1))
+    face = (canvas.blur(canvas.er + canvas.microtubules, 3) + 0.3) ** brush.random.uniform(0, 0.8)
+    face *= 1 - brush.random.uniform(0, 0.6) * canvas.blur(canvas.nucleus, brush.between(0.5, 2.5))
+    face *= brush.mottle(brush.between(0.4, 1.2), brush.between(0.05, 0.3))
+    face *= brush.mottle(4, brush.between(0.08, 0.4)) * canvas.detail ** brush.between(0.05, 0.4)
+    sheet = canvas.blur(depth > 0, 0.3) * (face + brush.between(0.08, 3) * rim)
+    if brush.chance(0.5):
+        roots = brush.scatter(np.exp(-abs(depth) / brush.between(0.6, 4)), brush.between(0.05, 0.4))
+        angles = brush.outward(roots) + brush.random.normal(0, brush.between(0.3, 1.5), len(roots))
+        villi = brush.strands(roots, angles, length=brush.between(1.5, 4), bend=0.15, radius=0.22)
+        return unit(sheet) + brush.between(0.2, 1) * unit(villi)
+    return sheet
 
 
 def junctions(brush: Brush) -> np.ndarray:

@@ -17,7 +17,7 @@ PAINTERS: dict[str, dict[Painter, float]] = {
     "golgi": {cytoplasmic.golgi: 1},
     "mitochondria": {cytoplasmic.mitochondria: 1},
     "cytosol": {cytoplasmic.cytosol: 1},
-    "plasma_membrane": {scaffold.plasma_membrane: 3, scaffold.junctions: 1},
+    "plasma_membrane": {scaffold.plasma_membrane: 4, scaffold.junctions: 1},
     "cytoskeleton": {
         scaffold.microtubules: 4,
         scaffold.intermediate_filaments: 3,
@@ -81,8 +81,10 @@ def with_grain(brush: Brush, density: np.ndarray, *, grain: float, grain_size: f
     return density * np.exp(np.sqrt(variance) * brush.noise(grain_size) - variance / 2)
 
 
-def expose(brush: Brush, density: np.ndarray, *, grain: float, grain_size: float = 0.1) -> np.ndarray:
-    """A noisy uint8 picture of a density, with its brightest structures white."""
+def expose(
+    brush: Brush, density: np.ndarray, *, grain: float, grain_size: float = 0.1, white: float = 255
+) -> np.ndarray:
+    """A noisy uint8 picture of a density, with its brightest structures at the grey level `white`."""
     noisy = with_grain(brush, density, grain=grain, grain_size=grain_size)
-    white = quantile(noisy, 0.9997) + 1e-6
-    return np.clip(noisy * np.float32(255 / white) + 0.5, 0, 255).astype(np.uint8)
+    gain = np.float32(white / (quantile(noisy, 0.9997) + 1e-6))
+    return np.clip(noisy * gain + 0.5, 0, 255).astype(np.uint8)
