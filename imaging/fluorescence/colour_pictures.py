@@ -72,6 +72,6 @@ def _erase_scale_bars(planes: list[np.ndarray]) -> None:
                 around = np.s_[max(0, top - reach) : top + reach, max(0, left - reach) : left + 3 * reach]
                 ink[around] = white[around]
         if ink.any():
-            covered = cv2.dilate(ink, None, iterations=_BAR_MARGIN).view(bool)
+            covered = cv2.dilate(ink, np.ones((2 * _BAR_MARGIN + 1,) * 2, np.uint8)).view(bool)
             for band in bands:
                 band[covered] = quantile(band, 0.1)

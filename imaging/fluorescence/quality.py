@@ -66,7 +66,8 @@ def _is_coarsely_counted(plane: np.ndarray) -> bool:
 def _is_saturated(image: FieldImage, role: str, cell_area: float) -> bool:
     # Stretching clips only one pixel in 10,000, unless many share the top value.
     plane = image.planes[role]
-    return np.count_nonzero(plane[::4] == 255) * 4 > _SATURATED_SHARE[role] * cell_area + 2e-4 * plane.size
+    clipped = 4 * int(np.count_nonzero(plane[::4] == 255))
+    return clipped > _SATURATED_SHARE[role] * cell_area + 2e-4 * plane.size
 
 
 def _is_blurred(image: FieldImage) -> bool:

@@ -17,7 +17,7 @@ def decode_grey(data: bytes, *, width: int, height: int, bits: int) -> np.ndarra
     rows = np.empty((1 + height, 1 + width * sample_bytes), np.uint8)
     rows[0] = 0
     filtered = rows[1:].ravel()
-    if len(imagecodecs.deflate_decode(_compressed_rows(data), out=filtered)) < filtered.size:
+    if len(imagecodecs.deflate_decode(_compressed_rows(data), out=filtered.data)) < filtered.size:
         raise ValueError("too few rows")
     if rows[:, 0].max() > _PAETH:
         raise ValueError("unknown row filter")
@@ -37,7 +37,7 @@ def _compressed_rows(data: bytes) -> bytearray:
         start += length + 12
 
 
-@numba.njit(cache=True)
+@numba.njit(inline="always")
 def _paeth(left: int, above: int, corner: int) -> int:
     """Whichever of the three is nearest to left + above - corner, in a form that needs no branch."""
     low, high = min(left, above), max(left, above)
@@ -71,7 +71,7 @@ def _unfilter(rows: np.ndarray, step: np.uintp) -> None:
                 index += is_pair
                 lower = 0
                 for x in range(start, end, step):
-                    over = np.int64(above[x])
+                    over = int(np.int64(above[x]))  # Numba's int() alone would leave it unsigned.
                     row[x] = value = (row[x] + _paeth(left, over, corner)) & 255
                     if is_pair:
                         below[x] = lower = (below[x] + _paeth(lower, value, left)) & 255

@@ -50,10 +50,10 @@ def _grow_cells(image: FieldImage, nuclei: Nuclei) -> tuple[np.ndarray, np.ndarr
 
 def _stained_region(image: FieldImage) -> np.ndarray:
     scale = min(1, _REGION_GRID_SIDE / max(image.shape))
-    stained = False
+    stained = np.zeros(1, bool)
     for plane in image.planes.values():
         smooth = blur(rescale(plane, scale), 1.5)
         low, high = quantile(smooth, 0.02), quantile(smooth, 0.995)
-        stained |= smooth > low + _REGION_SHARE * (high - low)
-    closed = cv2.morphologyEx(np.asarray(stained, np.uint8), cv2.MORPH_CLOSE, disk(12))
+        stained = stained | (smooth > low + _REGION_SHARE * (high - low))
+    closed = cv2.morphologyEx(stained.view(np.uint8), cv2.MORPH_CLOSE, disk(12))
     return fill_holes(closed, closed.size / 8).view(np.uint8)

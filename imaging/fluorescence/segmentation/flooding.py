@@ -40,7 +40,7 @@ def _flood(
             if is_open[neighbour]:
                 is_open[neighbour] = False
                 labels[neighbour] = labels[pixel]
-                due = max(level, np.int64(relief[neighbour]))
+                due = max(level, int(relief[neighbour]))
                 if first[due] < 0:
                     first[due] = neighbour
                 else:
