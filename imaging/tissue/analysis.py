@@ -1,6 +1,7 @@
 """Analyses one DAB-stained core, from its file to its score."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
@@ -26,8 +27,7 @@ from imaging.vocabulary import LEVELS
 
 METHODS = ("default", "paper")
 SMALLEST_SIDE = 64
-PIXEL_SIZES = (0.02, 50.0)
-HIDING_NUCLEI = {"blur", "no_counterstain"}
+HIDING_NUCLEI = {"blur", "no_counterstain", "pixel_size_contradicted"}
 COARSEST_FOR_NUCLEI = 1.8
 """Microns a pixel, past which a nucleus cannot be told from its cytoplasm."""
 
@@ -52,16 +52,17 @@ def analyze_core(
     features: bool = False,
     patch_features: bool = False,
     overlays: bool = False,
+    more_features: Callable[[np.ndarray], tuple[FeatureSet, ...]] = lambda rgb: (),
 ) -> CoreResult:
     """Scores the image in `stream`, within `region` (a mask image or GeoJSON) if one is given.
 
     Raises ImageError for input that cannot be read. An image that reads but cannot be judged gives a
-    result with an `unusable_reason`.
+    result with an `unusable_reason`. `more_features` is given the pixels that the published features see.
     """
     if method not in METHODS:
         raise ValueError(f"method is one of {', '.join(METHODS)}, not {method!r}")
-    if pixel_size is not None and not PIXEL_SIZES[0] <= pixel_size <= PIXEL_SIZES[1]:
-        raise ImageError(f"a pixel size of {pixel_size} is not plausible: give it in microns, such as 0.4")
+    if pixel_size is not None and not 0 < pixel_size < math.inf:
+        raise ImageError(f"a pixel size of {pixel_size} is not possible: give it in microns, such as 0.4")
     try:
         section = _survey(_read(stream), pixel_size)
         pyramid = section.pyramid
@@ -77,7 +78,7 @@ def analyze_core(
         result = _rescored_as_published(result, rgb)
     if features or patch_features:
         published = paper.measure_core(rgb, patch_colour=patch_features)
-        result = replace(result, features=result.features + published)
+        result = replace(result, features=result.features + published + more_features(rgb))
     if overlays:
         patches = paper.draw_patches(rgb, max_side=max(result.overlays["tissue"].shape))
         result = replace(result, overlays=result.overlays | {"patches": patches})

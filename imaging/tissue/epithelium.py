@@ -29,6 +29,6 @@ def epithelium_weights(stains: Stains, tissue: np.ndarray, pixel_size: float) ->
         return sheets / max(float(np.percentile(sheets[tissue], 95)), 1e-3)
 
     by_both = ramp(solidity(np.minimum(stains.haematoxylin + stains.dab, FULL_STAIN)), 0.4, 0.9)
-    by_counterstain = ramp(solidity(stains.counterstain), 0.55, 0.95)
+    by_counterstain = ramp(solidity(stains.counterstain), 0.62, 1.0)
     crowded = ramp(smooth(stains.counterstain - stains.dab, SHEET_RADIUS / pixel_size), *CROWDED)
     return STROMA_WEIGHT + (1 - STROMA_WEIGHT) * np.maximum(by_both, by_counterstain) * (1 - crowded)

@@ -14,7 +14,7 @@ CORE_DIAMETER = 1000.0
 """Microns: the Atlas's punch, and the most usual."""
 NUCLEUS_SIGMA = 2.0
 """Microns: the Gaussian that answers most to typical nuclei."""
-CONTRADICTION = 3.0
+CONTRADICTION = 3.5
 PERHAPS_A_CORE, SURELY_A_CORE = 0.45, 0.7
 WIDE_SECTION = 0.25
 COARSEST_TOLD = 2.5

@@ -1,0 +1,75 @@
+"""The scorer on real images. `python -m benchmarks.tissue_accuracy` measures the same on all of them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from skimage.data import immunohistochemistry
+
+from benchmarks.tissue_accuracy import CHANGES, score_file, score_pixels
+from benchmarks.tissue_reference import read_rgb
+from imaging.simulation.restain import restain, scale_dab
+from imaging.tissue.analysis import analyze_core
+from imaging.tissue.pyramid import Pyramid
+
+
+@pytest.fixture
+def tissue(samples):
+    return samples / "tissue"
+
+
+def test_scores_follow_the_pathologists(tissue):
+    folder = tissue / "graded-thumbnails"
+    labels = pd.read_csv(folder / "labels.csv")
+    scores = pd.Series([score_file(folder / name).level_score for name in labels["image"]])
+    assert scores.corr(labels["score"], method="spearman") > 0.8
+    assert scores[labels["score"] == 1].max() < 0.2
+    assert scores[labels["score"] >= 12].min() > 2
+
+
+def test_her2_grades_are_in_order_and_membranous(tissue):
+    scores = [score_file(path) for path in sorted((tissue / "her2-cores").glob("*.jpg"))]
+    assert np.all(np.diff([score.level_score for score in scores]) > 0)
+    assert (scores[0].level, scores[3].level) == ("not_detected", "high")
+    assert [score.location for score in scores[2:]] == ["cytoplasmic"] * 2
+
+
+def test_ki67_is_nuclear_however_it_is_saved(tissue):
+    for name in ("34_3.png", "799_2.png"):
+        rgb = read_rgb(tissue / "ki67" / name)
+        assert {analyze_core(change(rgb)).score.location for change in CHANGES.values()} == {"nuclear"}
+
+
+def test_mitochondria_are_cytoplasmic(tissue):
+    locations = [score_file(path).location for path in (tissue / "atlas-cores").glob("55449_*")]
+    assert locations == ["cytoplasmic"] * 4
+
+
+def test_a_crop_of_stained_glands_from_another_source():
+    score = score_pixels(immunohistochemistry())
+    assert (score.level, score.location) == ("high", "cytoplasmic")
+
+
+@pytest.mark.parametrize("name", ["atlas-cores/55449_A_1_6.jpg", "graded-thumbnails/SDC2_3077.png"])
+def test_changes_to_the_file_leave_the_score(tissue, name):
+    rgb, original = read_rgb(tissue / name), score_file(tissue / name).level_score
+    changed = {kind: analyze_core(change(rgb)).score.level_score for kind, change in CHANGES.items()}
+    assert changed == pytest.approx(dict.fromkeys(CHANGES, original), abs=0.15)
+
+
+def test_burned_in_scores_drive_nothing(tissue):
+    rgb = read_rgb(tissue / "graded-thumbnails" / "FGFR1_2053.png")
+    clean = rgb.copy()
+    clean[:40, :140] = clean[365:, :150] = rgb[200, 5]
+    assert score_pixels(clean).level_score == pytest.approx(score_pixels(rgb).level_score, abs=0.02)
+
+
+def test_a_restained_core_follows_its_dab(tissue):
+    rgb = Pyramid(read_rgb(tissue / "atlas-cores" / "150481_A_8_5.jpg")).halved(1)
+    assert np.all(np.diff([score_pixels(scale_dab(rgb, gain)).level_score for gain in (0, 0.5, 1, 2)]) > 0.2)
+    assert score_pixels(restain(rgb, level=2, nuclear_share=1)).location == "nuclear"
+
+
+def test_fluorescence_is_unusable(samples):
+    for path in sorted((samples / "fields" / "gallery").glob("*.*g"))[::8]:
+        with path.open("rb") as stream:
+            assert "fluorescence" in analyze_core(stream).unusable_reason
