@@ -79,12 +79,24 @@ def controls_table(scores: pd.DataFrame) -> str:
     )
 
 
+def fresh_check(scores: pd.DataFrame, *, seen: pd.DataFrame) -> str:
+    fresh = scores[~scores["antibody"].isin(seen["antibody"])]
+    labels = controls.label_antibodies(fresh)
+    screened = controls.screen_antibodies(fresh).loc[labels.index]
+    unchanged, changed = (screened.loc[labels[kind], "p_value"] <= 0.05 for kind in ("unchanged", "changed"))
+    return (
+        f"On the antibodies that only literature22.csv holds, the default calls {unchanged.sum()} of "
+        f"{len(unchanged)} unchanged and {changed.sum()} of {len(changed)} changed, with AUC "
+        f"{controls.ranking_auc(screened['rank'], labels):.2f}."
+    )
+
+
 def simulation_table() -> str:
     rows = []
     for name, changes in SCENARIOS.items():
-        settings = {"proteins": 2000} | changes
+        settings: dict[str, Any] = {"proteins": 2000} | changes
         screens = min(SIMULATED_PROTEINS // settings["proteins"], 100)
-        counts = sum(
+        counts: pd.Series = sum(
             controls.discovery_counts(simulate_scores(seed=seed, **settings)) for seed in range(screens)
         )
         pairs = (("false", "candidates"), ("found", "planted"), ("false_subgroups", "unchanged"))
@@ -131,8 +143,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Regenerates the screen's calibration figures.")
     parser.add_argument("--page", type=Path, default=CHECKOUT / "docs" / "statistics.md")
     page = parser.parse_args().page
+    colon = load("colon_cohort.csv")
     figures = {
-        "controls": controls_table(load("colon_cohort.csv")),
+        "controls": controls_table(colon),
+        "fresh": fresh_check(load("literature22.csv"), seen=colon),
         "simulation": simulation_table(),
         "literature": literature_table(),
     }

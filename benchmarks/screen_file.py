@@ -34,9 +34,7 @@ def main() -> None:
     parser.add_argument("--proteins", type=int, nargs="+", default=[1500, 15_000])
     sizes = parser.parse_args().proteins
     print(f"{describe_machine()}\n")
-    print(
-        "| Proteins | Image scores | CPU seconds | Peak MB | Report MB | Against copying the file with pandas |"
-    )
+    print("| Proteins | Image scores | CPU seconds | Peak MB | Report MB | Times a pandas copy |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for proteins in sizes:

@@ -84,7 +84,7 @@ def _text_rows(text: str, name: str, header_has: Collection[str]) -> NumberedRow
 
 def _find_header(lines: list[str], name: str, header_has: Collection[str]) -> tuple[int, str]:
     """The header's place among the lines, and the separator that makes it one."""
-    tried = []
+    tried: list[list[str]] = []
     for place, line in enumerate(lines):
         splits = {
             mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS

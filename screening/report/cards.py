@@ -52,10 +52,13 @@ def build_cards(
     patients = outcome.patients[outcome.patients["gene"].isin(genes)].query("not_counted == ''")
     antibodies = outcome.antibodies[outcome.antibodies["gene"].isin(genes)]
     cores = scores[scores["gene"].isin(genes)]
-    return [
-        _card(row, *(table[table["gene"] == row.gene] for table in (antibodies, patients, cores)), context)
-        for row in proteins.itertuples()
-    ]
+    cards = []
+    for row in proteins.itertuples():
+        own_antibodies, own_patients, own_cores = (
+            table[table["gene"] == row.gene] for table in (antibodies, patients, cores)
+        )
+        cards.append(_card(row, own_antibodies, own_patients, own_cores, context))
+    return cards
 
 
 def _card(

@@ -83,7 +83,8 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
         "repeated_rows": len(scores) - sum(outcome.left_out.values()) - cores if is_paper else 0,
     }
     # An engine of its own skips loading every installed app's template tags.
-    return Engine(dirs=settings.TEMPLATES[0]["DIRS"]).render_to_string("report/report.html", values)
+    folders: Any = settings.TEMPLATES[0]["DIRS"]
+    return Engine(dirs=folders).render_to_string("report/report.html", values)
 
 
 def _script_json(data: dict[str, Any]) -> SafeString:

@@ -25,7 +25,8 @@ def patients_svg(patients: pd.DataFrame, axis: Axis, *, paired: bool) -> SafeStr
         parts.append(svg.text(axis.class_words(name), LEFT - 7, y(value) + 4, anchor="end", font_size=11))
 
     radius = 3.6 if len(patients) <= 40 else 2.4
-    places, dots = defaultdict(list), []
+    places: dict[str, list[float]] = defaultdict(list)
+    dots = []
     for condition, (centre, colour) in ARMS.items():
         arm = patients[patients["condition"] == condition]
         heights = y(arm[axis.score].to_numpy())

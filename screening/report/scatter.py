@@ -54,14 +54,23 @@ def marks(points: pd.DataFrame, link: Link) -> list[str]:
     single, rest = points[:MAX_MARKS], points[MAX_MARKS:]
     parts = []
     for call, colour in COLOURS.items():
-        crowd = rest.loc[rest["call"] == call, ["x", "y", "diamond"]].round().drop_duplicates()
-        shapes = "".join(
-            _shape(x, y, radius * 0.8, diamond) for x, y, diamond in crowd.itertuples(index=False)
-        )
-        parts.append(svg.element("path", d=shapes, fill=colour, fill_opacity=0.7))
+        parts += _crowd(rest[rest["call"] == call], radius * 0.8, colour)
         rows = single[single["call"] == call][::-1].itertuples()
         parts += [_mark(row, radius if call in FOUND else radius * 0.8, link) for row in rows]
     return parts + _labels(single[single["call"].isin(FOUND)])
+
+
+def _crowd(points: pd.DataFrame, radius: float, colour: str) -> list[str]:
+    """A line of no length with round ends is the cheapest dot for a browser to draw."""
+    places = list(points[["x", "y", "diamond"]].round().drop_duplicates().itertuples(index=False))
+    dots = "".join(f"M{x:.0f} {y:.0f}h0" for x, y, diamond in places if not diamond)
+    diamonds = "".join(_shape(x, y, radius, diamond) for x, y, diamond in places if diamond)
+    return [
+        svg.element(
+            "path", d=dots, stroke=colour, stroke_width=2 * radius, stroke_linecap="round", stroke_opacity=0.7
+        ),
+        svg.element("path", d=diamonds, fill=colour, fill_opacity=0.7),
+    ]
 
 
 def _shape(x: float, y: float, radius: float, diamond: bool) -> str:

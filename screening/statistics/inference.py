@@ -19,7 +19,9 @@ def margin_p(
     return np.minimum(tails, 1)
 
 
-def half_interval(error: np.ndarray, freedom: np.ndarray, alpha: np.ndarray | float = 0.05) -> np.ndarray:
+def half_interval(
+    error: np.ndarray, freedom: np.ndarray | float, alpha: np.ndarray | float = 0.05
+) -> np.ndarray:
     return -special.stdtrit(freedom, alpha / 2) * error
 
 
@@ -70,7 +72,7 @@ def slide_deviation(effect: np.ndarray, error: np.ndarray, *, limit: float, reac
     unchanged = np.exp(-((effect / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
     fits = np.array([np.log(share * unchanged + (1 - share) / (2 * reach)).sum(axis=1) for share in shares])
     share, deviation = np.unravel_index(fits.argmax(), fits.shape)
-    # In a list of known markers nearly every protein may have changed, which leaves nothing to measure the slides on.
+    # In a list of known markers nearly all may have changed, which leaves nothing to measure slides on.
     return float(deviations[deviation]) if shares[share] >= MIN_UNCHANGED_SHARE else 0.0
 
 

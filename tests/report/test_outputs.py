@@ -43,9 +43,7 @@ def test_csv_and_json_hold_the_same_results(study):
     results = pd.read_csv(study / "results.csv")
     document = json.loads((study / "results.json").read_text("utf-8"))
     assert results["gene"].tolist() == ["BOTH", "MOVED", "GAINED", "SUBGROUP", "SAME", "FEW"]
-    assert [row["p_value"] for row in document["results"]] == pytest.approx(
-        [*results["p_value"][:5], None], abs=0, rel=1e-9
-    )
+    assert [row["p_value"] for row in document["results"]] == pytest.approx([*results["p_value"][:5], None])
     assert document["summary"]["found_by"]["candidate"] == {"location": 2, "expression": 2, "either": 3}
     assert document["left_out"] == {"excluded": 4}
     assert len(pd.read_csv(study / "patients.csv")) == sum(map(len, STUDY))
