@@ -25,6 +25,12 @@ COMMANDS = {
         "compare": "Say which calls differ between two runs, and why",
         "pair": "Show or set the normal tissue that a cancer is compared with",
     },
+    "Learn": {
+        "train": "Cross-validate and fit a classifier, from stored features and labels",
+        "classifier": "List, show, activate, roll back, export and import classifiers",
+        "methods": "Print a paper's comparison of methods, from your data",
+        "map": "Cluster proteins by their features, and draw the map",
+    },
     "Work on files, storing nothing": {
         "analyze": "Segment and classify fields, or score tissue cores",
         "patch_count": "Search for the patch count that best tells expression levels apart",

@@ -1,6 +1,7 @@
 """The classifiers that come with Markerlens, and which ones are active."""
 
 from functools import lru_cache
+from typing import Any
 
 from django.db import transaction
 
@@ -16,6 +17,11 @@ def scorer_fingerprint(version: int) -> str:
     return f"scorer-{version}"
 
 
+def shown_card(model: Model) -> dict[str, Any]:
+    """The long lists of what a model was trained on stay in its file."""
+    return {key: value for key, value in model.card.items() if key != "seen"}
+
+
 def register_built_ins() -> None:
     """Records this version's built-ins. Each takes over from an earlier one, never from a trained one."""
     model = starter_model()
@@ -24,7 +30,7 @@ def register_built_ins() -> None:
         "name": f"Built-in scorer {CORE_ANALYSIS_VERSION}",
         "fingerprint": scorer_fingerprint(CORE_ANALYSIS_VERSION),
     }
-    starter = {"name": model.name, "fingerprint": file.sha256, "file": file, "card": model.card}
+    starter = {"name": model.name, "fingerprint": file.sha256, "file": file, "card": shown_card(model)}
     for task, classes, fields in (
         (Task.FIELD_PATTERN, model.classes, starter),
         (Task.TISSUE_LEVEL, LEVELS, scorer),

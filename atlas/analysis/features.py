@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from atlas.models import Analysis, FeatureNames, StoredFeatures
+from atlas.models import Analysis, Cell, FeatureNames, StoredFeatures
 from imaging.feature_set import FeatureSet
 
 _STORED_TYPE = "<f4"
@@ -22,7 +22,7 @@ def store_features(analysis: Analysis, feature_sets: Iterable[FeatureSet]) -> No
                 analysis=analysis, names=names, data=features.values.astype(_STORED_TYPE).tobytes()
             )
         )
-    StoredFeatures.objects.bulk_create(rows)
+    StoredFeatures.objects.bulk_create(rows, ignore_conflicts=True)
 
 
 def load_features(analysis_ids: Collection[int], *, families: Collection[str]) -> dict[int, list[FeatureSet]]:
@@ -35,3 +35,12 @@ def load_features(analysis_ids: Collection[int], *, families: Collection[str]) -
         values = np.frombuffer(data, _STORED_TYPE).reshape(-1, len(names))
         feature_sets[analysis_id].append(FeatureSet(row.family, row.version, names, values))
     return feature_sets
+
+
+def border_flags(analysis_ids: Collection[int]) -> dict[int, list[bool]]:
+    """By analysis: whether each cell is cut by the border. A core has no cells."""
+    flags = defaultdict(list)
+    cells = Cell.objects.filter(analysis__in=analysis_ids).order_by("analysis", "label")
+    for analysis_id, on_border in cells.values_list("analysis", "on_border"):
+        flags[analysis_id].append(on_border)
+    return flags

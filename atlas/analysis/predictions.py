@@ -1,19 +1,17 @@
 """Turns what an analysis stored into a classifier's prediction. No pixel is read."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet
 
 from atlas.analysis.classifiers import active_classifiers, load_model, scorer_fingerprint
-from atlas.analysis.features import load_features
-from atlas.models import Analysis, Cell, Classifier, Field, HeldOutScore, Prediction, State, Task, TissueImage
-from atlas.models.images import about
+from atlas.analysis.features import border_flags, load_features
+from atlas.models import Analysis, Classifier, Field, HeldOutScore, Prediction, State, Task, TissueImage
 from atlas.work.jobs import Progress, no_progress
 from imaging.feature_set import FeatureSet
-from imaging.fluorescence.pattern_calls import PatternCall
-from imaging.fluorescence.patterns import classify_field
+from imaging.fluorescence.pattern_calls import DOUBTFUL_FLAGS, PatternCall
+from imaging.fluorescence.patterns import call_of_cells, classify_field
 
 DIGITS = 6
 UNCERTAIN_BELOW = 0.5
@@ -33,7 +31,7 @@ def field_prediction(
         label=";".join(call.patterns),
         probabilities=by_class(classifier.classes, call.probabilities),
         confidence=float(call.confidence),
-        uncertain=bool(call.uncertain) or "weak_protein" in analysis.flags.split(";"),
+        uncertain=bool(call.uncertain) or not DOUBTFUL_FLAGS.isdisjoint(analysis.flags.split(";")),
         variation=by_class(classifier.classes, call.variation),
         cell_probabilities=np.round(cells.astype(float), 3).tolist(),
     )
@@ -50,14 +48,14 @@ def core_prediction(
         axis = "level" if classifier.task == Task.TISSUE_LEVEL else "location"
         prediction.label = analysis.measurements[axis]
         prediction.probabilities = analysis.measurements[f"{axis}_probabilities"]
+    elif classifier.task == Task.TISSUE_LOCATION and analysis.measurements.get("location") == "":
+        prediction.probabilities = {}  # There is no stain to place, or nuclei cannot be seen.
     else:
-        held_out = HeldOutScore.objects.filter(classifier=classifier, **about(analysis.image)).first()
-        if held_out:
+        model = load_model(classifier.file_id)
+        if held_out := _held_out_scores(classifier, [analysis]).get(analysis.pk):
             prediction.probabilities, prediction.out_of_fold = held_out.probabilities, True
-        elif usable := _features_for(classifier, features):
-            prediction.probabilities = by_class(
-                classifier.classes, load_model(classifier.file_id).predict(usable)[0]
-            )
+        elif usable := model.pick(features):
+            prediction.probabilities = by_class(classifier.classes, model.predict(usable)[0])
         else:
             return None
         prediction.label = max(prediction.probabilities, key=prediction.probabilities.get)
@@ -89,13 +87,17 @@ def predict_missing(*, classifiers: Sequence[Classifier] = (), progress: Progres
 
 
 def _predict_stored(classifier: Classifier, ids: list[int]) -> list[Prediction]:
-    families = [load_model(classifier.file_id).feature_family] if classifier.file_id else []
-    features = load_features(ids, families=families)
-    analyses = Analysis.objects.filter(pk__in=ids).select_related("core")
+    features = load_features(
+        ids, families=load_model(classifier.file_id).families if classifier.file_id else []
+    )
+    analyses = list(Analysis.objects.filter(pk__in=ids))
     if classifier.task == Task.FIELD_PATTERN:
-        on_border = _border_flags(ids)
+        on_border, held_out = border_flags(ids), _held_out_scores(classifier, analyses)
         predictions = (
-            _predict_field(row, classifier, features[row.pk], on_border[row.pk]) for row in analyses
+            _predict_field(
+                row, classifier, features[row.pk], np.array(on_border[row.pk]), held_out.get(row.pk)
+            )
+            for row in analyses
         )
     else:
         predictions = (core_prediction(row, classifier, features[row.pk]) for row in analyses)
@@ -103,24 +105,29 @@ def _predict_stored(classifier: Classifier, ids: list[int]) -> list[Prediction]:
 
 
 def _predict_field(
-    analysis: Analysis, classifier: Classifier, features: Sequence[FeatureSet], on_border: list[bool]
+    analysis: Analysis,
+    classifier: Classifier,
+    features: Sequence[FeatureSet],
+    on_border: np.ndarray,
+    held_out: HeldOutScore | None,
 ) -> Prediction | None:
-    usable = _features_for(classifier, features)
-    if usable is None:
-        return None
-    cells, call = classify_field(usable, on_border=np.array(on_border), model=load_model(classifier.file_id))
-    return field_prediction(analysis, classifier, cells, call)
-
-
-def _features_for(classifier: Classifier, features: Sequence[FeatureSet]) -> FeatureSet | None:
     model = load_model(classifier.file_id)
-    wanted = (model.feature_family, model.feature_version)
-    return next((found for found in features if (found.family, found.version) == wanted), None)
+    if held_out:
+        cells = np.broadcast_to(held_out.cell_probabilities, (len(on_border), len(model.classes)))
+        call = call_of_cells(cells, on_border=on_border, model=model)
+    elif usable := model.pick(features):
+        cells, call = classify_field(usable, on_border=on_border, model=model)
+    else:
+        return None
+    prediction = field_prediction(analysis, classifier, cells, call)
+    prediction.out_of_fold = held_out is not None
+    return prediction
 
 
-def _border_flags(ids: list[int]) -> Mapping[int, list[bool]]:
-    flags = defaultdict(list)
-    cells = Cell.objects.filter(analysis__in=ids).order_by("analysis", "label")
-    for analysis_id, on_border in cells.values_list("analysis", "on_border"):
-        flags[analysis_id].append(on_border)
-    return flags
+def _held_out_scores(classifier: Classifier, analyses: Sequence[Analysis]) -> dict[int, HeldOutScore]:
+    """By analysis."""
+    image = "field" if classifier.task == Task.FIELD_PATTERN else "core"
+    analysis_of = {getattr(analysis, f"{image}_id"): analysis.pk for analysis in analyses}
+    scores = HeldOutScore.objects.filter(classifier=classifier, **{f"{image}__in": list(analysis_of)})
+    paired = ((analysis_of[getattr(score, f"{image}_id")], score) for score in scores)
+    return {analysis: score for analysis, score in paired if score.analysis_id in (None, analysis)}

@@ -1,17 +1,21 @@
 """Analyses one claimed image and stores all that came of it in one transaction."""
 
 import io
-from typing import Any, BinaryIO
+from contextlib import suppress
+from typing import Any
 
 from atlas.analysis.classifiers import active_classifiers, load_model
 from atlas.analysis.features import store_features
+from atlas.analysis.on_demand import analyse_stored_core, field_streams
 from atlas.analysis.predictions import by_class, core_prediction, field_prediction
 from atlas.blobs import store_bytes
-from atlas.models import Analysis, Cell, Field, Prediction, State, Task, TissueImage
+from atlas.models import Analysis, Cell, Classifier, Field, Prediction, State, Task
 from atlas.work import leases
 from imaging.fluorescence.analysis import FieldResult, analyze_field
+from imaging.learning.families import check_current
+from imaging.learning.model_file import Model, ModelError
 from imaging.reading import encode_labels
-from imaging.tissue.analysis import CoreResult, analyze_core
+from imaging.tissue.analysis import CoreResult
 from imaging.tissue.score import CoreScore
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
@@ -21,21 +25,27 @@ def run_analysis(analysis: Analysis) -> None:
     if isinstance(image, Field):
         _analyse_field(analysis, image)
     else:
-        _analyse_core(analysis, image)
+        _analyse_core(analysis)
 
 
-def field_streams(field: Field) -> dict[str, BinaryIO]:
-    return {file.name: io.BytesIO(file.blob.read()) for file in field.files.select_related("blob")}
+def _usable_model(classifier: Classifier) -> Model | None:
+    """None for the built-in scorer, and for a classifier that an upgrade has left behind."""
+    with suppress(ModelError):
+        if classifier.file_id:
+            check_current(model := load_model(classifier.file_id))
+            return model
+    return None
 
 
 def _analyse_field(analysis: Analysis, field: Field) -> None:
     classifier = active_classifiers()[Task.FIELD_PATTERN]
+    model = _usable_model(classifier)
     result = analyze_field(
         field_streams(field),
         channels=analysis.given_channels,
         pixel_size=analysis.given_pixel_size,
         cell_mask=io.BytesIO(analysis.given_mask.read()) if analysis.given_mask else None,
-        model=load_model(classifier.file_id),
+        model=model,
     )
     height, width = result.cell_labels.shape
     measurements = {
@@ -63,22 +73,21 @@ def _analyse_field(analysis: Analysis, field: Field) -> None:
             )
             for cell in result.cells
         )
-        store_features(analysis, filter(None, (result.cell_features, result.field_features)))
-        if result.call and result.cell_probabilities is not None:
+        store_features(
+            analysis, filter(None, (result.cell_features, result.field_features, *result.deep_features))
+        )
+        if model and result.call and result.cell_probabilities is not None:
             field_prediction(analysis, classifier, result.cell_probabilities, result.call).save()
 
 
-def _analyse_core(analysis: Analysis, core: TissueImage) -> None:
-    assert core.blob is not None
-    with core.blob.open() as stream:
-        region = analysis.given_mask.read() if analysis.given_mask else None
-        result = analyze_core(stream, pixel_size=analysis.given_pixel_size, region=region, features=True)
+def _analyse_core(analysis: Analysis) -> None:
+    classifiers = [active_classifiers()[task] for task in (Task.TISSUE_LEVEL, Task.TISSUE_LOCATION)]
+    families = {family for model in map(_usable_model, classifiers) if model for family in model.families}
+    result = analyse_stored_core(analysis, families=families)
     predictions = []
     if result.score:
         analysis.measurements = _score_measurements(result.score)
-        classifiers = active_classifiers()
-        for task in (Task.TISSUE_LEVEL, Task.TISSUE_LOCATION):
-            predictions.append(core_prediction(analysis, classifiers[task], result.features))
+        predictions = [core_prediction(analysis, classifier, result.features) for classifier in classifiers]
     with leases.finishing(analysis, **_outcome(result), measurements=analysis.measurements):
         store_features(analysis, result.features)
         Prediction.objects.bulk_create(filter(None, predictions))

@@ -1,9 +1,14 @@
 """One core's row of tissue.csv, and its overlays."""
 
+from functools import partial
+
+from atlas.offline.classifiers import read_models
 from atlas.offline.files import feature_rows, find_beside, save_picture
 from atlas.offline.items import Item, Options, Outcome, Row
 from imaging.errors import ImageError
 from imaging.fluorescence.grouping import strip_ending
+from imaging.learning.families import measure_core_on_demand
+from imaging.learning.rescoring import rescored
 from imaging.tissue.analysis import analyze_core
 from imaging.tissue.score import CoreScore
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
@@ -32,15 +37,18 @@ def analyze_item(item: Item, options: Options) -> Outcome:
     region = item.mask or find_beside(options.masks, stem) or find_beside(options.masks, item.name)
     if options.masks and region is None:
         raise ImageError(f"{options.masks} has no region named {stem}, such as {stem}.geojson")
+    models = read_models(options.models, "tissue")
+    families = {family for model in models.values() for family in model.families}
     with item.files[0].open("rb") as stream:
         result = analyze_core(
             stream,
             pixel_size=item.pixel_size or options.pixel_size,
             method=options.method,
             region=region.read_bytes() if region else None,
-            features=options.features,
+            features=options.features or bool(models),
             patch_features=options.patch_features,
             overlays=options.overlays,
+            more_features=partial(measure_core_on_demand, families=families),
         )
     for kind, picture in result.overlays.items():
         save_picture(picture, options.out / "overlays", f"{item.name}_{kind}")
@@ -50,9 +58,10 @@ def analyze_item(item: Item, options: Options) -> Outcome:
         "flags": ";".join(result.flags),
         "pixel_size": result.pixel_size,
         "pixel_size_source": result.pixel_size_source,
-        **(_score_columns(result.score) if result.score else {}),
+        **(_score_columns(rescored(result.score, result.features, models)) if result.score else {}),
     }
-    features = {name: value for family in result.features for name, value in feature_rows(family)[0].items()}
+    written = result.features if options.features or options.patch_features else ()
+    features = {name: value for family in written for name, value in feature_rows(family)[0].items()}
     return Outcome(row, {"features.csv": [features]} if features else {})
 
 

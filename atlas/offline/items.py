@@ -28,6 +28,7 @@ class Options:
     patch_features: bool = False
     overlays: bool = False
     masks: Path | None = None
+    models: tuple[Path, ...] = ()
 
 
 Row = dict[str, Any]

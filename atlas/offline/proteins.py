@@ -34,7 +34,7 @@ def protein_rows(fields: Sequence[Row]) -> Iterator[Row]:
     for cell_lines in genes.values():
         calls = {
             name: combine_fields(
-                np.array([[row[column] for column in PROBABILITIES] for row in rows]),
+                np.array([[row.get(column, 0) for column in PROBABILITIES] for row in rows]),
                 np.array([row["cells"] for row in rows]),
             )
             for name, rows in cell_lines.items()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 
+from atlas.offline.classifiers import read_models
 from atlas.offline.items import Item, Options, Outcome, Row, failure
 from atlas.offline.pool import map_in_order
 from atlas.offline.tables import Tables
@@ -32,6 +33,7 @@ def analyze_items(
     progress: Callable[[float, str], None],
 ) -> Summary:
     module = import_module(KINDS[kind])
+    read_models(options.models, kind)  # A wrong file is refused once, before any work.
     subject = module.COLUMNS[0]
     # A sheet's own label, such as `level`, must not pass for a result.
     kept = {

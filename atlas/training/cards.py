@@ -61,8 +61,12 @@ def describe(classifier: Classifier) -> Card:
         notes=[str(note) for note in card["notes"]],
         figures=_figures(scores),
         class_rows=[
-            (words(row["name"]), f"{row['count']:,}", f"{row['proteins']:,}")
-            + tuple(decimal(row[key]) for key in ("precision", "recall", "f1", "auc"))
+            (
+                words(row["name"]),
+                f"{row['count']:,}",
+                f"{row['proteins']:,}",
+                *(decimal(row[key]) for key in ("precision", "recall", "f1", "auc")),
+            )
             for row in scores["per_class"]
         ],
         plots=_plots(scores),

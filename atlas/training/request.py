@@ -62,20 +62,18 @@ class TrainingRequest:
         published_classes = paper or self.preset == "paper"
         learner = self.learner or ("svm" if paper else "blend")
         # The first paper gives its forest every feature.
-        selects = learner == "svm" or (paper and not (of_fields and learner == "forest"))
-        units = ["field"] if of_fields and self.features in DEEP_NETWORKS else list(UNITS[self.task])
+        selects = not of_fields or learner == "svm" or (paper and learner != "forest")
+        unit = "field" if of_fields and self.features in DEEP_NETWORKS else next(iter(UNITS[self.task]))
         class_sets = list(CLASS_SETS[self.task])
         request = replace(
             self,
             learner=learner,
             selection=self.selection or ("sda" if selects else "none"),
-            unit=self.unit or units[0],
+            unit=self.unit or unit,
             classes=self.classes or class_sets[published_classes and len(class_sets) > 1],
             name=" ".join(self.name.replace("\0", "").split()),
         )
         request._validate()
-        if request.unit not in units:
-            raise InputError("Deep features describe a whole field, so the unit must be field")
         return request
 
     def _validate(self) -> None:

@@ -1,27 +1,34 @@
 """Activates, rolls back, exports and imports classifiers."""
 
+import json
+import logging
 from typing import Any, BinaryIO
 
 from django.db import transaction
 from django.utils.text import slugify
 
-from atlas.analysis.classifiers import active_classifiers, load_model, scorer_fingerprint
-from atlas.analysis.predictions import predict_missing
+from atlas.analysis.classifiers import active_classifiers, load_model, scorer_fingerprint, shown_card
+from atlas.analysis.on_demand import ensure_features
+from atlas.analysis.predictions import predict_missing, unpredicted
 from atlas.blobs import store_bytes
 from atlas.errors import InputError, LimitError
 from atlas.models import Classifier, Job, Task
+from atlas.training.cards import describe, headline
 from atlas.training.request import MAX_NAME_LENGTH
 from atlas.work.jobs import Progress, no_progress
+from imaging.learning.families import check_current, check_installed
 from imaging.learning.model_file import Model, ModelError
 from imaging.versions import CORE_ANALYSIS_VERSION
 
 MAX_FILE_BYTES = 1 << 30
 
+logger = logging.getLogger(__name__)
+
 
 def activate(classifier: Classifier, *, rollback: bool = False, progress: Progress = no_progress) -> int:
     """Predicts first and switches then, so that no screen finds scores missing. Returns how many it made."""
     check_usable(classifier)
-    predicted = predict_missing(classifiers=[classifier], progress=progress)
+    predicted = predict_with(classifier, progress=progress)
     with transaction.atomic():
         versions = Classifier.objects.filter(task=classifier.task)
         before = next((row for row in versions.select_for_update().only("active") if row.active), None)
@@ -32,7 +39,25 @@ def activate(classifier: Classifier, *, rollback: bool = False, progress: Progre
             )
     classifier.refresh_from_db(fields=["active", "replaced"])
     # Workers may have finished images in between.
-    return predicted + predict_missing(classifiers=[classifier])
+    return predicted + predict_with(classifier)
+
+
+def predict_with(classifier: Classifier, *, progress: Progress = no_progress) -> int:
+    """Reads pixels only if the classifier needs features that are measured on demand."""
+    if classifier.file_id:
+        waiting = list(unpredicted(classifier).values_list("pk", flat=True))
+        ensure_features(waiting, families=load_model(classifier.file_id).families, progress=progress)
+    return predict_missing(classifiers=[classifier], progress=progress)
+
+
+def retire_outdated() -> None:
+    """After an upgrade that changed its features, a trained classifier gives way to the newest built-in."""
+    for classifier in Classifier.objects.filter(active=True, built_in=False):
+        try:
+            check_current(load_model(classifier.file_id))
+        except ModelError as error:
+            logger.warning("%s The built-in classifier takes over.", error)
+            activate(Classifier.objects.filter(task=classifier.task, built_in=True).latest("pk"))
 
 
 def activation_job(job: Job, progress: Progress) -> dict[str, Any]:
@@ -56,7 +81,11 @@ def check_usable(classifier: Classifier) -> None:
     if classifier.file_id is None and classifier.fingerprint != scorer_fingerprint(CORE_ANALYSIS_VERSION):
         raise InputError(f"{classifier} was part of an earlier version of Markerlens")
     if classifier.file_id:
-        load_model(classifier.file_id)
+        try:
+            check_current(model := load_model(classifier.file_id))
+            check_installed(model.families)
+        except ModelError as error:
+            raise InputError(str(error)) from error
 
 
 def export_classifier(classifier: Classifier) -> tuple[str, bytes]:
@@ -72,15 +101,22 @@ def import_classifier(stream: BinaryIO) -> tuple[Classifier, bool]:
     if len(data) > MAX_FILE_BYTES:
         raise LimitError(f"The file is larger than the limit of {MAX_FILE_BYTES >> 20:,} MB")
     try:
-        return store_model(Model.from_bytes(data))
+        check_current(model := Model.from_bytes(data))
     except ModelError as error:
         raise InputError(str(error)) from error
+    try:
+        listed = Classifier(task=model.task, classes=model.classes, card=model.card, file_id="unsaved")
+        describe(listed), headline(listed), json.dumps(model.card, allow_nan=False)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"The card of the model {model.name} is damaged") from error
+    return store_model(model)
 
 
 def store_model(model: Model) -> tuple[Classifier, bool]:
     active_classifiers()  # The built-ins come first, so that there is always one to return to.
     file = store_bytes(model.data, extension="onnx")
-    described = {"name": model.name[:MAX_NAME_LENGTH], "classes": list(model.classes), "card": model.card}
+    card = shown_card(model)
+    described = {"name": model.name[:MAX_NAME_LENGTH], "classes": list(model.classes), "card": card}
     return Classifier.objects.get_or_create(
         task=model.task, fingerprint=file.sha256, defaults={"file": file, **described}
     )

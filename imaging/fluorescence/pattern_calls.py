@@ -1,21 +1,23 @@
 """From probabilities to named patterns, for a field or for a protein in a cell line."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from imaging.vocabulary import PATTERNS
+from imaging.vocabulary import PATTERNS, pattern_of
 
 CALL_THRESHOLD = 0.45
 # A call is uncertain when one of its ten yes-or-no decisions is less sure than this.
 CONFIDENCE_THRESHOLD = 0.6
 DIFFERENCE_THRESHOLD = 0.4
+# A model has not seen fields with these flags, so its confidence in them means little.
+DOUBTFUL_FLAGS = frozenset({"weak_protein", "blur", "pixel_size_contradicted"})
 
 
 @dataclass(frozen=True)
 class PatternCall:
-    """`probabilities` and `variation` (the SD between cells, or between fields) follow PATTERNS.
+    """`probabilities` and `variation` (the SD between cells, or between fields) follow `classes`.
 
     `confidence` is the probability of the call's least sure decision, to name a pattern or to leave it out.
     """
@@ -25,19 +27,50 @@ class PatternCall:
     confidence: float
     uncertain: bool
     variation: np.ndarray
+    classes: tuple[str, ...] = PATTERNS
+    multi_label: bool = True
 
 
-def called_patterns(probabilities: np.ndarray) -> tuple[str, ...]:
-    """The most probable pattern and any others that reach CALL_THRESHOLD, most probable first."""
+def called_classes(probabilities: np.ndarray, *, multi_label: bool = True) -> np.ndarray:
+    """A mask along the last axis: the most probable class and, if several may be, any that reach the threshold."""
+    best = np.arange(probabilities.shape[-1]) == probabilities.argmax(axis=-1)[..., None]
+    return best | (probabilities >= CALL_THRESHOLD) if multi_label else best
+
+
+def call_confidence(probabilities: np.ndarray, called: np.ndarray, *, multi_label: bool = True) -> np.ndarray:
+    return np.where(called, probabilities, 1 - probabilities if multi_label else 1).min(axis=-1)
+
+
+def called_patterns(
+    probabilities: np.ndarray, classes: Sequence[str] = PATTERNS, *, multi_label: bool = True
+) -> tuple[str, ...]:
+    """The names of the called classes, most probable first."""
     probabilities = np.asarray(probabilities)
-    best, *others = np.argsort(-probabilities, kind="stable")
-    return PATTERNS[best], *(PATTERNS[other] for other in others if probabilities[other] >= CALL_THRESHOLD)
+    called = called_classes(probabilities, multi_label=multi_label)
+    return tuple(classes[index] for index in np.argsort(-probabilities, kind="stable") if called[index])
 
 
-def make_call(probabilities: np.ndarray, variation: np.ndarray) -> PatternCall:
-    patterns = called_patterns(probabilities)
-    confidence = float(np.where(np.isin(PATTERNS, patterns), probabilities, 1 - probabilities).min())
-    return PatternCall(probabilities, patterns, confidence, confidence < CONFIDENCE_THRESHOLD, variation)
+def make_call(
+    probabilities: np.ndarray,
+    variation: np.ndarray,
+    classes: Sequence[str] = PATTERNS,
+    *,
+    multi_label: bool = True,
+) -> PatternCall:
+    patterns = called_patterns(probabilities, classes, multi_label=multi_label)
+    called = called_classes(probabilities, multi_label=multi_label)
+    confidence = float(call_confidence(probabilities, called, multi_label=multi_label))
+    uncertain = confidence < CONFIDENCE_THRESHOLD
+    return PatternCall(probabilities, patterns, confidence, uncertain, variation, tuple(classes), multi_label)
+
+
+def by_pattern(values: Mapping[str, float]) -> dict[str, float]:
+    """A model's own classes as the ten patterns: each takes its largest location, and may have none."""
+    folded: dict[str, float] = {}
+    for name, value in values.items():
+        if pattern := pattern_of(name):
+            folded[pattern] = max(value, folded.get(pattern, 0))
+    return folded
 
 
 def mean_and_spread(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

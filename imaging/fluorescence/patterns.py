@@ -8,9 +8,16 @@ import numpy as np
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.pattern_calls import PatternCall, make_call, mean_and_spread
 from imaging.learning.model_file import Model, ModelError
-from imaging.vocabulary import PATTERNS
 
-__all__ = ["STARTER_FILE", "TASK", "PatternCall", "cell_weights", "classify_field", "starter_model"]
+__all__ = [
+    "STARTER_FILE",
+    "TASK",
+    "PatternCall",
+    "call_of_cells",
+    "cell_weights",
+    "classify_field",
+    "starter_model",
+]
 
 TASK = "field-pattern"
 STARTER_FILE = "field-pattern.onnx"
@@ -30,12 +37,19 @@ def cell_weights(on_border: np.ndarray) -> np.ndarray:
 def classify_field(
     cell_features: FeatureSet, *, on_border: np.ndarray, model: Model | None = None
 ) -> tuple[np.ndarray, PatternCall]:
-    """Each cell's probabilities (cells x PATTERNS), and the field's call."""
+    """Each cell's probabilities (cells x the model's classes), and the field's call.
+
+    A model of whole fields takes one row of features, and gives every cell the field's probabilities.
+    """
     model = model or starter_model()
-    if model.task != TASK or not set(model.classes) <= set(PATTERNS):
+    if model.task != TASK:
         raise ModelError(f"The model {model.name} ({model.task}) does not predict the patterns of fields.")
     if not len(cell_features.values):
         raise ValueError("A field without cells cannot be classified.")
-    cells = np.zeros((len(cell_features.values), len(PATTERNS)))
-    cells[:, [PATTERNS.index(name) for name in model.classes]] = model.predict(cell_features)
-    return cells, make_call(*mean_and_spread(cells, cell_weights(on_border)))
+    cells = np.broadcast_to(model.predict(cell_features), (len(on_border), len(model.classes)))
+    return cells, call_of_cells(cells, on_border=on_border, model=model)
+
+
+def call_of_cells(cells: np.ndarray, *, on_border: np.ndarray, model: Model) -> PatternCall:
+    mean, spread = mean_and_spread(cells, cell_weights(on_border))
+    return make_call(mean, spread, model.classes, multi_label=model.multi_label)

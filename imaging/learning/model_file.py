@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
+from imaging.errors import ImageError
 from imaging.feature_set import FeatureSet
 
 FORMAT_VERSION = 1
 METADATA_KEY = "markerlens"
+# A card's "seen" lists training files by this much of their SHA-256.
+SEEN_DIGITS = 12
 _BATCH_ROWS = 4096
 
 
-class ModelError(ValueError):
+class ModelError(ImageError):
     """A model file cannot be read, or does not fit the features that it is given."""
 
 
@@ -48,6 +51,7 @@ class Model:
                 raise ModelError(f"The model has format {version}; this Markerlens reads {FORMAT_VERSION}.")
             lists = {key: tuple(description[key]) for key in ("classes", "feature_names")}
             model = cls(data, **(description | lists))
+            model._check_types()
         except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
             raise ModelError(
                 "This ONNX file is not a Markerlens model: it does not describe itself."
@@ -56,6 +60,22 @@ class Model:
         if widths != [[len(model.feature_names)], [len(model.classes)]]:
             raise ModelError("The model's graph does not match the features and classes that it lists.")
         return model
+
+    def _check_types(self) -> None:
+        texts = (self.task, self.name, self.feature_family, *self.classes, *self.feature_names)
+        if not all(isinstance(text, str) and text.isprintable() for text in texts):
+            raise TypeError
+        if not isinstance(self.card, dict) or len(set(self.classes)) < max(len(self.classes), 2):
+            raise TypeError
+
+    @property
+    def families(self) -> list[str]:
+        return self.feature_family.split("+")
+
+    def pick(self, feature_sets: Iterable[FeatureSet]) -> FeatureSet | None:
+        """The model's features among an image's, or None if they are absent or of another version."""
+        joined = join_families(feature_sets, self.families)
+        return joined if joined and joined.version == self.feature_version else None
 
     def predict(self, features: FeatureSet) -> np.ndarray:
         """Probabilities, a row for each row of features. Columns are picked by name."""
@@ -77,6 +97,26 @@ class Model:
             batch = features.values[rows].take(columns, axis=1).astype(np.float32, copy=False)
             probabilities[rows] = session.run(None, {session.get_inputs()[0].name: batch})[-1]
         return probabilities
+
+
+def join_families(feature_sets: Iterable[FeatureSet], families: Sequence[str]) -> FeatureSet | None:
+    """These families side by side, with an image's one row repeated for its cells. None if one is absent.
+
+    The version is their sum, which rises whenever one of theirs does.
+    """
+    newest = {found.family: found for found in sorted(feature_sets, key=lambda found: found.version)}
+    if not newest.keys() >= set(families):
+        return None
+    parts = [newest[family] for family in families]
+    if len(parts) == 1:
+        return parts[0]
+    rows = max(len(part.values) for part in parts)
+    return FeatureSet(
+        "+".join(families),
+        sum(part.version for part in parts),
+        sum((part.names for part in parts), ()),
+        np.hstack([np.broadcast_to(part.values, (rows, len(part.names))) for part in parts]),
+    )
 
 
 def package_model(

@@ -24,6 +24,14 @@ class Command(base.Command):
         add("--jobs", type=base.count, metavar="N", help="processes to use (default: one per core)")
         add("--pixel-size", default="", metavar="MICRONS", help="default: from the metadata, else estimated")
         add("--method", choices=["default", "paper"], default="default", help="paper: as published")
+        add(
+            "--model",
+            action="append",
+            default=[],
+            type=Path,
+            metavar="FILE",
+            help="an exported classifier; for tissue, one for level and one for location may be given",
+        )
         add("--features", action="store_true", help="also write features.csv")
         add("--overlays", action="store_true", help="also draw what was found on each image")
         add(
@@ -52,7 +60,9 @@ class Command(base.Command):
             name: given[name]
             for name in ("method", "channels", "features", "patch_features", "overlays", "masks")
         }
-        options = Options(out=out, pixel_size=parse_pixel_size(given["pixel_size"]), **plain)
+        options = Options(
+            out=out, models=tuple(given["model"]), pixel_size=parse_pixel_size(given["pixel_size"]), **plain
+        )
         items = find_items(paths, kind=kind, out=out, defaults=base.sheet_defaults(given))
         with self.progress("Analysing") as progress:
             summary = analyze_items(items, kind=kind, options=options, jobs=given["jobs"], progress=progress)

@@ -1,0 +1,149 @@
+"""The classes of stored images: a curator's word first, then a sheet's, then the Atlas's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.db.models import QuerySet
+
+from atlas.given_labels import labels_of_cores, locations_of_fields
+from atlas.models import Annotation, Field, GeneSummary, Review, Target, Task, TissueImage
+from atlas.training.request import TrainingRequest
+from atlas.vocabulary import RARE_LOCATIONS
+from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, LEVELS, PATTERNS, TISSUE_LOCATIONS, pattern_of
+
+CHUNK = 500
+NINE_CLASSES = tuple(pattern for pattern in PATTERNS if pattern != "cytosol")
+LOCATIONS = (*(name for names in ATLAS_LOCATIONS_BY_PATTERN.values() for name in names), *RARE_LOCATIONS)
+_FIELD_CLASSES = {"patterns": PATTERNS, "nine": NINE_CLASSES, "locations": LOCATIONS}
+# A pattern that has one location is that location.
+_SOLE_LOCATION = {
+    pattern: names[0] for pattern, names in ATLAS_LOCATIONS_BY_PATTERN.items() if len(names) == 1
+}
+PAPER_TISSUE, PAPER_CELL_TYPE = "colon", "glandular cells"
+_OUTSIDE = "outside the paper's selection"
+
+Image = Field | TissueImage
+
+
+@dataclass(frozen=True)
+class Label:
+    """An image's classes, or why it has none. `unplaced` are its locations that belong to no class."""
+
+    classes: frozenset[str] = frozenset()
+    source: str = ""
+    why_none: str = ""
+    unplaced: Sequence[str] = field(default=())
+
+
+def classes_of(request: TrainingRequest) -> tuple[str, ...]:
+    if request.task == Task.FIELD_PATTERN:
+        return _FIELD_CLASSES[request.classes]
+    if request.task == Task.TISSUE_LEVEL:
+        return LEVELS if request.classes == "four" else LEVELS[1:]
+    return TISSUE_LOCATIONS
+
+
+def is_multi_label(request: TrainingRequest) -> bool:
+    return request.task == Task.FIELD_PATTERN and request.classes != "nine"
+
+
+def images_of(task: str) -> QuerySet[Any]:
+    model = Field if task == Task.FIELD_PATTERN else TissueImage
+    return model.objects.current()
+
+
+def labelled(images: QuerySet[Any], request: TrainingRequest) -> Iterator[tuple[Image, Label]]:
+    related = ["antibody__cohort", "analysis", "review", *(["tissue"] if images.model is TissueImage else [])]
+    images, last = images.select_related(*related).defer("analysis__measurements").order_by("pk"), 0
+    while chunk := list(images.filter(pk__gt=last)[:CHUNK]):
+        last = chunk[-1].pk
+        labels = _of_fields(chunk, request) if images.model is Field else _of_cores(chunk, request)
+        for image, label in zip(chunk, labels, strict=True):
+            excluded = image.review and image.review.decision == Review.Decision.EXCLUDE
+            yield image, Label(why_none="excluded by a curator") if excluded else label
+
+
+def field_label(locations: Sequence[str], request: TrainingRequest, *, source: str = "") -> Label:
+    if not locations:
+        return Label(why_none="no label")
+    if request.classes == "locations":
+        named = frozenset(_SOLE_LOCATION.get(name, name) for name in locations)
+        # In the Atlas "nucleus" is an old location, but from a curator it is the whole pattern.
+        if named & {*PATTERNS} - {*LOCATIONS} or (source == "reviews" and "nucleus" in named):
+            return Label(why_none="labelled with a pattern that has several locations")
+        placed, unplaced = named & {*LOCATIONS}, sorted(named - {*LOCATIONS})
+    else:
+        placed = frozenset(filter(None, map(pattern_of, locations)))
+        unplaced = [name for name in locations if not pattern_of(name)]
+    if request.classes == "nine":
+        if len(placed) + len(unplaced) > 1:
+            return Label(why_none="more than one pattern", unplaced=unplaced)
+        if placed == {"cytosol"}:
+            placed, unplaced = frozenset(), ["cytosol"]
+    return Label(placed, source, "" if placed else "no location that has a class", unplaced)
+
+
+def _source(image: Image) -> str:
+    return "the Atlas" if image.url else "sheets"
+
+
+def _of_fields(fields: Sequence[Field], request: TrainingRequest) -> Iterator[Label]:
+    given = locations_of_fields(fields)
+    for image in fields:
+        weak = image.analysis and "weak_protein" in image.analysis.flags.split(";")
+        if request.preset == "paper" and (weak or not image.url):
+            yield Label(why_none=_OUTSIDE)
+        elif image.review and image.review.locations:
+            yield field_label(image.review.locations, request, source="reviews")
+        else:
+            yield field_label(given[image.pk], request, source=_source(image))
+
+
+def _of_cores(cores: Sequence[TissueImage], request: TrainingRequest) -> Iterator[Label]:
+    given, axis = labels_of_cores(cores), "level" if request.task == Task.TISSUE_LEVEL else "location"
+    published = request.preset == "paper"
+    gene_levels = _gene_levels(cores) if published and axis == "level" else {}
+    for core in cores:
+        review, grades = core.review, given[core.pk]
+        if published and not _in_paper_selection(core, grades):
+            yield Label(why_none=_OUTSIDE)
+        elif review and (getattr(review, axis) or review.level == LEVELS[0]):
+            yield _core_label({getattr(review, axis)}, request, "reviews")
+        elif core.antibody_id in gene_levels:
+            yield _core_label({gene_levels[core.antibody_id]}, request, "the Atlas")
+        else:
+            # The Atlas gives a location even to a trace of stain that it grades as not detected.
+            shown = [grade for grade in grades if axis == "level" or grade.level != LEVELS[0]]
+            yield _core_label({getattr(grade, axis) for grade in shown}, request, _source(core))
+
+
+def _core_label(terms: set[str], request: TrainingRequest, source: str) -> Label:
+    terms = terms & {*LEVELS, *TISSUE_LOCATIONS}
+    if len(terms) != 1:
+        return Label(why_none="its cell types have different labels" if terms else "no label")
+    if not terms <= {*classes_of(request)}:
+        return Label(why_none="not detected, which three levels leave out")
+    return Label(frozenset(terms), source)
+
+
+def _in_paper_selection(core: TissueImage, grades: Sequence[Annotation]) -> bool:
+    stained = any(
+        grade.intensity in ("moderate", "strong") and grade.quantity in ("75%-25%", ">75%")
+        for grade in grades
+    )
+    return stained and core.tissue.name == PAPER_TISSUE and not core.tissue.is_cancer
+
+
+def _gene_levels(cores: Sequence[TissueImage]) -> dict[int, str]:
+    """By antibody: its gene's curated level in colon. No antibody in the paper's selection grades as low."""
+    targets = Target.objects.current().filter(antibody__in={core.antibody_id for core in cores})
+    summaries = GeneSummary.objects.current().filter(
+        kind=GeneSummary.Kind.NORMAL, from_table=True, protein__in=targets.values("protein")
+    )
+    levels = {
+        protein: labels.get(PAPER_TISSUE, {}).get(PAPER_CELL_TYPE)
+        for protein, labels in summaries.order_by("release_rank").values_list("protein", "labels")
+    }
+    pairs = targets.values_list("antibody", "protein")
+    return {antibody: levels[protein] for antibody, protein in pairs if levels.get(protein)}

@@ -1,0 +1,138 @@
+"""Fetches a balanced training set from the Atlas, and has it analysed."""
+
+import hashlib
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from atlas.analysis.run import run_analysis
+from atlas.errors import InputError
+from atlas.models import Analysis, AtlasEntry, GeneSummary, Priority, Task, User
+from atlas.models.ledger import OPEN_STATES
+from atlas.sync.images import fetch_images
+from atlas.sync.request import SyncRequest
+from atlas.sync.service import run_sync
+from atlas.training.labels import (
+    PAPER_CELL_TYPE,
+    PAPER_TISSUE,
+    Image,
+    classes_of,
+    field_label,
+    images_of,
+    labelled,
+)
+from atlas.training.request import TrainingRequest
+from atlas.work import leases
+from atlas.work.attempts import work_off
+from atlas.work.jobs import Progress
+from atlas.work.progress import part_of
+from imaging.vocabulary import LEVELS
+
+# Many proteins with a few images each teach more than a few with many.
+MOST_PER_PROTEIN = 4
+GENES_PER_CLASS_AT_ONCE = 25
+# A class gives up after asking for this many genes for each image that it wants.
+PATIENCE = 3
+
+
+def fetch_preset(request: TrainingRequest, *, user: User | None, progress: Progress) -> list[str]:
+    """Returns notes on what could not be had. A second run chooses the same images, and fetches none twice."""
+    candidates = _candidates(request, user, part_of(progress, 0, 0.05))
+    quota = math.ceil(request.size / len(candidates))
+    waiting = {name: islice(genes, PATIENCE * quota) for name, genes in candidates.items()}
+    counts, chosen, asked, problems = Counter[str](), list[Image](), set[str](), list[str]()
+    while genes := [
+        gene for name in waiting for gene in _next_genes(waiting[name], quota - counts[name], asked)
+    ]:
+        progress(0.05 + 0.15 * min(len(chosen) / request.size, 1), f"Choosing images: {len(chosen):,} so far")
+        known = set(
+            AtlasEntry.objects.filter(protein__ensembl_id__in=genes).values_list(
+                "protein__ensembl_id", flat=True
+            )
+        )
+        if unknown := [gene for gene in genes if gene not in known]:
+            problems += run_sync(SyncRequest(unknown, images="none"), user=user).problems
+        for gene in genes:
+            chosen += _choose(gene, request, counts, quota, already=chosen)
+    fetched = fetch_images(chosen, priority=Priority.BULK, progress=part_of(progress, 0.2, 0.7))
+    problems += [f"{image}: {reason}" for image, reason in fetched.failed]
+    _analyse(part_of(progress, 0.7, 1), {image.analysis_id for image in chosen})
+    short = ", ".join(f"{name} ({counts[name]:,})" for name in candidates if counts[name] < quota)
+    notes = [f"The Atlas gave fewer than the {quota:,} images wanted of: {short}."] if short else []
+    return notes + ([f"{len(problems):,} downloads failed, such as {problems[0]}"] if problems else [])
+
+
+def _candidates(request: TrainingRequest, user: User | None, progress: Progress) -> dict[str, list[str]]:
+    """By class, rarest first: the genes that the Atlas's tables say may show it, shuffled."""
+    kind = GeneSummary.Kind.SUBCELLULAR if request.task == Task.FIELD_PATTERN else GeneSummary.Kind.NORMAL
+    summaries = GeneSummary.objects.current().filter(kind=kind).exclude(protein__ensembl_id="")
+    problems = []
+    if not summaries.filter(from_table=True).exists():
+        problems = run_sync(SyncRequest(tables=True), user=user, progress=progress).problems
+    rows = summaries.order_by("release_rank", "from_table").values_list(
+        "protein__ensembl_id", "labels", "reliability"
+    )
+    hints = {
+        gene: _may_show(labels, request) if grade != "uncertain" else ()
+        for gene, labels, grade in rows.iterator()
+    }
+    genes = sorted(hints, key=lambda gene: _lot(gene, request))
+    candidates = {name: [gene for gene in genes if name in hints[gene]] for name in classes_of(request)}
+    if not any(candidates.values()):
+        raise InputError(
+            " ".join(["A preset chooses genes from the Atlas's tables, and found none.", *problems])
+        )
+    return dict(sorted(filter(lambda item: item[1], candidates.items()), key=lambda item: len(item[1])))
+
+
+def _may_show(labels: dict, request: TrainingRequest) -> Sequence[str]:
+    if request.task == Task.FIELD_PATTERN:
+        return list(field_label(labels["main"] + labels["additional"], request).classes)
+    in_colon = labels.get(PAPER_TISSUE, {}).get(PAPER_CELL_TYPE)
+    if request.task == Task.TISSUE_LEVEL:
+        return [in_colon] if request.preset == "paper" else LEVELS
+    return classes_of(request) if in_colon in LEVELS[1:] else ()
+
+
+def _lot(name: str, request: TrainingRequest) -> bytes:
+    """A random order that does not change when others join it."""
+    return hashlib.sha256(f"{request.seed} {name}".encode()).digest()
+
+
+def _next_genes(waiting: Iterator[str], lacking: int, asked: set[str]) -> list[str]:
+    count = min(math.ceil(max(lacking, 0) / MOST_PER_PROTEIN), GENES_PER_CLASS_AT_ONCE)
+    genes = list(islice((gene for gene in waiting if gene not in asked), count))
+    asked.update(genes)
+    return genes
+
+
+def _choose(
+    gene: str, request: TrainingRequest, counts: Counter[str], quota: int, *, already: list[Image]
+) -> list[Image]:
+    """The gene's images of classes that still lack some. `counts` is brought up to date."""
+    listed = (
+        images_of(request.task).filter(antibody__targets__protein__ensembl_id=gene).exclude(url="").distinct()
+    )
+    own, chosen, taken = Counter[str](), [], {image.pk for image in already}
+    for image, label in sorted(labelled(listed, request), key=lambda pair: _lot(pair[0].key, request)):
+        if image.pk not in taken and any(
+            counts[name] < quota and own[name] < MOST_PER_PROTEIN for name in label.classes
+        ):
+            chosen.append(image)
+            counts.update(label.classes)
+            own.update(label.classes)
+    return chosen
+
+
+def _analyse(progress: Progress, wanted: set[int | None]) -> None:
+    """Works beside any workers, so that it ends whether or not there are some."""
+    unfinished = Analysis.objects.filter(state__in=OPEN_STATES)
+    while left := sorted(wanted.intersection(unfinished.values_list("pk", flat=True))):
+        progress(1 - len(left) / len(wanted), f"Analysing: {len(left):,} images to go")
+        some = Analysis.objects.filter(pk__in=left[-100:])
+        leases.free_expired(some)
+        if not leases.due(some).exists():
+            time.sleep(0.5)
+        work_off(some, run_analysis, seconds=5)

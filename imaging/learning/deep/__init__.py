@@ -1,0 +1,1 @@
+"""Features from pretrained networks. Only `networks` and `architectures` import PyTorch."""

@@ -1,0 +1,93 @@
+"""Stepwise discriminant analysis by Wilks' lambda (Jennrich 1977)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.blas import dger, dsyrk
+from scipy.special import fdtrc
+
+# A feature enters when its F test is significant at the first level, and leaves past the second.
+ENTER_BELOW = 0.15
+REMOVE_ABOVE = 0.2
+# A feature is redundant when those in the model leave less than this share of its variance unexplained.
+TOLERANCE = 1e-4
+_CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Step:
+    feature: int
+    entered: bool
+    f_value: float
+    wilks_lambda: float
+
+
+def discriminant_ranking(values: np.ndarray, labels: np.ndarray, *, limit: int) -> np.ndarray:
+    """The columns left in the model, in the order in which they entered."""
+    ranking: list[int] = []
+    for step in discriminant_steps(values, labels, limit=limit):
+        ranking = [*ranking, step.feature] if step.entered else [f for f in ranking if f != step.feature]
+    return np.array(ranking, int)
+
+
+def discriminant_steps(values: np.ndarray, labels: np.ndarray, *, limit: int) -> list[Step]:
+    """Enters the feature with the largest F and removes any that no longer adds, up to `limit` features.
+
+    `labels` is boolean, rows x classes; with several labels a row, the test is that of a multivariate
+    regression on them. The best feature always enters. A step is one sweep of two scatter matrices.
+    """
+    within, total, between_df = _scatter(values, labels)
+    inside, wilks, steps = np.zeros(len(total), bool), 1.0, list[Step]()
+    while len(steps) < 4 * limit:
+        size = int(inside.sum())
+        error_df = len(values) - 1 - between_df - size
+        unexplained, overall = within.diagonal(), total.diagonal()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # A swept diagonal holds reciprocals, so the same ratio is lambda's factor on entry and on removal.
+            factor = unexplained / overall
+            to_enter = np.where(~inside & (overall > TOLERANCE), 1 / factor - 1, -np.inf) * max(error_df, 1)
+            to_remove = np.where(inside, factor - 1, np.inf) * (error_df + 1)
+        best, worst = int(to_enter.argmax()), int(to_remove.argmin())
+        if size > 1 and fdtrc(between_df, error_df + 1, max(to_remove[worst], 0) / between_df) > REMOVE_ABOVE:
+            feature, statistic = worst, to_remove[worst]
+        elif size < limit and np.isfinite(to_enter[best]):
+            significant = (
+                error_df > 0 and fdtrc(between_df, error_df, to_enter[best] / between_df) < ENTER_BELOW
+            )
+            if size and not significant:
+                break
+            feature, statistic = best, to_enter[best]
+        else:
+            break
+        wilks *= factor[feature]
+        for matrix in (within, total):
+            _sweep(matrix, feature, back=inside[feature])
+        inside[feature] ^= True
+        steps.append(Step(feature, bool(inside[feature]), float(statistic / between_df), float(wilks)))
+    return steps
+
+
+def _scatter(values: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Within-class and total scatter, scaled to a total of 1 a feature, and the labels' degrees of freedom."""
+    basis, strengths, _ = np.linalg.svd(labels - labels.mean(axis=0), full_matrices=False)
+    basis = basis[:, strengths > 1e-6]
+    mean, width = values.mean(axis=0, dtype=float), values.shape[1]
+    total, explained = np.zeros((width, width), order="F"), np.zeros((basis.shape[1], width))
+    for start in range(0, len(values), _CHUNK):
+        centred = values[start : start + _CHUNK] - mean
+        total = dsyrk(1.0, centred.T, beta=1.0, c=total, overwrite_c=True)
+        explained += basis[start : start + _CHUNK].T @ centred
+    total += np.triu(total, 1).T
+    scale = np.divide(1, np.sqrt(total.diagonal()), out=np.zeros(width), where=total.diagonal() > 1e-20)
+    total *= np.outer(scale, scale)
+    explained *= scale
+    # The small ridge keeps a feature that separates the classes perfectly from dividing by zero.
+    within = total - explained.T @ explained + 1e-10 * np.eye(width)
+    return np.asfortranarray(within), total, max(basis.shape[1], 1)
+
+
+def _sweep(matrix: np.ndarray, pivot: int, *, back: bool) -> None:
+    column, divisor = matrix[:, pivot].copy(), matrix[pivot, pivot]
+    dger(-1 / divisor, column, column, a=matrix, overwrite_a=True)
+    matrix[pivot] = matrix[:, pivot] = column / (-divisor if back else divisor)
+    matrix[pivot, pivot] = -1 / divisor

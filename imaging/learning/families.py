@@ -1,0 +1,63 @@
+"""Which feature families a model may use, and how those that are not always stored are measured."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from imaging.feature_set import FeatureSet
+from imaging.fluorescence import features as field_features
+from imaging.learning.deep.features import DEEP_VERSION, deep_networks, embed, network_of
+from imaging.learning.model_file import Model, ModelError
+from imaging.tissue import paper
+from imaging.versions import CORE_ANALYSIS_VERSION
+from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
+
+_OF_FIELDS = dict.fromkeys(
+    (field_features.CELL_FAMILY, field_features.FIELD_FAMILY), field_features.FEATURE_VERSION
+)
+_OF_CORES = dict.fromkeys(("colour", "location", "baseline", "patch_colour"), paper.FEATURE_VERSION)
+_OF_CORES["scorer"] = CORE_ANALYSIS_VERSION
+_FAMILIES = {"field-pattern": _OF_FIELDS, "tissue-level": _OF_CORES, "tissue-location": _OF_CORES}
+CORE_CLASSES = {"tissue-level": LEVELS, "tissue-location": TISSUE_LOCATIONS}
+
+
+def current_version(family: str) -> int:
+    return DEEP_VERSION if network_of(family) else (_OF_FIELDS | _OF_CORES)[family]
+
+
+def check_current(model: Model) -> None:
+    """Raises ModelError unless this version of Markerlens knows the model's task and measures its features."""
+    if model.task not in _FAMILIES:
+        raise ModelError(f"The model {model.name} is for an unknown task, {model.task}.")
+    if model.task in CORE_CLASSES and (
+        model.multi_label or not {*model.classes} <= {*CORE_CLASSES[model.task]}
+    ):
+        raise ModelError(f"The model {model.name} must name one of {', '.join(CORE_CLASSES[model.task])}.")
+    known = all(family in _FAMILIES[model.task] or network_of(family) for family in model.families)
+    if not known or sum(map(current_version, model.families)) != model.feature_version:
+        raise ModelError(
+            f"The model {model.name} needs {model.feature_family} features of version {model.feature_version}, "
+            "which this version of Markerlens does not measure. Train it again."
+        )
+
+
+def on_demand(families: Iterable[str]) -> list[str]:
+    """Those that take too long to measure for every image."""
+    return [family for family in families if family == "patch_colour" or network_of(family)]
+
+
+def check_installed(families: Iterable[str]) -> None:
+    if any(map(network_of, families)):
+        deep_networks()
+
+
+def measure_core_on_demand(rgb: np.ndarray, *, families: Iterable[str]) -> tuple[FeatureSet, ...]:
+    return tuple(_of_core(rgb, family) for family in on_demand(families))
+
+
+def _of_core(rgb: np.ndarray, family: str) -> FeatureSet:
+    if family == "patch_colour":
+        return paper.measure_core(rgb, patch_colour=True)[-1]
+    if family.startswith("patch_"):
+        return embed([rgb[patch] for patch in paper.select_patches(paper.protein_channel(rgb))], family)
+    return embed([rgb], family)

@@ -1,0 +1,141 @@
+"""Scores held-out probabilities against labels. Intervals resample whole proteins."""
+
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from imaging.fluorescence.pattern_calls import call_confidence, called_classes
+from imaging.learning.examples import Examples, vote
+from imaging.learning.folds import groups_per_class
+
+RESAMPLES = 1000
+_BINS = 10
+_CURVE_POINTS = 50
+
+
+def score_cells(examples: Examples, rows: np.ndarray) -> dict[str, Any]:
+    return score_images(examples.as_single_rows(), rows)
+
+
+def score_images(examples: Examples, rows: np.ndarray) -> dict[str, Any]:
+    """Every figure of a card, as JSON, from a row of probabilities for each row of the examples.
+
+    With several labels an image, accuracy needs all of them right.
+    """
+    probabilities = vote(rows, examples.weights, examples.sizes)
+    labels, groups, classes, multi_label = (
+        examples.labels,
+        examples.groups,
+        examples.classes,
+        examples.multi_label,
+    )
+    called = called_classes(probabilities, multi_label=multi_label)
+    right = (called == labels).all(axis=1)
+    hits, named, counts = (called & labels).sum(axis=0), called.sum(axis=0), labels.sum(axis=0)
+    precision, recall, f1 = hits / np.maximum(named, 1), hits / counts, 2 * hits / (named + counts)
+    aucs = [_auc(*pair) for pair in zip(probabilities.T, labels.T, strict=True)]
+    known_aucs = [auc for auc in aucs if auc is not None]
+    # With one label an image, the probability that matters is that of the class named.
+    counted = np.ones_like(called) if multi_label else called
+    bins = _calibration(probabilities[counted], labels[counted])
+    resampled = resampled_scores(called, labels, groups)
+    columns = {"count": counts, "proteins": groups_per_class(labels, groups), "auc": np.array(aucs, object)}
+    columns |= {"precision": precision, "recall": recall, "f1": f1}
+    return {
+        "multi_label": multi_label,
+        "count": len(labels),
+        "accuracy": float(right.mean()),
+        "top_1": float(labels[np.arange(len(labels)), probabilities.argmax(axis=1)].mean()),
+        "macro_f1": float(f1.mean()),
+        "macro_precision": float(precision.mean()),
+        "macro_recall": float(recall.mean()),
+        "macro_auc": float(np.mean(known_aucs)) if known_aucs else None,
+        "calibration_error": sum(row["count"] * abs(row["predicted"] - row["observed"]) for row in bins)
+        / int(counted.sum()),
+        "intervals": {
+            name: np.quantile(values, [0.025, 0.975]).tolist() for name, values in resampled.items()
+        },
+        "majority": _majority(labels, classes),
+        "per_class": [
+            {"name": name} | {key: values.tolist()[index] for key, values in columns.items()}
+            for index, name in enumerate(classes)
+        ],
+        "confusion": _confusion(called, labels, multi_label),
+        "calibration": bins,
+        "precision_recall": _precision_recall(
+            call_confidence(probabilities, called, multi_label=multi_label), right
+        ),
+    }
+
+
+def macro_f1(hits: np.ndarray, named: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The mean F1 over the classes (the last axis) that have examples."""
+    return (2 * hits / np.maximum(named + counts, 1)).sum(axis=-1) / (counts > 0).sum(axis=-1)
+
+
+def resampled_scores(called: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> dict[str, np.ndarray]:
+    """Accuracy and macro F1 in each bootstrap sample of the groups. The same groups give the same samples."""
+    member = np.unique(groups, return_inverse=True)[1]
+    size = member.max() + 1
+    per_image = np.column_stack(
+        [np.ones(len(labels)), (called == labels).all(axis=1), called & labels, called, labels]
+    )
+    per_group = np.zeros((size, per_image.shape[1]))
+    np.add.at(per_group, member, per_image)
+    random = np.random.default_rng(0)
+    draws = (np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
+    totals = np.array([draw @ per_group for draw in draws])
+    return {"accuracy": totals[:, 1] / totals[:, 0], "macro_f1": macro_f1(*np.hsplit(totals[:, 2:], 3))}
+
+
+def _auc(probabilities: np.ndarray, truth: np.ndarray) -> float | None:
+    positives, negatives = truth.sum(), (~truth).sum()
+    if not negatives:
+        return None
+    return float((rankdata(probabilities)[truth].mean() - (positives + 1) / 2) / negatives)
+
+
+def _majority(labels: np.ndarray, classes: tuple[str, ...]) -> dict[str, Any]:
+    commonest = int(labels.sum(axis=0).argmax())
+    has_it = labels[:, commonest]
+    return {
+        "label": classes[commonest],
+        "accuracy": float((has_it & (labels.sum(axis=1) == 1)).mean()),
+        "top_1": float(has_it.mean()),
+        "macro_f1": float(2 * has_it.sum() / (len(labels) + has_it.sum()) / len(classes)),
+        "macro_auc": 0.5,
+    }
+
+
+def _confusion(called: np.ndarray, labels: np.ndarray, multi_label: bool) -> list[list[int]]:
+    """A missed label counts under each class that was wrongly named, or else in one more column."""
+    missed, wrong = (labels & ~called).astype(int), (called & ~labels).astype(int)
+    matrix = missed.T @ wrong + np.diag((called & labels).sum(axis=0))
+    return (np.column_stack([matrix, missed.T @ ~wrong.any(axis=1)]) if multi_label else matrix).tolist()
+
+
+def _calibration(probabilities: np.ndarray, came_true: np.ndarray) -> list[dict[str, float]]:
+    bins = np.minimum(probabilities * _BINS, _BINS - 1).astype(int)
+    return [
+        {
+            "predicted": float(probabilities[bins == index].mean()),
+            "observed": float(came_true[bins == index].mean()),
+            "count": int((bins == index).sum()),
+        }
+        for index in np.unique(bins)
+    ]
+
+
+def _precision_recall(confidence: np.ndarray, right: np.ndarray) -> list[dict[str, float]]:
+    """Images of equal confidence are kept or dropped together, so that their order cannot matter."""
+    ordered = np.sort(confidence)[::-1]
+    cuts = np.unique(ordered[-(-np.arange(1, _CURVE_POINTS + 1) * len(ordered) // _CURVE_POINTS) - 1])[::-1]
+    return [
+        {
+            "confidence": float(cut),
+            "recall": float((confidence >= cut).mean()),
+            "precision": float(right[confidence >= cut].mean()),
+        }
+        for cut in cuts
+    ]
