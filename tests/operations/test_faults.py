@@ -81,7 +81,8 @@ def assert_nothing_is_lost(installation, undisturbed, out):
     outcomes = installation.query(
         "SELECT core.name, analysis.state, analysis.reason, count(prediction.id) FROM atlas_tissueimage core "
         "JOIN atlas_analysis analysis ON analysis.core_id = core.id "
-        "LEFT JOIN atlas_prediction prediction ON prediction.analysis_id = analysis.id GROUP BY core.id, analysis.id"
+        "LEFT JOIN atlas_prediction prediction ON prediction.analysis_id = analysis.id "
+        "GROUP BY core.id, analysis.id"
     )
     assert len(outcomes) == IMAGES + 1
     others = [row for row in outcomes if row[1:] != ("ok", "", 2)]

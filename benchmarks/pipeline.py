@@ -1,0 +1,126 @@
+"""Times the road through upload, queue and database against `analyze`, and watches a worker's memory.
+
+python -m benchmarks.pipeline
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import cycle, islice
+from pathlib import Path
+
+import psutil
+
+from benchmarks.machine import describe_machine, samples_folder
+from tests.support.installation import Installation
+from tests.support.servers import Postgres, Redis, free_port, is_listening, wait_until
+
+ANALYSED = "SELECT count(*) FROM atlas_analysis WHERE state NOT IN ('pending', 'running')"
+
+
+def write_copies(originals: list[Path], folder: Path, count: int) -> Path:
+    """A sheet of copies that differ in their last bytes, so that none is skipped as known."""
+    folder.mkdir()
+    lines = ["image,gene,antibody,condition,tissue,patient"]
+    for number, original in enumerate(islice(cycle(originals), count)):
+        (folder / f"{number}.jpg").write_bytes(original.read_bytes() + f"{folder}{number}".encode())
+        lines.append(
+            f"{number}.jpg,G{number // 20},Ab1,{'cancer' if number % 4 else 'normal'},colon,P{number % 20}"
+        )
+    (folder / "sheet.csv").write_text("\n".join(lines))
+    return folder / "sheet.csv"
+
+
+@contextmanager
+def installation(folder: Path, mode: str) -> Iterator[Installation]:
+    with ExitStack() as stack:
+        variables = {}
+        if mode == "server":
+            postgres, redis = Postgres().start(), Redis().start()
+            stack.callback(postgres.remove)
+            stack.callback(redis.stop)
+            variables = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis.url}
+        made = Installation(Path(tempfile.mkdtemp(dir=folder)), **variables)
+        stack.callback(made.stop)
+        yield made
+
+
+def await_count(target: Installation, count: int) -> None:
+    while target.query(ANALYSED)[0][0] < count:
+        time.sleep(0.5)
+
+
+def seconds_to_analyze(sheet: Path, folder: Path) -> float:
+    started = time.monotonic()
+    Installation(folder).run("analyze", "tissue", sheet, "--features", "--jobs", 2, "--out", folder / "out")
+    return time.monotonic() - started
+
+
+def seconds_to_upload(sheet: Path, warm_up: Path, count: int, folder: Path, mode: str, jobs: int) -> float:
+    """From the start of `markerlens upload` to the last stored result, on a server that is already up."""
+    with installation(folder, mode) as server:
+        server.run("user", "add", "pipeline", "--role", "curator")
+        token, port = server.run("token", "create", "pipeline").stdout.strip(), free_port()
+        server.start("serve", "--port", port, "--jobs", jobs, stdout=subprocess.DEVNULL)
+        wait_until(lambda: is_listening(port))
+        client = ["--url", f"http://127.0.0.1:{port}", "--token", token, "--no-wait"]
+        server.run("upload", warm_up, *client)
+        await_count(server, 8)
+        started = time.monotonic()
+        server.run("upload", sheet, *client)
+        await_count(server, count + 8)
+        return time.monotonic() - started
+
+
+def worker_memory(sheet: Path, count: int, folder: Path) -> Iterator[tuple[int, float]]:
+    """The peak megabytes of one worker process within each fifth of the images."""
+    with installation(folder, "embedded") as embedded:
+        embedded.run("ingest", sheet)
+        worker = psutil.Process(embedded.start("worker", "analyses", "--concurrency", 1).pid)
+        (child,) = wait_until(worker.children)
+        for done in range(count // 5, count + 1, count // 5):
+            peak = 0
+            while embedded.query(ANALYSED)[0][0] < done:
+                peak = max(peak, child.memory_info().rss)
+                time.sleep(0.1)
+            yield done, peak / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Times upload, queue and database against analyze.")
+    parser.add_argument("--cores", type=int, default=200, help="3000 px cores for the throughput")
+    parser.add_argument("--small-cores", type=int, default=2000, help="425 px cores for the memory")
+    given = parser.parse_args()
+    tissue = samples_folder() / "tissue"
+    print(describe_machine().replace(", one thread used", ""), end="\n\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, originals = Path(scratch), sorted((tissue / "atlas-cores").glob("*.jpg"))
+        if given.cores:
+            sheet, warm_up = (
+                write_copies(originals, folder / "cores", given.cores),
+                write_copies(originals, folder / "few", 8),
+            )
+            seconds_to_analyze(warm_up, folder)
+            plain = seconds_to_analyze(sheet, folder)
+            print("| Road | Processes | Cores a second | Share of `analyze` |\n|---|---|---|---|")
+            print(f"| `analyze tissue --features` | 2 | {given.cores / plain:.2f} | |")
+            for mode, jobs in (("embedded", 2), ("server", 2), ("server", 1)):
+                seconds = seconds_to_upload(sheet, warm_up, given.cores, folder, mode, jobs)
+                print(
+                    f"| `upload`, {mode} | {jobs} | {given.cores / seconds:.2f} | {plain / seconds:.0%} |",
+                    flush=True,
+                )
+        if given.small_cores:
+            small = write_copies(
+                sorted((tissue / "graded-thumbnails").glob("*.jpg")), folder / "small", given.small_cores
+            )
+            print("\n| Images done | The worker's peak MB |\n|---|---|")
+            for done, megabytes in worker_memory(small, given.small_cores, folder):
+                print(f"| {done:,} | {megabytes:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
