@@ -10,7 +10,6 @@ from atlas.models import Job
 from atlas.models.ledger import OPEN_STATES
 from atlas.sync.errors import AtlasUnavailableError
 from atlas.sync.request import SyncRequest
-from atlas.sync.selection import has_failed
 from atlas.sync.service import run_sync
 from atlas.work import leases
 from atlas.work.attempts import NotYetError
@@ -58,7 +57,7 @@ def _sync(screen: Screen, progress: Progress) -> dict[str, Any]:
         outcome = run_sync(request, progress=progress)
     except AtlasUnavailableError as error:
         _tick_again_within(screen, error.seconds or RETRY_SECONDS)
-        if find_scope(screen).cores.filter(~has_failed("core"), blob=None).exists():
+        if find_scope(screen).cores.filter(blob=None).exists():
             raise  # Half of a new release would change calls that the other half changes back.
         return {"fetched": 0, "problems": [str(error)], "notes": []}
     return {"fetched": outcome.cores, "problems": outcome.problems[:KEPT_PROBLEMS], "notes": outcome.notes}

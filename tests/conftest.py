@@ -5,6 +5,7 @@ import pytest
 from django.db import connection
 
 from tests.support.installation import CHECKOUT, Installation
+from tests.support.loopback_atlas import LoopbackAtlas
 from tests.support.servers import Postgres, Redis
 
 NO_SAMPLES = "no sample data: set MARKERLENS_SAMPLES to its folder"
@@ -50,6 +51,18 @@ def redis():
     server = Redis().start()
     yield server
     server.stop()
+
+
+@pytest.fixture
+def atlas(settings, monkeypatch):
+    """A loopback mirror, which this process and the installations made after it sync from."""
+    mirror = LoopbackAtlas()
+    settings.ATLAS_URL, settings.ATLAS_RATE = mirror.url, 1000
+    monkeypatch.setenv("MARKERLENS_ATLAS_URL", mirror.url)
+    monkeypatch.setenv("MARKERLENS_ATLAS_RATE", "1000")
+    monkeypatch.setattr("atlas.sync.client.FIRST_BACKOFF_SECONDS", 0.002)
+    yield mirror
+    mirror.stop()
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ for name in [*os.environ]:
         del os.environ[name]
 os.environ["MARKERLENS_HOME"] = tempfile.mkdtemp(prefix="markerlens-tests-")
 atexit.register(shutil.rmtree, os.environ["MARKERLENS_HOME"], ignore_errors=True)
+os.environ["MARKERLENS_ATLAS_URL"] = "unset"  # No address, so a test that forgets its mirror reaches nothing.
 configure_process()
 
 if os.environ.get("MARKERLENS_TEST_DATABASE") == "postgresql":

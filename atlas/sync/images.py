@@ -38,15 +38,19 @@ class Fetched:
 
 
 def fetch_images(
-    images: Iterable[Image], *, priority: int = Priority.BULK, progress: Progress = no_progress
+    images: Iterable[Image],
+    *,
+    priority: int = Priority.BULK,
+    progress: Progress = no_progress,
+    into: Fetched | None = None,
 ) -> Fetched:
     """Fetches those that have no pixels yet, queues their analysis and wakes the workers.
 
-    Raises AtlasUnavailableError, a MarkerlensError, if the Atlas stops answering. What was fetched stays.
-    Call it outside any transaction: its threads write to the database.
+    Raises AtlasUnavailableError, a MarkerlensError, if the Atlas stops answering. What was fetched stays,
+    and is counted in `into`. Call it outside any transaction: its threads write to the database.
     """
     missing = [image for image in images if image.analysis_id is None]
-    fetched = Fetched()
+    fetched = into or Fetched()
     with atlas_client() as client, closing(_downloads(ImageSource(client), missing)) as downloads:
         for done, (image, download) in enumerate(downloads, 1):
             try:

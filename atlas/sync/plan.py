@@ -23,7 +23,7 @@ USUAL_CORE_BYTES, USUAL_FIELD_BYTES, USUAL_TABLE_BYTES = 850_000, 650_000, 3_000
 
 
 def plan_sync(request: SyncRequest, *, progress: Progress = no_progress) -> SyncOutcome:
-    """What `run_sync` would fetch. It reads each gene's XML, asks the size of a few images, and loads nothing."""
+    """What `run_sync` would fetch. It reads the genes' XML, asks a few images' size, and loads nothing."""
     request = request.checked()
     outcome, selection = SyncOutcome(), Selection(request)
     seen: set[str] = set()

@@ -22,11 +22,6 @@ class Listed:
     key: str
 
 
-def has_failed(kind: str) -> Exists:
-    """Whether a sync has tried this "core" or "field" in vain."""
-    return Exists(BatchItem.objects.filter(outcome=Outcome.FAILED, **{kind: OuterRef("pk")}))
-
-
 class Selection:
     def __init__(self, request: SyncRequest) -> None:
         self._cores = request.images in ("all", "tissue")
@@ -46,7 +41,8 @@ class Selection:
         images: list[Field | TissueImage] = []
         for rows, name, is_asked in ((cores, "core", self._cores), (fields, "field", self._fields)):
             if is_asked:
-                images += rows.select_related("antibody").order_by(has_failed(name), "pk")
+                failures = BatchItem.objects.filter(outcome=Outcome.FAILED, **{name: OuterRef("pk")})
+                images += rows.select_related("antibody").order_by(Exists(failures), "pk")
         return images
 
     def listed(self, entry: GeneEntry) -> Iterator[tuple[Listed, str]]:

@@ -15,7 +15,7 @@ from atlas.releases import release_rank
 from atlas.sync.client import AtlasClient, atlas_client
 from atlas.sync.errors import AtlasUnavailableError, FetchError
 from atlas.sync.genes import asked_genes
-from atlas.sync.images import fetch_images
+from atlas.sync.images import Fetched, fetch_images
 from atlas.sync.outcome import SyncOutcome
 from atlas.sync.plan import plan_sync
 from atlas.sync.request import SyncRequest
@@ -126,18 +126,20 @@ def _sync_genes(
 def _sync_images(
     selection: Selection, genes: list[str], writer: BatchWriter, outcome: SyncOutcome, progress: Progress
 ) -> None:
-    for start in range(0, len(genes), GENES_AT_ONCE):
-        end = min(start + GENES_AT_ONCE, len(genes))
-        images = selection.stored(genes[start:end])
-        outcome.already_stored += sum(image.analysis_id is not None for image in images)
-        fetched = fetch_images(images, progress=_part(progress, start / len(genes), end / len(genes)))
-        outcome.cores += fetched.cores
-        outcome.fields += fetched.fields
+    fetched = Fetched()
+    try:
+        for start in range(0, len(genes), GENES_AT_ONCE):
+            end = min(start + GENES_AT_ONCE, len(genes))
+            images = selection.stored(genes[start:end])
+            outcome.already_stored += sum(image.analysis_id is not None for image in images)
+            fetch_images(images, progress=_part(progress, start / len(genes), end / len(genes)), into=fetched)
+    finally:
+        outcome.cores, outcome.fields = fetched.cores, fetched.fields
         outcome.bytes += fetched.bytes
+        if fetched.bytes:
+            writer.record("Images", Outcome.ADDED, f"{fetched.cores:,} cores and {fetched.fields:,} fields")
         for image, reason in fetched.failed:
             writer.record(f"{image.antibody} {image.name}", Outcome.FAILED, reason, image=image)
-    if outcome.cores or outcome.fields:
-        writer.record("Images", Outcome.ADDED, f"{outcome.cores:,} cores and {outcome.fields:,} fields")
 
 
 def _report(writer: BatchWriter, outcome: SyncOutcome) -> None:

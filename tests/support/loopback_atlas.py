@@ -9,6 +9,7 @@ import threading
 import time
 import zlib
 from collections import namedtuple
+from contextlib import suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -20,11 +21,11 @@ Request = namedtuple("Request", "method path headers time")
 
 
 class LoopbackAtlas:
-    """`files` holds bodies by path. `images` takes the path below `image_folder`, and gives a body or None."""
+    """`files` holds bodies by path. `images` maps a path below `image_folder` to a body or None."""
 
     def __init__(self):
         self.files, self.genes, self.requests, self.statuses = {}, [], [], []
-        self.images, self.image_folder = lambda path: None, "/images/"
+        self.images, self.image_folder = tiny_images, "/images/"
         self.has_search = self.has_ranges = self.has_etags = True
         self._faults, self._lock = [], threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -86,6 +87,10 @@ class LoopbackAtlas:
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):  # The client hangs up on what it refuses.
+            super().handle()
 
     def do_GET(self):
         atlas = self.server.atlas

@@ -14,7 +14,8 @@ from screening.triage import top_genes
 class Command(SyncingCommand):
     help = (
         "Fetches genes with their images from the Human Protein Atlas, or from the mirror that "
-        "MARKERLENS_ATLAS_URL names. It fetches only what is missing. Check the Atlas's terms before bulk fetching."
+        "MARKERLENS_ATLAS_URL names. It fetches only what is missing. "
+        "Check the Atlas's terms before bulk fetching."
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
