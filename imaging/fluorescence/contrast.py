@@ -12,6 +12,7 @@ _BACKGROUND_BLOCK = 4
 _BACKGROUND_SHARE = 0.02
 # Few enough to keep centrosomes unclipped, and enough to ignore hot pixels.
 _CLIPPED_SHARE = 1e-4
+_HOT = 8  # Times as bright as anything that is wider than a pixel.
 _SMALLEST_SIDE = 8
 _STRUCTURE_SIDES = (256, 1024)
 _WIDEST_STRUCTURE = 41
@@ -37,10 +38,12 @@ def stretch(plane: np.ndarray) -> np.ndarray:
     is_counted = plane.dtype.kind in "iu"
     if plane.dtype not in (np.uint8, np.uint16):
         plane = _finite(plane)
-    sample = sample_of(plane)
+    sample = _without_padding(sample_of(plane))
     # Local means, so that the offset is the middle of the read noise and not its lower tail.
     black = quantile(cv2.blur(sample, (_BACKGROUND_BLOCK,) * 2)[::2, ::2], _BACKGROUND_SHARE)
     white = quantile(sample, 1 - _CLIPPED_SHARE)
+    if white - black > _HOT * (quantile(sample, 0.99) - black):
+        plane, white = _without_hot_pixels(plane, black, white)
     # A range of a few counts is the detector's flicker, which stretching would turn into a pattern.
     least_range = _FEWEST_COUNTS if is_counted else 1e-6 * abs(white)
     if white - black <= least_range:
@@ -77,6 +80,24 @@ def _structure_to_noise(coarse: np.ndarray) -> float:
     continued = np.pad(smooth, margin, "reflect", reflect_type="odd")  # Slopes run on past the edges.
     surroundings = cv2.blur(continued, (_WIDEST_STRUCTURE,) * 2)[margin:-margin, margin:-margin]
     return quantile(smooth - surroundings, 1 - _CLIPPED_SHARE) / grain
+
+
+def _without_padding(sample: np.ndarray) -> np.ndarray:
+    """Drops the rows and columns of zeros that aligning or stitching adds to an image with an offset."""
+    if sample[0, 0] and sample[-1, -1]:
+        return sample
+    inner = sample[sample.any(axis=1)][:, sample.any(axis=0)]
+    return inner if 2 * inner.size > sample.size and inner.all() else sample
+
+
+def _without_hot_pixels(plane: np.ndarray, black: float, white: float) -> tuple[np.ndarray, float]:
+    """The plane and its white level, mended if lone pixels are what set that level."""
+    median = cv2.medianBlur(np.ascontiguousarray(plane), 3)
+    height = float(median.max()) - black
+    if not 0 < _HOT * height < white - black:
+        return plane, white
+    mended = np.where(plane > black + 2 * height, median, plane)
+    return mended, quantile(sample_of(mended), 1 - _CLIPPED_SHARE)
 
 
 def _finite(plane: np.ndarray) -> np.ndarray:

@@ -131,6 +131,22 @@ def test_a_z_stack_per_channel_is_projected(depth):
     assert assert_planes(files_of(PLANES, stack)).projected_planes == depth
 
 
+def test_hot_pixels_do_not_set_the_scale():
+    hot = np.random.default_rng(0).random(STACK[0].shape) < 1e-3
+    assert_planes(
+        files_of(PLANES, lambda plane: tiff(np.where(hot, np.uint16(65535), plane))), mean_error=0.5
+    )
+
+
+def test_a_border_of_zeros_is_not_the_camera_s_offset():
+    def aligned(plane):
+        plane = plane.astype(np.uint16) + 100
+        plane[:12] = plane[:, -8:] = 0
+        return tiff(plane)
+
+    assert_planes(files_of(PLANES, aligned), mean_error=0.5)
+
+
 def test_nan_and_infinite_pixels_become_background():
     def spoiled(plane):
         plane = plane.astype(np.float32)
