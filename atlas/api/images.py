@@ -59,7 +59,9 @@ class FieldFilter(ImageFilter):
 
 
 class CoreFilter(ImageFilter):
-    tissue = text_filter(method="of_tissue", help_text="A normal tissue or a cancer type")
+    tissue = text_filter(
+        method="of_tissue", help_text="A cancer type, or an organ with its cancer, as in a sheet"
+    )
     condition = choice_filter("tissue", ("normal", "cancer"), method="in_condition")
     patient = text_filter(method="of_patient", help_text="As the sheet or the Atlas names them")
 
