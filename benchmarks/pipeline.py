@@ -115,7 +115,7 @@ def main() -> None:
                 )
         if given.small_cores:
             small = write_copies(
-                sorted((tissue / "graded-thumbnails").glob("*.jpg")), folder / "small", given.small_cores
+                sorted((tissue / "graded-thumbnails").glob("*.png")), folder / "small", given.small_cores
             )
             print("\n| Images done | The worker's peak MB |\n|---|---|")
             for done, megabytes in worker_memory(small, given.small_cores, folder):
