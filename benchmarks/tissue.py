@@ -1,4 +1,4 @@
-"""`analyze tissue --jobs 1 --features`, less start-up, against the scikit-image, NumPy and SciPy reference."""
+"""`analyze tissue --jobs 1 --features`, less start-up, against the scikit-image and SciPy reference."""
 
 import argparse
 import tempfile

@@ -1,4 +1,4 @@
-"""The built-in tissue scorer against pathologists' grades, known locations, changed files and restained cores."""
+"""The tissue scorer against pathologists' grades, known locations, changed files and restained cores."""
 
 import io
 from collections.abc import Callable
@@ -66,9 +66,8 @@ def score_pixels(rgb: np.ndarray) -> CoreScore:
 
 
 def print_grades(tissue: Path) -> None:
-    print(
-        "| Spearman with the pathologists | Cores | Scorer | `--method paper` | Mean DAB |\n|---|---:|---:|---:|---:|"
-    )
+    print("| Spearman with the pathologists | Cores | Scorer | `--method paper` | Mean DAB |")
+    print("|---|---:|---:|---:|---:|")
     for folder, column in (("graded-thumbnails", "score"), ("her2-cores", "her2")):
         labels = pd.read_csv(tissue / folder / "labels.csv", dtype=str)
         paths = [tissue / folder / name for name in labels["image"]]
@@ -117,9 +116,7 @@ def print_restaining(tissue: Path) -> None:
             errors.append(abs(score.level_score - 2))
             located.append(score.location == location)
     print("\n| Restained cores | Result |\n|---|---:|")
-    print(
-        f"| Score rises at every step of DAB × {', '.join(map(str, GAINS))} | {sum(rising)} of {len(rising)} |"
-    )
+    print(f"| Score rises with DAB × {', '.join(map(str, GAINS))} | {sum(rising)} of {len(rising)} |")
     print(f"| Planted location found | {sum(located)} of {len(located)} |")
     print(f"| Mean distance from the planted level 2 | {np.mean(errors):.2f} |")
 

@@ -16,17 +16,9 @@ from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 LEVEL_COLUMNS = [f"p_{level}" for level in LEVELS]
 LOCATION_COLUMNS = [f"p_{location}" for location in TISSUE_LOCATIONS]
 COLUMNS = [
-    *(
-        "image",
-        "status",
-        "reason",
-        "level",
-        "level_score",
-        "h_score",
-        "location",
-        *LEVEL_COLUMNS,
-        *LOCATION_COLUMNS,
-    ),
+    *("image", "status", "reason", "level", "level_score", "h_score", "location"),
+    *LEVEL_COLUMNS,
+    *LOCATION_COLUMNS,
     *("intensity", "quantity", "stained_share", "cells", "flags", "pixel_size", "pixel_size_source"),
 ]
 TABLES: dict[str, list[str]] = {}

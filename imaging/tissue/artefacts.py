@@ -1,15 +1,12 @@
-"""Finds what darkens a slide without being a stain: ink, pigment and folds."""
+"""Finds what darkens a slide without being a stain: ink and pigment."""
 
 import cv2
 import numpy as np
 
-from imaging.tissue.filters import channel_range, components, grow, shrink, smooth
-from imaging.tissue.stains import Absorbance, Stains
+from imaging.tissue.filters import channel_range, grow, smooth
+from imaging.tissue.stains import Absorbance
 
 BLACK_DENSITY = 0.75
-FOLD_SURROUNDINGS = 320.0
-FOLD_LENGTH = 120.0
-"""Microns."""
 
 
 def find_black(rgb: np.ndarray, light: Absorbance) -> tuple[np.ndarray, np.ndarray]:
@@ -42,35 +39,3 @@ def find_ink(colour: np.ndarray, light: Absorbance) -> np.ndarray:
     # Brown over blue is grey in single pixels; ink is grey throughout a stroke and its edges.
     ink &= smooth(colour, 1) < 0.08 * smooth(light.density, 1)
     return grow(ink, 2)
-
-
-def find_folds(stains: Stains, tissue: np.ndarray, pixel_size: float) -> np.ndarray:
-    """Long straight bands where the section lies double.
-
-    A fold multiplies both stains alike, which sets it apart from a band of stained epithelium.
-    """
-    total, counterstain = stains.haematoxylin + stains.dab, stains.haematoxylin
-    usual_total, usual_counterstain = (_usual(plane, tissue, pixel_size) for plane in (total, counterstain))
-    doubled = tissue & (total > 1.55 * usual_total) & (counterstain > 1.45 * usual_counterstain)
-    # Closing bridges the lumens that a fold runs over, and opening cuts off the glands that it touches.
-    labels, areas = components(grow(shrink(grow(grow(shrink(doubled, 1), 1), 4), 6), 2))
-    folds = np.zeros_like(tissue)
-    contours, _ = cv2.findContours((labels > 0).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    for contour in contours:
-        width, length = sorted(side + 1 for side in cv2.minAreaRect(contour)[1])
-        label = labels[contour[0, 0, 1], contour[0, 0, 0]]
-        if length * pixel_size < FOLD_LENGTH or length < 4.5 * width or areas[label] < 0.5 * width * length:
-            continue
-        band = labels == label
-        hue_inside = counterstain[band].sum() / total[band].sum()
-        hue_around = usual_counterstain[band].sum() / usual_total[band].sum()
-        if abs(hue_inside - hue_around) < 0.2:
-            folds |= band
-    return grow(folds, 2)
-
-
-def _usual(plane: np.ndarray, tissue: np.ndarray, pixel_size: float) -> np.ndarray:
-    """The median of the surrounding tissue."""
-    window = min(255, 2 * round(FOLD_SURROUNDINGS / pixel_size / 2) + 3)
-    steps = cv2.convertScaleAbs(np.where(tissue, plane, np.median(plane[tissue])), alpha=200)
-    return np.maximum(cv2.medianBlur(steps, window) / np.float32(200), 0.04)

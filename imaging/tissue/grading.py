@@ -7,7 +7,7 @@ where one intensity ends, and averaging over that doubt gives probabilities that
 
 import numpy as np
 
-from imaging.tissue.cells import Cells
+from imaging.tissue.cells import NO_NUCLEUS, Cells
 from imaging.tissue.location import location_probabilities
 from imaging.tissue.score import CoreScore, level_from_grades
 from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
@@ -69,7 +69,7 @@ def grade_core(cells: Cells, weights: np.ndarray, *, nuclei_resolved: bool) -> C
         intensity=intensity,
         quantity=quantity,
         stained_share=float(shares[1:].sum()),
-        cells=len(weights),
+        cells=int(np.count_nonzero(cells.kind != NO_NUCLEUS)) if nuclei_resolved else None,
         location="" if locations is None else TISSUE_LOCATIONS[int(locations.argmax())],
         location_probabilities=locations,
     )

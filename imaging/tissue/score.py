@@ -25,7 +25,8 @@ class CoreScore:
     intensity: str
     quantity: str
     stained_share: float
-    cells: int
+    cells: int | None
+    """Nuclei found, where the image shows them."""
     location: str
     """Empty where nothing is detected, or the image is too coarse to show nuclei."""
     location_probabilities: np.ndarray | None

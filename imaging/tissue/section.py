@@ -6,9 +6,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from imaging.tissue.artefacts import find_black, find_folds
+from imaging.tissue.artefacts import find_black
 from imaging.tissue.epithelium import epithelium_weights
 from imaging.tissue.filters import resize_mask
+from imaging.tissue.folds import find_folds
 from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.scale import Scale, settle_scale
 from imaging.tissue.stains import UNIT_VECTOR, Absorbance, Stains, absorbance, counterstain_blueness, unmix
@@ -109,7 +110,7 @@ def survey_section(
     )
     blueness = counterstain_blueness(light, tissue)
     stains = unmix(light, blueness)
-    folds = find_folds(stains, tissue, step) & tissue
+    folds = find_folds(stains, tissue, step)
     return Section(
         pyramid=pyramid,
         scale=scale,

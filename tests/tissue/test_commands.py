@@ -78,7 +78,7 @@ def test_the_patch_count_search_writes_its_table_and_plot(tmp_path, folder):
     [
         (["A-1.png,low", "A-2.png,lots"], "'lots' is not one of"),
         (["A-1.png,low", "A-2.png,low"], "two or more levels"),
-        (["A-1.png,low", "A-2.png,high"], "two images"),
+        (["A-1.png,low", "A-2.png,high"], "Too few images of level low"),
     ],
 )
 def test_the_search_names_what_its_sheet_lacks(tmp_path, folder, rows, cause):

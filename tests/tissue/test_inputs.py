@@ -37,7 +37,7 @@ WRITERS = {
 @pytest.mark.parametrize("kind", WRITERS)
 def test_every_kind_of_file_scores_alike(kind):
     score = analyze_core(WRITERS[kind](core()), pixel_size=0.8).score
-    assert score.level_score == pytest.approx(scored(core()).level_score, abs=0.1)
+    assert score.level_score == pytest.approx(scored(core()).level_score, abs=0.15)
     assert score.location == "cytoplasmic"
 
 

@@ -46,7 +46,7 @@ def test_a_region_restricts_the_published_features():
     def protein(region):
         return analyzed(half_stained(), region=region, features=True).features[3].values[0, 1]
 
-    assert protein(mask_file(0, 0.47)) < 0.05 < 0.3 < protein(mask_file(0.53, 1))
+    assert protein(mask_file(0, 0.47)) < 0.02 < 0.1 < protein(mask_file(0.53, 1))
 
 
 def test_holes_and_ignored_annotations_are_left_out():

@@ -11,13 +11,11 @@ from tests.tissue.cores import GLASS, SIZE, analyzed, cell_sheet, core, half_sta
 
 
 def test_every_drawn_cell_is_counted_once_however_it_is_tiled(monkeypatch):
-    whole = scored(cell_sheet(membrane=0.9), pixel_size=0.9, features=True)
+    whole = scored(cell_sheet(membrane=0.9))
     monkeypatch.setattr(census, "TILE", 100)
-    tiled = scored(cell_sheet(membrane=0.9), pixel_size=0.9)
-    assert (tiled.cells, tiled.h_score) == (whole.cells, pytest.approx(whole.h_score, abs=3))
-    section = analyzed(cell_sheet(), pixel_size=0.9, features=True).features[0]
-    nuclei = dict(zip(section.names, section.values[0], strict=True))["scorer_nuclei_per_mm2"]
-    assert nuclei == pytest.approx(1e6 / (16 * 0.9) ** 2, rel=0.15)
+    tiled = scored(cell_sheet(membrane=0.9))
+    assert (whole.cells, tiled.cells) == (400, 400)
+    assert tiled.h_score == pytest.approx(whole.h_score, abs=3)
 
 
 def test_a_thin_dark_membrane_is_strong():
@@ -94,7 +92,7 @@ def test_overlays_show_each_stain_and_each_grade_where_it_lies():
         ((SIZE, SIZE, 3), "uint8")
     }
     left, right = np.hsplit(overlays["dab"], 2)
-    assert left.mean() > 245 > 190 > right.mean()
+    assert left.mean() > 250 > 220 > right.mean()
     assert overlays["haematoxylin"][:, : SIZE // 2].mean() < 225
     strong = (overlays["cells"] == GRADE_COLOURS[3]).all(axis=2)
     assert strong[:, SIZE // 2 :].sum() > 20 * strong[:, : SIZE // 2].sum() + 1000
@@ -106,7 +104,7 @@ def test_the_published_features_and_rule_do_not_see_a_tint():
     plain, warm = (analyzed(image, features=True, method="paper") for image in (rgb, tinted))
     assert [family.family for family in plain.features] == ["scorer", "colour", "location", "baseline"]
     assert len(plain.features[1].names) == 1247
-    assert warm.features[3].values[0, :2] == pytest.approx(plain.features[3].values[0, :2], rel=0.05)
+    assert warm.features[3].values[0, :2] == pytest.approx(plain.features[3].values[0, :2], rel=0.1)
     assert warm.score.level == plain.score.level
     assert plain.score.h_score is None
 

@@ -18,9 +18,7 @@ from imaging.vocabulary import LEVELS
 
 
 class Command(base.Command):
-    help = (
-        "Searches for the number of patches that best tells the expression levels of a sheet's cores apart."
-    )
+    help = "Searches for the patch count that best tells a sheet's expression levels apart."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("sheet", type=Path, help="with the columns image and level, and optionally gene")
@@ -48,25 +46,22 @@ class Command(base.Command):
                 if isinstance(fractions, str):
                     problems.append(f"{item.name}: {fractions}")
                 else:
-                    cores.append(
-                        (
-                            fractions,
-                            level_term(item.sheet["level"]),
-                            fold(item.sheet.get("gene") or item.name),
-                        )
-                    )
+                    protein = fold(item.sheet.get("gene") or item.name)
+                    cores.append((fractions, level_term(item.sheet["level"]), protein))
                 progress(done / len(items), "")
         self.list_problems(problems)
         if len({level for _, level, _ in cores}) < 2:
             raise InputError(
-                f"The search needs cores of two or more levels, in the `level` column of {sheet.name}"
+                f"The search needs cores of two or more levels, in {sheet.name}'s `level` column"
             )
-        search = search_patch_count(*zip(*cores, strict=True))
+        try:
+            search = search_patch_count(*zip(*cores, strict=True))
+        except ValueError as shortage:
+            raise InputError(str(shortage)) from shortage
         out.mkdir(parents=True, exist_ok=True)
         write_csv(pd.DataFrame(search.rows()), out / "patch_count.csv")
         plot_patch_count_search(search, out / "patch_count.png")
-        self.say(
-            f"The levels lie furthest apart at {search.best_count} patches. Wrote patch_count.csv and .png to {out}"
-        )
+        self.say(f"The levels lie furthest apart at {search.best_count} patches.")
+        self.say(f"Wrote patch_count.csv and patch_count.png to {out}")
         if problems:
             raise CommandError(f"{len(problems):,} of {len(items):,} cores were left out")
