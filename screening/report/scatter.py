@@ -61,14 +61,10 @@ def marks(points: pd.DataFrame, link: Link) -> list[str]:
 
 
 def _crowd(points: pd.DataFrame, radius: float, colour: str) -> list[str]:
-    """A line of no length with round ends is the cheapest dot for a browser to draw."""
     places = list(points[["x", "y", "diamond"]].round().drop_duplicates().itertuples(index=False))
-    dots = "".join(f"M{x:.0f} {y:.0f}h0" for x, y, diamond in places if not diamond)
     diamonds = "".join(_shape(x, y, radius, diamond) for x, y, diamond in places if diamond)
     return [
-        svg.element(
-            "path", d=dots, stroke=colour, stroke_width=2 * radius, stroke_linecap="round", stroke_opacity=0.7
-        ),
+        svg.dots(((x, y) for x, y, diamond in places if not diamond), radius, colour),
         svg.element("path", d=diamonds, fill=colour, fill_opacity=0.7),
     ]
 

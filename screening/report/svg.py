@@ -1,7 +1,7 @@
 """Just enough SVG for the report's plots. Every text and attribute is escaped here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -36,6 +36,14 @@ def tooltip(words: str) -> str:
 
 def line(x1: float, y1: float, x2: float, y2: float, stroke: str = RULE, **attributes: Any) -> str:
     return element("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=stroke, **attributes)
+
+
+def dots(places: Iterable[tuple[float, float]], radius: float, colour: str) -> str:
+    """Many dots in few bytes: each is a line of no length, with round ends."""
+    moves = "".join(dict.fromkeys(f"M{x:.0f} {y:.0f}h0" for x, y in places))
+    return element(
+        "path", d=moves, stroke=colour, stroke_width=2 * radius, stroke_linecap="round", stroke_opacity=0.7
+    )
 
 
 def picture(parts: Sequence[str], *, width: int, height: int, description: str) -> SafeString:

@@ -84,6 +84,14 @@ def test_cards_carry_cautions_fluorescence_and_subgroups(study):
     assert "lost in 3 of 12 patients" in words(card_of(page, "SUBGROUP").find("header"))
 
 
+@pytest.mark.parametrize(("pairs", "circles", "lines"), [(20, 40, 20), (2000, 0, 0)])
+def test_pairs_are_joined_until_the_plot_is_crowded(write_report, pairs, circles, lines):
+    levels = np.linspace(0, 1, pairs)
+    card = card_of(page_of(write_report(cores(levels, levels + 2, matched=True))), "G")
+    assert (len(card.xpath(".//circle")), len(card.xpath(".//line[@stroke-width='0.8']"))) == (circles, lines)
+    assert f"Cancer ({pairs})" in words(card)
+
+
 def test_pictures_stop_at_their_budget(write_report, monkeypatch):
     monkeypatch.setattr(cards, "PICTURE_BYTES", 600)
     page = page_of(write_report(*STUDY, thumbnail=lambda image: bytes(100)))
