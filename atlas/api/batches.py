@@ -129,4 +129,4 @@ class Rows(mixins.ListModelMixin, Endpoint):
 
 def accepted_batch(batch: Batch, request: Request) -> Response:
     shown = BatchDetailSerializer(batch, context={"request": request}).data
-    return Response(shown, status=202, headers={"Location": shown["url"]})
+    return Response(shown, status=202, headers={"Location": str(shown["url"])})

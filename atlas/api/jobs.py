@@ -39,4 +39,4 @@ class Jobs(Readable):
 def accepted(job: Job, request: Request) -> Response:
     job.refresh_from_db()
     shown = JobSerializer(job, context={"request": request}).data
-    return Response(shown, status=202, headers={"Location": shown["url"]})
+    return Response(shown, status=202, headers={"Location": str(shown["url"])})

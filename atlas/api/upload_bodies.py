@@ -4,7 +4,7 @@ from typing import Any
 
 from django.http import QueryDict
 from rest_framework import serializers
-from rest_framework.exceptions import ValidationError
+from rest_framework.exceptions import UnsupportedMediaType, ValidationError
 from rest_framework.request import Request
 
 from atlas.api.requests import Body, text_field, validated
@@ -57,8 +57,10 @@ class WholeUploadSerializer(ParcelSerializer):
 
 def read_form(body: type[PartSerializer], request: Request) -> dict[str, Any]:
     """Any file but the sheet is one of the `files`, whatever its part is called."""
+    if request.content_type and not request.content_type.startswith("multipart/form-data"):
+        raise UnsupportedMediaType(request.content_type)
     form = QueryDict(mutable=True)
-    for name, values in (*request.query_params.lists(), *request.data.lists()):
+    for name, values in (*request.query_params.lists(), *request.POST.lists(), *request.FILES.lists()):
         is_file = name != "sheet" and name in request.FILES
         # A form that was left empty sends an empty text in place of a file.
         form.setlistdefault("files" if is_file else name).extend(value for value in values if value != "")

@@ -9,9 +9,12 @@ import zipfile
 import zlib
 
 import pytest
+from django.core.files.base import ContentFile
 
+from atlas.errors import InputError
 from atlas.models import Blob, TissueImage
 from atlas.uploads import limits
+from atlas.uploads.incoming import incoming, unpack
 from tests.support.builders import score_analysis, tiny_png
 from tests.support.uploading import CORE_COLUMNS, core_sheet, table, zipped
 
@@ -70,12 +73,13 @@ def test_an_archive_of_too_many_files_is_refused(api, monkeypatch, files):
 
 def test_a_member_that_understates_its_size_is_never_unpacked_whole(api):
     archive = claiming(1000, {"a.png": A + bytes(60 << 20)})
-    api.load({"a.png": A}, sheet=core_sheet("warm.png"))
+    assert "a.png is damaged in its ZIP" in api.load({"x.zip": archive}, sheet=SHEET)["items"][0]["reason"]
+    (member,) = unpack([incoming(ContentFile(archive, "x.zip"))])
     tracemalloc.start()
-    batch = api.load({"x.zip": archive}, sheet=SHEET)
+    with pytest.raises(InputError):
+        member.open()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert "a.png is damaged in its ZIP" in batch["items"][0]["reason"]
     assert peak < 15 << 20
 
 

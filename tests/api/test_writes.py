@@ -114,8 +114,8 @@ def test_a_classifier_is_exported_imported_activated_and_rolled_back(api):
 
 
 def test_a_dry_sync_foretells_what_the_sync_fetches(api, mirror, samples):
-    mirror.publish_samples(samples, 20, "NAME")
-    asked = {"genes": ["NAME", "NOSUCHGENE"], "cancer": "colorectal cancer", "images": "tissue"}
+    mirror.publish_samples(samples, 20, "TSPAN6")
+    asked = {"genes": ["TSPAN6", "NOSUCHGENE"], "cancer": "colorectal cancer", "images": "tissue"}
     plan = api.post("syncs/", asked | {"dry_run": True}).json()
     assert (plan["genes"], plan["fields"], api.rows("cores/")) == (1, 0, [])
     assert "NOSUCHGENE" in plan["problems"][0]
