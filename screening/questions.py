@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from atlas.cohorts import find_cohort
 from atlas.errors import InputError
+from atlas.gene_lists import with_built_in_lists
 from atlas.models import Cohort, Job, Tissue, TissueImage, User
 from atlas.pairs import find_cancer, find_pair
 from atlas.work.jobs import queue_job
@@ -37,7 +38,7 @@ def build_screen(
         cancer=cancer,
         normals=list(find_pair(cancer, normals=normals).normals) if normals else [],
         subtype=subtype.strip()[:100],
-        genes=list(genes),
+        genes=with_built_in_lists(genes),
         parameters=asdict(parameters or ScreenParameters()),
         triaged_genes=triaged_genes,
         created_by=user,
