@@ -2,13 +2,19 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from atlas.errors import InputError
 from atlas.tabular import read_table
+from atlas.tabular.header import HeaderNotFoundError
 from atlas.tabular.rows import numbered_rows
 
 LIST_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx")
+GENE_COLUMNS = (
+    *("gene", "genes", "ensembl_id", "ensembl", "ensembl_gene_id"),
+    *("gene_symbol", "hgnc_symbol", "symbol", "gene_name", "gene_id"),
+)
 
 # The colon cancer markers that Xue et al. (2020) took from the literature. Their released scores give SMAD3
 # the id of SAMD3; this is SMAD3's own.
@@ -38,20 +44,24 @@ def expand_genes(arguments: Iterable[str]) -> list[str]:
     """The genes that arguments name, each once: a gene, several with commas, a built-in list or a file."""
     genes = []
     for argument in arguments:
-        is_file = argument.lower().endswith(LIST_ENDINGS) or Path(argument).is_file()
+        is_file = argument.lower().endswith(LIST_ENDINGS) or (
+            len(argument) < 256 and Path(argument).is_file()
+        )
         genes += read_gene_list(Path(argument)) if is_file else split_genes(argument)
     return list(dict.fromkeys(genes))
 
 
 def read_gene_list(path: Path) -> list[str]:
-    """A table's `gene` column, or else every word of the file. `#` starts a comment."""
+    """A table's column of genes, or else every word of the file. `#` starts a comment."""
     with path.open("rb") as stream:
-        try:
-            genes = read_table(stream, name=path.name, header_has=["gene"])["gene"].tolist()
-        except InputError:
+        for column in GENE_COLUMNS:
+            with suppress(HeaderNotFoundError):
+                genes = read_table(stream, name=path.name, header_has=[column])[column].tolist()
+                break
             stream.seek(0)
+        else:
             rows = numbered_rows(stream, name=path.name, header_has=[])
             genes = [gene for _, cells in rows for gene in split_genes(" ".join(cells).partition("#")[0])]
     if not any(genes):
         raise InputError(f"{path.name} names no gene")
-    return [gene for gene in genes if gene]
+    return [gene for gene in genes if gene and not gene.startswith("#")]

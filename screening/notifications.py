@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from django.conf import settings
 from django.core.mail import send_mail
+from django.urls import reverse
 
 from atlas.errors import MarkerlensError
 from screening.models import Result, Screen, ScreenRun
@@ -55,8 +56,11 @@ def _body(changes: Sequence[CallChange], before: ScreenRun, after: ScreenRun) ->
             lines += ["", heading, *map(_line, of_kind)]
     if len(changes) > LISTED_CHANGES:
         lines += ["", f"... and {len(changes) - LISTED_CHANGES:,} more."]
-    lines += ["", f"All differences: markerlens compare {before.pk} {after.pk}"]
-    return "\n".join(lines) + "\n"
+    if settings.DASHBOARD_URL:
+        more = f"{settings.DASHBOARD_URL}{reverse('compare', args=[after.pk])}?with={before.pk}"
+    else:
+        more = f"markerlens compare {before.pk} {after.pk}"
+    return "\n".join([*lines, "", f"All differences: {more}", ""])
 
 
 def _line(change: CallChange) -> str:

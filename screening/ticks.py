@@ -3,6 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db.models.functions import Now
 
 from atlas.errors import InputError
@@ -43,7 +44,8 @@ def tick_job(job: Job, progress: Progress) -> dict[str, Any]:
         result["mailed"] = mail_changed_calls(screen)
     except MailError as error:
         result["problems"].append(str(error))
-        _tick_again_within(screen, RETRY_SECONDS)
+        if settings.EMAIL_HOST:
+            _tick_again_within(screen, RETRY_SECONDS)
     return result
 
 

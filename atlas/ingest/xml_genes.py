@@ -18,7 +18,7 @@ from atlas.ingest.summaries import (
 )
 from atlas.ingest.xml_antibodies import store_antibody
 from atlas.ingest.xml_entries import AntibodyEntry, GeneEntry, NotAtlasXmlError, read_entries
-from atlas.models import Antibody, AtlasEntry, GeneSummary, Protein, Target
+from atlas.models import Antibody, AtlasEntry, Batch, GeneSummary, Protein, Target
 from atlas.releases import parse_release, release_in_name, release_rank
 from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
@@ -67,6 +67,10 @@ def _store_entry(writer: BatchWriter, entry: GeneEntry, release: str) -> tuple[s
         protein=protein, defaults={"release": release}
     )
     if release_rank(release) < release_rank(loaded.release):
+        unfinished = Batch.objects.filter(state=Batch.State.LOADING).exclude(pk=writer.batch.pk)
+        if protein.summaries.filter(release=loaded.release, from_table=False, batch__in=unfinished).exists():
+            reason = f"a load of release {loaded.release} is under way or was interrupted: finish that one"
+            return Outcome.FAILED, reason
         return changes.outcome, f"its images and labels stay as in release {loaded.release}, which is newer"
     images, labels = _store_antibodies(writer, protein, entry, release)
     outcome = (changes + images + labels).outcome

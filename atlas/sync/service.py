@@ -24,6 +24,7 @@ from atlas.sync.tables import TABLES, fetch_table, find_release, load_download
 from atlas.vocabulary import fold
 from atlas.work.attempts import NotYetError
 from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import part_of
 
 __all__ = ["SyncOutcome", "plan_sync", "run_sync", "sync_job"]
 
@@ -42,15 +43,15 @@ def run_sync(
     genes_end = 1.0 if request.images == "none" else tables_end + 0.15
     with atlas_client() as client:
         if request.tables:
-            _sync_tables(client, request, outcome, user, _part(progress, 0, tables_end))
+            _sync_tables(client, request, outcome, user, part_of(progress, 0, tables_end))
         if request.genes:
             # Done from the start: each gene appears whole by itself, and an interruption keeps it.
             batch = Batch(kind=Batch.Kind.SYNC, name=_name(request), state=Batch.State.DONE, created_by=user)
             writer = BatchWriter(batch)
             try:
-                genes = _sync_genes(client, request, writer, _part(progress, tables_end, genes_end))
+                genes = _sync_genes(client, request, writer, part_of(progress, tables_end, genes_end))
                 outcome.genes = len(genes)
-                _sync_images(Selection(request), genes, writer, outcome, _part(progress, genes_end, 1))
+                _sync_images(Selection(request), genes, writer, outcome, part_of(progress, genes_end, 1))
             finally:
                 _report(writer, outcome)
     return outcome
@@ -132,7 +133,9 @@ def _sync_images(
             end = min(start + GENES_AT_ONCE, len(genes))
             images = selection.stored(genes[start:end])
             outcome.already_stored += sum(image.analysis_id is not None for image in images)
-            fetch_images(images, progress=_part(progress, start / len(genes), end / len(genes)), into=fetched)
+            fetch_images(
+                images, progress=part_of(progress, start / len(genes), end / len(genes)), into=fetched
+            )
     finally:
         outcome.cores, outcome.fields = fetched.cores, fetched.fields
         outcome.bytes += fetched.bytes
@@ -160,7 +163,3 @@ def _report(writer: BatchWriter, outcome: SyncOutcome) -> None:
 def _name(request: SyncRequest) -> str:
     more = f" and {len(request.genes) - NAMED_GENES:,} more" if len(request.genes) > NAMED_GENES else ""
     return f"Sync of {', '.join(request.genes[:NAMED_GENES])}{more}"[:255]
-
-
-def _part(progress: Progress, start: float, end: float) -> Progress:
-    return lambda share, activity: progress(start + share * (end - start), activity)

@@ -15,6 +15,7 @@ from atlas.gene_lists import expand_genes
         "Gene\nTP53\nCA2\n",
         "rank,gene,note\n1,TP53,a b\n2,CA2,\n",
         "Gene symbol\tlogFC\nTP53\t1.5\nCA2\t-3\n",
+        "# Genes\nTP53\n# Lost in cancer\nCA2\n",
         "Symbol\nTP53\nCA2\n",
     ],
 )
@@ -33,3 +34,4 @@ def test_arguments_may_mix_genes_and_the_built_in_list():
     genes = expand_genes(["CA2,CA4", "Colon-Markers", "CA2"])
     assert genes[:2] == ["CA2", "CA4"]
     assert len(genes) == 24
+    assert len(expand_genes([",".join(f"GENE{number}" for number in range(100))])) == 100

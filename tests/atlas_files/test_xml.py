@@ -106,10 +106,10 @@ def test_an_interrupted_load_changes_nothing_until_it_is_repeated():
     assert patients() == ["1", "2", "4", "5"]
 
 
-def test_an_interrupted_load_does_not_block_an_older_release():
+def test_an_interrupted_load_is_named_when_an_older_release_meets_it():
     load(gene_xml(1, "A", antibody_xml(cancer=[4, 5])), finish=False)
-    load(gene_xml(1, "A", antibody_xml(), release=18))
-    assert patients() == ["1", "2", "3", "4"]
+    ((outcome, reason),) = outcomes(load(gene_xml(1, "A", antibody_xml(), release=18)))
+    assert (outcome, reason[:36]) == ("failed", "a load of release 20 is under way or")
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def gene_xml(number, name, *antibodies, release=20, synonyms=(), host=IMAGE_HOST
 
 
 def antibody_xml(
-    number=7, *, normal=(1, 2), cancer=(3, 4), liver=(), fields=(), level="High", location="Cytosol", extra=""
+    number=7, *, normal=(1, 2), cancer=(3, 4), liver=(), fields=(), level="High", location="Cytosol"
 ):
     """Patients are numbers. Patient 3 has the core `3_A_1_1.jpg`, and field 9 is `9_B1_1`."""
 
@@ -51,8 +51,9 @@ def antibody_xml(
     return f"""<antibody id="HPA{number:06}">
         <tissueExpression assayType="tissue">{tissue("Colon", cell, normal)}{tissue("Liver", cell, liver)}
         </tissueExpression>
-        <tissueExpression assayType="pathology">{tissue("Colorectal cancer", "", cancer, grade)}</tissueExpression>
-        <cellExpression><subAssay type="human">{line}</subAssay></cellExpression>{extra}</antibody>"""
+        <tissueExpression assayType="pathology">{tissue("Colorectal cancer", "", cancer, grade)}
+        </tissueExpression>
+        <cellExpression><subAssay type="human">{line}</subAssay></cellExpression></antibody>"""
 
 
 def table(header, *rows):

@@ -51,6 +51,8 @@ class Command(SyncingCommand):
             raise InputError("Name some genes, or give --top with --cancer, or --tables")
         if top and not given["cancer"]:
             raise InputError("--top needs --cancer, since a triage is of one cancer")
+        if not top and (given["direction"] != "both" or given["min_reliability"] or given["cell_type"]):
+            raise InputError("--direction, --min-reliability and --cell-type apply only with --top")
         request = self.request(expand_genes(genes), given["images"], given)
         if tables:
             self.sync_tables(request, dry_run=dry_run)
