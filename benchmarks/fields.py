@@ -63,7 +63,7 @@ def main() -> None:
                 continue
             files, is_small = channel_files(stem), side == 512
             cells = count_cells(stem)
-            ours = time_analysis("fields", files, copies=41 if is_small else 11)
+            ours = time_analysis("fields", files, copies=41 if is_small else 21)
             alone = time_command(["analyze", "fields", *files, "--out", Path(scratch, "out"), "--features"])
             job = partial(field_reference.field_job, stem, 0.25 if is_small else 1)
             reference = time_call(job, repeats=2)

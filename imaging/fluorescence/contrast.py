@@ -84,10 +84,10 @@ def _structure_to_noise(coarse: np.ndarray) -> float:
 
 def _without_padding(sample: np.ndarray) -> np.ndarray:
     """Drops the rows and columns of zeros that aligning or stitching adds to an image with an offset."""
-    if sample[0, 0] and sample[-1, -1]:
+    if not sample.size / 2 < cv2.countNonZero(sample) < sample.size:
         return sample
     inner = sample[sample.any(axis=1)][:, sample.any(axis=0)]
-    return inner if 2 * inner.size > sample.size and inner.all() else sample
+    return inner if inner.all() else sample
 
 
 def _without_hot_pixels(plane: np.ndarray, black: float, white: float) -> tuple[np.ndarray, float]:
