@@ -30,6 +30,10 @@ class Pair:
         """The cell types that count in a stored normal tissue, or None if it is not part of this pair."""
         return self.normals.get(tissue, self.normals.get(without_number(tissue)))
 
+    def compares(self, normal: str) -> bool:
+        """Whether the cores of this stored normal tissue are compared with the cancer's."""
+        return self.cell_types_of(normal) is not None or (self.is_default and normal == self.cancer)
+
     def normal_tissues(self) -> list[Tissue]:
         stored = Tissue.objects.filter(is_cancer=False).order_by("name")
         return [tissue for tissue in stored if self.cell_types_of(tissue.name) is not None]
@@ -63,6 +67,11 @@ def find_pair(cancer_name: str, *, normals: Sequence[str] = (), cell_types: Sequ
     chosen_types = [cell_type_term(name) for name in cell_types]
     chosen = {tissue: chosen_types or usual.get(without_number(tissue), []) for tissue in tissues}
     return Pair(cancer, chosen, is_default=not (saved or normals))
+
+
+def pair_of(cancer: Tissue) -> Pair:
+    """Like `find_pair`, for a row that is already at hand."""
+    return Pair(cancer.name, cancer.normals or default_normals(cancer.name), is_default=not cancer.normals)
 
 
 def save_pair(cancer_name: str, *, normals: Sequence[str], cell_types: Sequence[str] = ()) -> Pair:

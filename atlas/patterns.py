@@ -5,11 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from atlas.models import Field, GeneSummary, Prediction, Review, Target, Task
 from atlas.vocabulary import cell_line_key
-from imaging.fluorescence.pattern_calls import PatternCall, combine_fields
-from imaging.vocabulary import PATTERNS, pattern_of
+from imaging.fluorescence.pattern_calls import PatternCall, by_pattern, combine_fields
+from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, PATTERNS, pattern_of
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def patterns_by_cell_line(
         "review__locations",
     ):
         reviewed = dict.fromkeys(filter(None, map(pattern_of, locations or [])), 1.0)
-        probabilities = reviewed if locations else predicted.get(analysis)
+        probabilities = reviewed if locations else by_pattern(predicted.get(analysis, {}))
         if probabilities and decision != Review.Decision.EXCLUDE:
             by_antibody[antibody].append(
                 (cell_line, cells or 0, [probabilities.get(name, 0) for name in PATTERNS])
@@ -57,15 +59,33 @@ def patterns_by_cell_line(
     }
 
 
-def locations_in_words(protein_ids: Collection[int], *, cohort_id: int) -> dict[int, str]:
-    """The predicted patterns where fields were analysed, and else the Atlas's own main locations."""
+def atlas_locations(protein_ids: Collection[int]) -> dict[int, list[str]]:
+    """By protein: the main locations in the newest release that gives any."""
     labelled = GeneSummary.objects.current().filter(
         protein__in=protein_ids, kind=GeneSummary.Kind.SUBCELLULAR
     )
+    rows = labelled.order_by("release_rank").values_list("protein", "labels")
+    return {protein: labels["main"] for protein, labels in rows if labels["main"]}
+
+
+def fields_showing(pattern: str) -> QuerySet[Field]:
+    """Those with the pattern in a curator's decision, or else in the active prediction."""
+    predicted = Prediction.objects.filter(
+        classifier__active=True, classifier__task=Task.FIELD_PATTERN, label__regex=f"(^|;){pattern}(;|$)"
+    )
+    names = "|".join((pattern, *ATLAS_LOCATIONS_BY_PATTERN[pattern]))
+    reviews = Review.objects.filter(field__isnull=False).alias(text=Cast("locations", TextField()))
+    return Field.objects.current().filter(
+        Q(review=None, analysis__in=predicted.values("analysis"))
+        | Q(review__in=reviews.filter(text__regex=f'"({names})"').values("pk"))
+    )
+
+
+def locations_in_words(protein_ids: Collection[int], *, cohort_id: int) -> dict[int, str]:
+    """The predicted patterns where fields were analysed, and else the Atlas's own main locations."""
     words = {
-        protein: f"{', '.join(labels['main'])} (the Atlas's annotation)"
-        for protein, labels in labelled.order_by("release_rank").values_list("protein", "labels")
-        if labels["main"]
+        protein: f"{', '.join(main)} (the Atlas's annotation)"
+        for protein, main in atlas_locations(protein_ids).items()
     }
     for protein, cell_lines in patterns_by_cell_line(protein_ids, cohort_id=cohort_id).items():
         words[protein] = "; ".join(

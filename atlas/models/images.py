@@ -19,6 +19,12 @@ class Cohort(models.Model):
         return self.name
 
     @property
+    def label(self) -> str:
+        """The name, for places that can show no badge."""
+        is_unsaid = self.simulated and "simulated" not in self.folded_name
+        return f"{self.name} (simulated)" if is_unsaid else self.name
+
+    @property
     def is_atlas(self) -> bool:
         return self.name == self.ATLAS_NAME
 

@@ -34,6 +34,14 @@ def queue_job(
     return job
 
 
+def retry_job(job: Job) -> Job:
+    """The failed job, queued again; or the open one that already does the same."""
+    twin = Job.objects.filter(state__in=OPEN_STATES, key=job.key).exclude(key="").first()
+    if twin is None and leases.retry_failed(Job.objects.filter(pk=job.pk)):
+        wake(JOBS if job.priority == Priority.INTERACTIVE else LONG_JOBS)
+    return twin or job
+
+
 def progress_of(job: Job) -> Progress:
     def report(share: float, activity: str) -> None:
         if not leases.held(job).update(progress=share, activity=activity[:200]):

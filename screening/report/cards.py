@@ -69,7 +69,7 @@ def _card(
         "row": row,
         "call": formats.CALL_WORDS[row.call],
         "headline": row.subgroup if row.subgroup and row.call not in FOUND else row.direction,
-        "cautions": _cautions(row),
+        "cautions": cautions(row),
         "facts": [(name, words) for name, words in _facts(row, context) if words],
         "panels": [
             _panel(antibody, patients[patients["antibody"] == antibody.antibody], cores, context)
@@ -106,9 +106,9 @@ def _antibodies(row: Any) -> str:
     return f"{row.antibodies}{f', which {row.agreement}' if remark is None else remark}"
 
 
-def _cautions(row: Any) -> list[str]:
+def cautions(row: Any) -> list[str]:
     """What a reader should weigh before ordering the next experiment."""
-    cautions = {
+    doubts = {
         "its antibodies point in opposite directions": row.agreement == "conflict",
         "not every antibody shows it": row.agreement == "partly agree",
         "it rests on one antibody": row.antibodies == 1 or row.agreement == "one antibody",
@@ -116,7 +116,7 @@ def _cautions(row: Any) -> list[str]:
         f"only {formats.counted(row.cancer_patients, 'cancer patient')}": row.cancer_patients < 5,
         "the Atlas grades its staining as uncertain": row.reliability == "uncertain",
     }
-    return [words for words, applies in cautions.items() if applies]
+    return [words for words, applies in doubts.items() if applies]
 
 
 def _panel(

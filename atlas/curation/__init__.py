@@ -1,0 +1,1 @@
+"""What helps curators review: which images to look at first, and how far readers agree."""

@@ -1,0 +1,78 @@
+"""Notes how far each prediction lies from its image's given label, so that the queue needs no search."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from django.db.models import F, Q
+
+from atlas.given_labels import labels_of_cores, locations_of_fields
+from atlas.models import Annotation, Batch, Field, Prediction, Task, TissueImage
+from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS, pattern_of
+
+CHUNK = 500
+ANTIBODIES_PER_UPDATE = 50
+_SCALES: dict[str, tuple[str, Sequence[str]]] = {
+    Task.TISSUE_LEVEL: ("level", LEVELS),
+    Task.TISSUE_LOCATION: ("location", TISSUE_LOCATIONS),
+}
+
+
+def compare_with_labels(*, seconds: float = 2) -> None:
+    """Catches up with new predictions and labels for about this long. The next call goes on from there."""
+    deadline = time.monotonic() + seconds
+    for batch in Batch.objects.exclude(state=Batch.State.LOADING).exclude(compared_when=F("state")):
+        _forget_gaps(batch)
+    while _compare_some() and time.monotonic() < deadline:
+        pass
+
+
+def graded_gap(predicted: str, given: Sequence[str], scale: Sequence[str]) -> int:
+    """Steps along the scale to the nearest given label."""
+    if predicted not in scale:
+        return 0
+    steps = (abs(scale.index(predicted) - scale.index(label)) for label in given if label in scale)
+    return min(steps, default=0)
+
+
+def pattern_gap(predicted: Sequence[str], locations: Sequence[str]) -> int:
+    """2 with no pattern in common, and 1 with only some."""
+    given = set(filter(None, map(pattern_of, locations)))
+    return 0 if not given or given == set(predicted) else 1 if given & set(predicted) else 2
+
+
+def _forget_gaps(batch: Batch) -> None:
+    relabelled = Annotation.objects.filter(Q(batch=batch) | Q(withdrawn_in=batch))
+    antibodies = list(relabelled.values_list("antibody", flat=True).distinct())
+    for start in range(0, len(antibodies), ANTIBODIES_PER_UPDATE):
+        for model in (Field, TissueImage):
+            images = model.objects.filter(antibody__in=antibodies[start : start + ANTIBODIES_PER_UPDATE])
+            compared = Prediction.objects.filter(analysis__in=images.values("analysis")).exclude(
+                label_gap=None
+            )
+            compared.update(label_gap=None)
+    Batch.objects.filter(pk=batch.pk).update(compared_when=batch.state)
+
+
+def _compare_some() -> bool:
+    """Whether there was anything to compare."""
+    waiting = Prediction.objects.filter(label_gap=None).order_by("pk")
+    rows = list(
+        waiting.values_list("pk", "classifier__task", "label", "analysis__field", "analysis__core")[:CHUNK]
+    )
+    if not rows:
+        return False
+    fields = Field.objects.filter(pk__in={field for *_, field, _ in rows})
+    cores = TissueImage.objects.filter(pk__in={core for *_, core in rows}).select_related("tissue")
+    locations, grades = locations_of_fields(list(fields)), labels_of_cores(list(cores))
+    by_gap = defaultdict(list)
+    for prediction, task, label, field, core in rows:
+        if field:
+            gap = pattern_gap(label.split(";"), locations[field])
+        else:
+            axis, scale = _SCALES[task]
+            gap = graded_gap(label, [getattr(given, axis) for given in grades[core]], scale)
+        by_gap[gap].append(prediction)
+    for gap, predictions in by_gap.items():
+        Prediction.objects.filter(pk__in=predictions).update(label_gap=gap)
+    return True

@@ -1,0 +1,103 @@
+"""Blind second reads: which image to read next, and how far the readers agree."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+
+from atlas.curation.kappa import Agreement, graded_agreement, pooled_agreement
+from atlas.models import Field, HeldOutScore, Prediction, Review, Task, TissueImage, User
+from imaging.vocabulary import LEVELS, PATTERNS, TISSUE_LOCATIONS, pattern_of
+
+MODEL = "the model"
+LATEST_READS = 1000
+_READINGS = (Review.Decision.ACCEPT, Review.Decision.CORRECT)
+_SHUFFLE, _PRIME = 48271, 65537
+_MODELS: dict[str, type[Field | TissueImage]] = {"core": TissueImage, "field": Field}
+
+Answers = dict[str, Any]  # By task: a level, a location or a set of patterns.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    readers: tuple[str, str]
+    task: Task
+    agreement: Agreement
+
+
+def awaiting_second_read(reader: User, kind: str) -> QuerySet[Any]:
+    """Images that someone else has graded and this reader has never judged, in a fixed scrambled order."""
+    judged = Review.objects.filter(author=reader, **{kind: OuterRef("pk")})
+    graded = _MODELS[kind].objects.current().filter(review__decision__in=_READINGS, analysis__isnull=False)
+    return graded.filter(~Exists(judged)).order_by(F("pk") * _SHUFFLE % _PRIME, "pk")
+
+
+def compare_readers() -> list[Comparison]:
+    """Every two curators, and each curator and the model, on the images of the latest second reads.
+
+    A decision was made with the prediction in view, so only blind reads are set against the model.
+    """
+    pairs: dict[tuple[str, str, str], list[tuple[Any, Any]]] = defaultdict(list)
+    for kind in _MODELS:
+        for decided, blind, predicted in _readings(kind):
+            readers = sorted((decided | blind).items())
+            for (first, said), (second, also_said) in (
+                *combinations(readers, 2),
+                *((reading, (MODEL, predicted)) for reading in blind.items()),
+            ):
+                for task in said.keys() & also_said.keys():
+                    pairs[first, second, task].append((said[task], also_said[task]))
+    return [
+        Comparison((first, second), Task(task), _agreement(task, answers))
+        for (first, second, task), answers in sorted(pairs.items())
+    ]
+
+
+def _agreement(task: str, answers: Sequence[tuple[Any, Any]]) -> Agreement:
+    if task == Task.FIELD_PATTERN:
+        return pooled_agreement(answers, PATTERNS)
+    return graded_agreement(answers, LEVELS if task == Task.TISSUE_LEVEL else TISSUE_LOCATIONS)
+
+
+def _readings(kind: str) -> Iterator[tuple[dict[str, Answers], dict[str, Answers], Answers]]:
+    """For each image: the standing decision and the blind reads, by author, and the prediction."""
+    columns = ("author__username", "level", "location", "locations")
+    reads = Review.objects.filter(decision=Review.Decision.SECOND_READ, **{f"{kind}__isnull": False})
+    blind: dict[int, dict[str, Answers]] = defaultdict(dict)
+    for image, author, *labels in reads.order_by("-pk").values_list(kind, *columns)[:LATEST_READS]:
+        blind[image][author] = _answers(*labels)  # A reader's first answer is the blind one.
+    images = _MODELS[kind].objects.filter(pk__in=list(blind))
+    decided = {
+        image: {author: _answers(*labels)}
+        for image, author, *labels in images.filter(review__decision__in=_READINGS).values_list(
+            "pk", *(f"review__{column}" for column in columns)
+        )
+    }
+    predicted = _predictions(kind, images)
+    for image, by_author in blind.items():
+        yield decided.get(image, {}), by_author, predicted[image]
+
+
+def _predictions(kind: str, images: QuerySet[Any]) -> dict[int, Answers]:
+    """The active classifiers' answers, except where one learnt from the image that it answers for."""
+    image = f"analysis__{kind}"
+    learnt = HeldOutScore.objects.filter(classifier=OuterRef("classifier"), **{kind: OuterRef(image)})
+    fair = Prediction.objects.filter(
+        Q(out_of_fold=True) | ~Exists(learnt), classifier__active=True, analysis__in=images.values("analysis")
+    ).exclude(label="")
+    predicted: dict[int, Answers] = defaultdict(dict)
+    for pk, task, label in fair.values_list(image, "classifier__task", "label"):
+        predicted[pk][task] = set(label.split(";")) if task == Task.FIELD_PATTERN else label
+    return predicted
+
+
+def _answers(level: str, location: str, locations: list[str]) -> Answers:
+    answers: Answers = {
+        Task.TISSUE_LEVEL: level,
+        Task.TISSUE_LOCATION: location,
+        Task.FIELD_PATTERN: set(filter(None, map(pattern_of, locations))),
+    }
+    return {task: answer for task, answer in answers.items() if answer}

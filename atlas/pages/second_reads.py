@@ -1,0 +1,34 @@
+"""The blind second read, and the agreement that it measures."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from atlas.curation.second_reads import LATEST_READS, awaiting_second_read, compare_readers
+from atlas.models import Role
+from atlas.pages.access import Request, page
+from atlas.pages.image_cards import pictures_url
+from atlas.pages.viewer import grading_context, stage
+
+
+@page(Role.CURATOR)
+def blind_read(request: Request, kind: str) -> HttpResponse:
+    """Names neither the image nor its protein, and holds no label or prediction."""
+    waiting = list(
+        awaiting_second_read(request.user, kind).select_related("analysis", "antibody__cohort")[:2]
+    )
+    if not waiting:
+        messages.success(request, f"No {kind} that another curator has graded is left for you to read.")
+        return redirect("agreement")
+    image, *following = waiting
+    context = {"kind": kind, "image": image, "stage": stage(image), **grading_context(image, {})}
+    return render(
+        request, "review/blind.html", context | {"next_pictures": following and pictures_url(following[0])}
+    )
+
+
+@page()
+def agreement(request: Request) -> HttpResponse:
+    waiting = {kind: awaiting_second_read(request.user, kind).count() for kind in ("core", "field")}
+    context = {"comparisons": compare_readers(), "waiting": waiting, "latest_reads": LATEST_READS}
+    return render(request, "review/agreement.html", context)

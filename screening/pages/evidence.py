@@ -1,0 +1,124 @@
+"""One protein in one run: the antibodies, patients and cores behind its numbers, as they were then."""
+
+from collections import defaultdict
+from types import SimpleNamespace
+from typing import Any
+
+import pandas as pd
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from atlas.models import Role
+from atlas.pages.access import Request, action, cleaned, page
+from atlas.pages.image_cards import images_of, pictures_url
+from atlas.pages.listing import page_of
+from imaging.vocabulary import LEVELS
+from screening.models import Result, Verdict
+from screening.pages.runs import find_run
+from screening.report.cards import cautions
+from screening.report.patient_plot import patients_svg
+from screening.runs.packing import INPUTS, PATIENTS, rows_behind
+from screening.statistics.axes import AXES
+from screening.statistics.cores import DISQUALIFYING_FLAGS
+from screening.statistics.patients import DETECTED_LEVEL
+from screening.verdicts import MAX_NOTE_LENGTH, give_verdict
+
+PATIENTS_PER_PAGE = 60
+
+Row = dict[str, Any]
+
+
+class VerdictForm(forms.Form):
+    decision = forms.ChoiceField(choices=Verdict.Decision)
+    note = forms.CharField(max_length=MAX_NOTE_LENGTH, required=False)
+    seen = forms.IntegerField(required=False)
+
+
+def _find_result(run: int, protein: int) -> Result:
+    return get_object_or_404(find_run(run).results, protein=protein, per_antibody=False)
+
+
+@page()
+def result(request: Request, run: int, protein: int) -> HttpResponse:
+    shown = _find_result(run, protein)
+    counted = rows_behind(shown, PATIENTS)
+    patients = page_of(request, _patients(counted, rows_behind(shown, INPUTS)), size=PATIENTS_PER_PAGE)
+    _add_pictures([core for patient in patients for core in patient["images"]])
+    antibodies = shown.run.results.filter(protein=protein, per_antibody=True).order_by("rank")
+    panels = [_panel(antibody, counted, list(patients)) for antibody in antibodies]
+    verdicts = shown.run.screen.verdicts.filter(protein=protein).select_related("author").order_by("-pk")
+    neighbours = shown.run.results.filter(per_antibody=False, rank__in=[shown.rank - 1, shown.rank + 1])
+    context = {
+        "run": shown.run,
+        "result": shown,
+        "cautions": cautions(SimpleNamespace(**vars(shown), **shown.details)),
+        "panels": panels,
+        "page": patients,
+        "verdicts": list(verdicts[:20]),
+        "neighbours": {"next" if one.rank > shown.rank else "previous": one for one in neighbours},
+    }
+    return render(request, "screens/result.html", context)
+
+
+@action(Role.CURATOR)
+def verdict(request: Request, run: int, protein: int) -> HttpResponse:
+    shown = _find_result(run, protein)
+    given = give_verdict(shown, author=request.user, **cleaned(VerdictForm(request.POST)))
+    messages.success(request, f"{shown.name} is {given.decision}.")
+    return redirect("result", run, protein)
+
+
+def _patients(counted: list[Row], cores: list[Row]) -> list[Row]:
+    """Every patient with a core in the run's inputs, also one none of whose cores counted."""
+
+    def key(row: Row) -> tuple[str, str, str]:
+        return row["antibody"], row["patient"], row["condition"]
+
+    means, grouped = {key(row): row for row in counted}, defaultdict(list)
+    for core in cores:
+        flags = [
+            DISQUALIFYING_FLAGS[flag] for flag in core["flags"].split(";") if flag in DISQUALIFYING_FLAGS
+        ]
+        core["left_out"] = ", ".join(flags) if core["status"] == "ok" else core["status"]
+        if core["level_score"]:
+            score = float(core["level_score"])
+            core["level"] = LEVELS[round(score)]
+            has_location = core["p_nuclear"] and score >= DETECTED_LEVEL
+            core["nuclear_share"] = (
+                float(core["p_nuclear"]) + float(core["p_both"]) / 2 if has_location else None
+            )
+        grouped[key(core)].append(core)
+    return [
+        means.get(who, own[0] | {"not_counted": "no core counts", "level_score": ""}) | {"images": own}
+        for who, own in sorted(grouped.items())
+    ]
+
+
+def _add_pictures(rows: list[Row]) -> None:
+    cores = images_of("core").in_bulk([row["core_id"] for row in rows])
+    for row in rows:
+        core = cores[int(row["core_id"])]
+        row["pictures"] = pictures_url(core)
+        row["changed"] = (row["review_id"], row["analysis_id"]) != (
+            str(core.review_id or ""),
+            str(core.analysis_id or ""),
+        )
+
+
+def _panel(antibody: Result, counted: list[Row], patients: list[Row]) -> Row:
+    own = [row for row in counted if row["antibody"] == antibody.antibody and not row["not_counted"]]
+    plots = []
+    for axis in AXES:
+        scored = [
+            (row["patient"], row["condition"], float(row[axis.score])) for row in own if row[axis.score]
+        ]
+        if scored:
+            table = pd.DataFrame(scored, columns=["patient", "condition", axis.score])
+            plots.append(patients_svg(table, axis, paired=antibody.details["design"] == "paired"))
+    arms = {
+        arm: [row for row in patients if (row["antibody"], row["condition"]) == (antibody.antibody, arm)]
+        for arm in ("normal", "cancer")
+    }
+    return {"result": antibody, "plots": plots, "arms": arms}

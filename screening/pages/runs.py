@@ -1,0 +1,140 @@
+"""One run: its table, its volcano plot and its files, and how it differs from another."""
+
+from typing import Any
+
+import pandas as pd
+from django.db.models import Q
+from django.http import FileResponse, Http404, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+
+from atlas.pages.access import Request, page
+from atlas.pages.headers import POLICY_HEADER
+from atlas.pages.listing import (
+    Filters,
+    optional_choice,
+    ordered_by,
+    page_of,
+    search_field,
+    sort_field,
+    whole_number,
+)
+from atlas.pages.plots import kept_plot
+from atlas.tabular.formulas import original_text
+from screening.models import Result, ScreenRun, Verdict
+from screening.pages.overview import since
+from screening.report import volcano_svg
+from screening.report.scatter import MAX_MARKS
+from screening.runs.comparison import changed_calls, with_causes
+
+REPORT = "report.html"
+# The report carries its own styles, script and pictures. The sandbox keeps it from the user's session.
+REPORT_POLICY = (
+    "sandbox allow-scripts allow-modals allow-downloads; default-src 'none'; script-src 'unsafe-inline'; "
+    "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+)
+SORTS = ("rank", "name", "expression_effect", "location_effect", "p_value", "q_value", "cancer_patients")
+OTHER_RUNS = 50
+_PLOTTED = ["gene", "name", "rank", "call", "direction", "p_value"] + [
+    f"{axis}_{part}" for axis in ("expression", "location") for part in ("effect", "p")
+]
+
+
+class ResultFilters(Filters):
+    q = search_field("Symbol or Ensembl id")
+    call = optional_choice("Call", "Any", Result.Call.choices)
+    verdict = optional_choice("Verdict", "Any", Verdict.Decision.choices[:2])
+    sort = sort_field(SORTS)
+
+
+def find_run(pk: int) -> ScreenRun:
+    return get_object_or_404(
+        ScreenRun.objects.finished().select_related("screen__cohort", "created_by"), pk=pk
+    )
+
+
+@page()
+def run(request: Request, pk: int) -> HttpResponse:
+    shown, filters = find_run(pk), ResultFilters(request.GET)
+    chosen = filters.chosen()
+    verdicts = shown.screen.verdicts.filter(stands=True)
+    results = shown.results.filter(per_antibody=False)
+    if text := chosen["q"]:
+        results = results.filter(Q(name__icontains=text) | Q(gene__icontains=text))
+    if chosen["call"]:
+        results = results.filter(call=chosen["call"])
+    if chosen["verdict"]:
+        results = results.filter(protein__in=verdicts.filter(decision=chosen["verdict"]).values("protein"))
+    sort = chosen["sort"] or "rank"
+    order = ordered_by(sort.lstrip("-"), sort)
+    ids = page_of(request, results.order_by(order, "rank").values_list("pk", flat=True))
+    rows = Result.objects.in_bulk(list(ids))
+    standing = {
+        one.protein_id: one for one in verdicts.filter(protein__in=[row.protein_id for row in rows.values()])
+    }
+    newer = shown.screen.runs.finished().filter(pk__gt=pk).order_by("pk").last()
+    context = {
+        "run": shown,
+        "filters": filters,
+        "sort": sort,
+        "page": ids,
+        "rows": [(rows[one], standing.get(rows[one].protein_id)) for one in ids],
+        "newer": newer,
+        "since": None if newer else since(shown),
+        "marks": MAX_MARKS,
+    }
+    return render(request, "screens/run.html", context)
+
+
+@page()
+def volcano(request: Request, pk: int) -> HttpResponse:
+    shown = find_run(pk)
+    return kept_plot(lambda: _draw_volcano(shown), "volcano", pk, shown.created_at)
+
+
+def _draw_volcano(run: ScreenRun) -> str:
+    texts = dict.fromkeys(("gene", "name", "direction"), original_text)
+    with run.file("results.csv").open() as stream:
+        results = pd.read_csv(stream, usecols=_PLOTTED, converters=texts, encoding="utf-8-sig")
+    proteins = dict(
+        run.results.filter(per_antibody=False, rank__lte=MAX_MARKS).values_list("gene", "protein")
+    )
+    return volcano_svg(results, link=lambda gene: reverse("result", args=[run.pk, proteins[gene]]))
+
+
+@page()
+def run_file(request: Request, pk: int, name: str) -> FileResponse:
+    shown = find_run(pk)
+    if name not in shown.file_names():
+        raise Http404
+    response = FileResponse(
+        shown.file(name).open(),
+        filename=f"run-{pk}-{name}",
+        as_attachment=name != REPORT or "download" in request.GET,
+    )
+    response[POLICY_HEADER] = REPORT_POLICY
+    return response
+
+
+@page()
+def compare(request: Request, pk: int) -> HttpResponse:
+    after = find_run(pk)
+    others = ScreenRun.objects.finished().exclude(pk=pk).select_related("screen__cohort").order_by("-pk")
+    own = list(others.filter(screen=after.screen_id)[:OTHER_RUNS])
+    options = own + list(others.exclude(screen=after.screen_id)[:OTHER_RUNS])
+    asked = whole_number(request.GET.get("with")) or after.changes.get("previous")
+    before = others.filter(pk=asked).first() or next(iter(options), None)
+    context: dict[str, Any] = {"run": after, "before": before, "options": dict.fromkeys([before, *options])}
+    if before:
+        shown = page_of(request, changed_calls(before, after))
+        changes = with_causes(list(shown), before, after) if shown else []
+        results = Result.objects.filter(
+            run__in=[before, after], per_antibody=False, protein__in=[change.protein_id for change in changes]
+        )
+        found = {(result.run_id, result.protein_id): result for result in results}
+        rows = [
+            (change, [found.get((one.pk, change.protein_id)) for one in (before, after)])
+            for change in changes
+        ]
+        context |= {"page": shown, "rows": rows, "pair": (before, after)}
+    return render(request, "screens/compare.html", context)

@@ -1,0 +1,72 @@
+"""The review queue: what would most change a result, what is uncertain, and what contradicts a label."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from django.db.models import Max
+
+from atlas.curation import doubts
+from atlas.curation.doubts import Doubt
+from atlas.models import TissueImage
+from screening.models import ScreenRun
+from screening.review.influence import influential_cores
+
+LENGTH = 200
+RECENT_SCREENS = 5
+
+
+@dataclass(frozen=True)
+class Queue:
+    title: str
+    meaning: str
+    find: Callable[..., list[Doubt]]
+
+
+def influential(*, limit: int) -> list[Doubt]:
+    """From the latest runs of the screens that ran last, without the cores that have been decided since."""
+    latest = ScreenRun.objects.finished().values("screen").annotate(run=Max("pk")).order_by("-run")
+    runs = ScreenRun.objects.filter(pk__in=list(latest.values_list("run", flat=True)[:RECENT_SCREENS]))
+    ranked = _ordered(doubt for run in runs for doubt in influential_cores(run))
+    undecided = TissueImage.objects.current().filter(review=None)
+    found: list[Doubt] = []
+    for start in range(0, len(ranked), 2 * limit):
+        some = ranked[start : start + 2 * limit]
+        waiting = set(
+            undecided.filter(pk__in=[doubt.image_id for doubt in some]).values_list("pk", flat=True)
+        )
+        found += [doubt for doubt in some if doubt.image_id in waiting]
+        if len(found) >= limit:
+            break
+    return found
+
+
+QUEUES = {
+    "influence": Queue(
+        "Could change a result", "Cores that weigh most on a call in the latest runs", influential
+    ),
+    "uncertain": Queue("Uncertain", "Images that the model is least sure of", doubts.uncertain),
+    "disagreement": Queue(
+        "Disagrees with its label", "Far from what the Atlas or the sheet says", doubts.disagreeing
+    ),
+}
+EVERYTHING = "all"
+
+
+def queued(name: str) -> list[Doubt]:
+    """The head of one queue, or of all of them in turn. It fills up from behind as images are decided."""
+    found: list[Doubt] = []
+    for queue in QUEUES.values() if name == EVERYTHING else [QUEUES[name]]:
+        if len(found) < LENGTH:
+            found = _each_image_once([*found, *_ordered(queue.find(limit=LENGTH))])
+    return found[:LENGTH]
+
+
+def _ordered(found: Iterable[Doubt]) -> list[Doubt]:
+    return _each_image_once(sorted(found, key=lambda doubt: doubt.urgency, reverse=True))
+
+
+def _each_image_once(found: list[Doubt]) -> list[Doubt]:
+    first: dict[tuple[str, int], Doubt] = {}
+    for doubt in found:
+        first.setdefault((doubt.kind, doubt.image_id), doubt)
+    return list(first.values())
