@@ -31,14 +31,16 @@ def card_of(
     examples, layout = training_set.examples, training_set.layout
     by_cell, proteins = request.unit in ("cell", "voting"), len(np.unique(examples.groups))
     sources = ", ".join(f"{count:,} from {source}" for source, count in training_set.sources.most_common())
+    families, cells = layout.family.replace("+", ", "), f" with {len(rows):,} cells" if by_cell else ""
+    scored = "cell" if request.unit == "cell" else "image"
     facts = {
         "Learner": LEARNERS[request.learner] + ", as published" * (request.method == "paper"),
         "Unit": UNITS[request.task][request.unit],
-        "Features": f"{len(fitted.scaling.columns):,} of {len(layout.names):,} ({layout.family.replace('+', ', ')})",
+        "Features": f"{len(fitted.scaling.columns):,} of {len(layout.names):,} ({families})",
         "Selection": SELECTIONS[request.selection],
-        "Training set": f"{_images(request, training_set)}{f' with {len(rows):,} cells' * by_cell}, of {proteins:,} proteins",
+        "Training set": f"{_images(request, training_set)}{cells}, of {proteins:,} proteins",
         "Labels": sources,
-        "Evaluation": f"{request.folds} folds by protein, scored per {'cell' if request.unit == 'cell' else 'image'}",
+        "Evaluation": f"{request.folds} folds by protein, scored per {scored}",
     }
     scores = other = score_images(examples, rows)
     if request.unit == "cell":

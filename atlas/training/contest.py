@@ -10,13 +10,13 @@ from atlas.models import Classifier, Prediction, Task
 from atlas.training.cards import words
 from atlas.training.dataset import TrainingSet
 from atlas.training.labels import CHUNK, images_of
-from atlas.training.seen import was_seen
+from atlas.training.seen import record_in, was_seen
 from imaging.fluorescence.pattern_calls import called_classes
 from imaging.learning.metrics import macro_f1, resampled_scores
 from imaging.vocabulary import PATTERNS, pattern_of
 
 LEAST_SHARED_PROTEINS = 6
-# It must be ahead in this share of the bootstrap samples of proteins, so that luck does not change classifiers.
+# It must be ahead in this share of the bootstrap samples of proteins, so that luck does not decide.
 LEAST_SHARE_AHEAD = 0.9
 
 
@@ -50,7 +50,8 @@ def contest(training_set: TrainingSet, probabilities: np.ndarray, active: Classi
     ahead = (
         resampled_scores(new, labels, groups)["macro_f1"] > resampled_scores(old, labels, groups)["macro_f1"]
     )
-    standing = f"Macro F1 is {new_f1:.2f} against {old_f1:.2f} for {active}, on {proteins:,} proteins held out from both"
+    standing = f"Macro F1 is {new_f1:.2f} against {old_f1:.2f} for {active}, "
+        f"on {proteins:,} proteins held out from both"
     objection = _objection(training_set, active, {*map(term, active.classes)} - {*classes, None})
     if new_f1 <= old_f1:
         objection = "it is no better"
@@ -80,7 +81,7 @@ def _objection(training_set: TrainingSet, active: Classifier, lacking: Collectio
 def _fair_answers(training_set: TrainingSet, active: Classifier) -> dict[int, tuple[str, dict[str, float]]]:
     """By image index: the active classifier's label and probabilities, where it had not seen the protein."""
     groups = training_set.examples.groups
-    record = load_model(active.file_id).card.get("seen") if active.file_id else {}
+    record = record_in(active)
     # A file that does not say what it was trained on may have been trained on anything.
     seen = set(groups if record is None else groups[was_seen(training_set.images, record)])
     index_of = {analysis: index for index, analysis in enumerate(training_set.analysis_ids)}

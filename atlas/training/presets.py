@@ -38,7 +38,7 @@ PATIENCE = 3
 
 
 def fetch_preset(request: TrainingRequest, *, user: User | None, progress: Progress) -> list[str]:
-    """Returns notes on what could not be had. A second run chooses the same images, and fetches none twice."""
+    """Returns notes on what could not be had. A second run chooses the same images, and fetches none."""
     candidates = _candidates(request, user, part_of(progress, 0, 0.05))
     quota = math.ceil(request.size / len(candidates))
     waiting = {name: islice(genes, PATIENCE * quota) for name, genes in candidates.items()}

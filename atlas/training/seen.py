@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from atlas.models import Field, FieldFile, Target
+from atlas.analysis.classifiers import load_model
+from atlas.models import Classifier, Field, FieldFile, Target
 from atlas.training.labels import CHUNK, Image
 from imaging.learning.model_file import SEEN_DIGITS
+from imaging.learning.starter_record import starter_record
 
 
 def record_of(images: Sequence[Image]) -> dict[str, list[str]]:
@@ -15,6 +17,14 @@ def record_of(images: Sequence[Image]) -> dict[str, list[str]]:
         "genes": sorted({gene for image in images for gene in genes[image.antibody_id]}),
         "files": sorted({file for image in images for file in files[image.pk]}),
     }
+
+
+def record_in(classifier: Classifier) -> Mapping[str, Any] | None:
+    """None if its file does not say. The built-in scorer was trained on nothing."""
+    if classifier.file_id is None:
+        return {}
+    record = starter_record() if classifier.built_in else load_model(classifier.file_id).card.get("seen")
+    return record if isinstance(record, dict) else None
 
 
 def was_seen(images: Sequence[Image], record: Mapping[str, Any]) -> list[bool]:

@@ -32,7 +32,7 @@ class PatternCall:
 
 
 def called_classes(probabilities: np.ndarray, *, multi_label: bool = True) -> np.ndarray:
-    """A mask along the last axis: the most probable class and, if several may be, any that reach the threshold."""
+    """A mask along the last axis: the likeliest class and, if several may be, any at the threshold."""
     best = np.arange(probabilities.shape[-1]) == probabilities.argmax(axis=-1)[..., None]
     return best | (probabilities >= CALL_THRESHOLD) if multi_label else best
 

@@ -43,7 +43,7 @@ def discriminant_steps(values: np.ndarray, labels: np.ndarray, *, limit: int) ->
         error_df = len(values) - 1 - between_df - size
         unexplained, overall = within.diagonal(), total.diagonal()
         with np.errstate(divide="ignore", invalid="ignore"):
-            # A swept diagonal holds reciprocals, so the same ratio is lambda's factor on entry and on removal.
+            # A swept diagonal holds reciprocals, so this is lambda's factor on entry and on removal.
             factor = unexplained / overall
             to_enter = np.where(~inside & (overall > TOLERANCE), 1 / factor - 1, -np.inf) * max(error_df, 1)
             to_remove = np.where(inside, factor - 1, np.inf) * (error_df + 1)
@@ -68,7 +68,7 @@ def discriminant_steps(values: np.ndarray, labels: np.ndarray, *, limit: int) ->
 
 
 def _scatter(values: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """Within-class and total scatter, scaled to a total of 1 a feature, and the labels' degrees of freedom."""
+    """Within-class and total scatter, as correlations, and the labels' degrees of freedom."""
     basis, strengths, _ = np.linalg.svd(labels - labels.mean(axis=0), full_matrices=False)
     basis = basis[:, strengths > 1e-6]
     mean, width = values.mean(axis=0, dtype=float), values.shape[1]

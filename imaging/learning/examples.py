@@ -50,6 +50,17 @@ class Examples:
         kept[order[: np.searchsorted(self.sizes[order].cumsum(), rows) + 1]] = True
         return self.subset(kept)
 
+    def capped(self, rows: int, seed: int) -> "Examples":
+        """At most this many rows of each image, the heaviest first."""
+        if self.sizes.max() <= rows:
+            return self
+        image = np.arange(len(self.sizes)).repeat(self.sizes)
+        order = np.lexsort((np.random.default_rng(seed).random(len(image)), -self.weights, image))
+        place = np.arange(len(image)) - (self.sizes.cumsum() - self.sizes)[image]
+        kept = order[place < rows]
+        sizes = np.minimum(self.sizes, rows)
+        return replace(self, values=self.values[kept], weights=self.weights[kept], sizes=sizes)
+
     def with_columns(self, columns: np.ndarray) -> "Examples":
         return replace(self, values=self.values.take(columns, axis=1))
 

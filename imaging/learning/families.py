@@ -26,7 +26,7 @@ def current_version(family: str) -> int:
 
 
 def check_current(model: Model) -> None:
-    """Raises ModelError unless this version of Markerlens knows the model's task and measures its features."""
+    """Raises ModelError unless this Markerlens knows the model's task and measures its features."""
     if model.task not in _FAMILIES:
         raise ModelError(f"The model {model.name} is for an unknown task, {model.task}.")
     if model.task in CORE_CLASSES and (
@@ -36,8 +36,8 @@ def check_current(model: Model) -> None:
     known = all(family in _FAMILIES[model.task] or network_of(family) for family in model.families)
     if not known or sum(map(current_version, model.families)) != model.feature_version:
         raise ModelError(
-            f"The model {model.name} needs {model.feature_family} features of version {model.feature_version}, "
-            "which this version of Markerlens does not measure. Train it again."
+            f"The model {model.name} needs {model.feature_family} features of version "
+            f"{model.feature_version}, which this version of Markerlens does not measure. Train it again."
         )
 
 

@@ -10,7 +10,7 @@ from imaging.learning.examples import Examples
 from imaging.learning.folds import grouped_folds
 from imaging.learning.learners.base import Learner
 
-INNER_FOLDS = 5
+INNER_FOLDS = 3
 # Folds are used until this many images have been held out: more would cost time and change little.
 ENOUGH_IMAGES = 500
 

@@ -81,8 +81,8 @@ class Model:
         """Probabilities, a row for each row of features. Columns are picked by name."""
         if (features.family, features.version) != (self.feature_family, self.feature_version):
             raise ModelError(
-                f"The model {self.name} needs {self.feature_family} features of version {self.feature_version}, "
-                f"not {features.family} features of version {features.version}."
+                f"The model {self.name} needs {self.feature_family} features of version "
+                f"{self.feature_version}, not {features.family} features of version {features.version}."
             )
         position = {name: column for column, name in enumerate(features.names)}
         if absent := [name for name in self.feature_names if name not in position]:

@@ -24,6 +24,8 @@ from imaging.learning.selection import counts_to_try, rank_features
 PAPER_TREES, PAPER_SPLIT_FEATURES = 500, 11
 # The SVM's time grows with the square of its rows, so its grid is searched on this many.
 SEARCH_ROWS = 2000
+# The cells of a field are much alike, and a crowded field must not outweigh the others.
+MOST_CELLS_PER_FIELD = 12
 
 # A learner, with the settings to choose among.
 Search = tuple[Callable[..., Scorer], list[dict[str, Any]]]
@@ -69,7 +71,7 @@ class Fitted:
 
 
 def fit(examples: Examples, recipe: Recipe) -> Fitted:
-    scaling, examples = scaled(examples)
+    scaling, examples = scaled(examples.capped(MOST_CELLS_PER_FIELD, recipe.seed))
     if len(np.unique(examples.groups)) < 2:
         raise TrainingError("A fold has too few proteins to train on: add proteins, or use more folds")
     inner = InnerFolds.of(examples, seed=recipe.seed)
@@ -112,7 +114,7 @@ def _searches(recipe: Recipe, width: int) -> list[Search]:
 
 
 def _select(examples: Examples, inner: InnerFolds, recipe: Recipe) -> tuple[np.ndarray, InnerFolds]:
-    """The best columns, with their number judged by the SVM if that is the learner, else by the linear model."""
+    """The best columns. The SVM judges their number for itself, and the linear model for the rest."""
     rank = partial(rank_features, selection=recipe.selection, seed=recipe.seed)
     ranking, rankings = rank(examples), [rank(seen) for seen, _ in inner.splits]
     # Nothing is ranked in a split whose training rows are all alike.

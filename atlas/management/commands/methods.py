@@ -4,7 +4,7 @@ from typing import Any
 
 from atlas.management import base
 from atlas.management.training_options import add_training_set_options
-from atlas.training.method_tables import compare_methods
+from atlas.training.methods import compare_methods
 from atlas.training.plots import precision_curves
 from atlas.training.request import FEATURES, TrainingRequest
 from atlas.training.text import markdown_table

@@ -14,7 +14,7 @@ from imaging.learning.graph import Graph
 HIDDEN_LAYERS = (200, 200)
 PAPER_EPOCHS = 200
 # The default network stops after about this many rows, or after these epochs, whichever is first.
-ROWS_SEEN, MOST_EPOCHS, LEAST_EPOCHS = 150_000, 60, 3
+ROWS_SEEN, MOST_EPOCHS, LEAST_EPOCHS = 150_000, 25, 3
 # Least squares on labels of 0 and 1 has a quarter of the slope of a logistic model.
 _TO_LOGIT = 4.0
 
@@ -43,7 +43,7 @@ class Layers:
 
 
 def fit_linear(examples: Examples, *, shrinkage: float) -> Layers:
-    """Ridge regression on the labels. `shrinkage` is per image and feature, since cells are not independent."""
+    """Ridge regression. `shrinkage` is per image and feature, since cells are not independent."""
     weights, targets = examples.balanced_weights().astype(np.float32), examples.row_labels.astype(np.float32)
     rows, width = examples.values.shape
     mean, prior, root = weights @ examples.values / rows, weights @ targets / rows, np.sqrt(weights)[:, None]

@@ -12,7 +12,7 @@ from imaging.learning.graph import Graph
 
 # A tree sees at most this many rows, which bounds the time and the size of the file.
 FOREST_ROWS, EXTRA_TREE_ROWS = 30_000, 2_500
-EXTRA_TREES = 150
+EXTRA_TREES = 100
 # Added to a share of the votes, so that its logarithm is finite.
 _FLOOR = 0.02
 
