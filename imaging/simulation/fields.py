@@ -89,7 +89,7 @@ def _references(brush: Brush) -> dict[str, np.ndarray]:
         brush.scatter_in_cells(np.exp(-np.maximum(canvas.from_nucleus + 3, 0) * 4), 3), 1.0, 0.2
     )
     holes = np.minimum((1.5 * unit(holes)) ** 3, 1)
-    middles = brush.scatter(thickness, 0.16)
+    middles = brush.scatter(thickness, 0.3)
     angles = brush.outward(middles) + brush.random.normal(0, 0.45, len(middles))
     fibres = brush.strands(middles, angles, length=14, bend=0.1, radius=0.2)
     tubules = np.exp(-2 * brush.noise(0.5) ** 2)

@@ -6,23 +6,24 @@ import numpy as np
 
 from imaging.fluorescence.features import kernels
 from imaging.fluorescence.features.columns import Columns, entropy, ratio
-from imaging.fluorescence.features.regions import GREYS, Regions
+from imaging.fluorescence.features.regions import GREYS, Regions, otsu, stretch_tables
 
 INFORMATION_LEVELS = 16
 
 
 @dataclass(frozen=True)
 class Stain:
-    """A channel as seen within regions: its pixels, their blur, its objects, and its coarse grey levels."""
+    """A channel as seen within regions: its pixels, and its blur's objects (above Otsu) and coarse greys."""
 
     plane: np.ndarray
-    smooth: np.ndarray
     mask: np.ndarray
     greys: np.ndarray
 
     @classmethod
     def within(cls, regions: Regions, plane: np.ndarray, smooth: np.ndarray) -> "Stain":
-        return cls(plane, smooth, regions.above_otsu(smooth), regions.stretched(plane, INFORMATION_LEVELS))
+        histograms = regions.histograms(smooth)
+        mask = regions.mapped(smooth, otsu(histograms)[:, None] < GREYS)
+        return cls(plane, mask, regions.mapped(smooth, stretch_tables(histograms, INFORMATION_LEVELS)))
 
 
 def correlation(regions: Regions, first: np.ndarray, second: np.ndarray) -> np.ndarray:

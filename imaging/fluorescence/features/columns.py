@@ -26,7 +26,7 @@ def references_needed(name: str) -> frozenset[str]:
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray, empty: float = 0.0) -> np.ndarray:
     """The quotient, or `empty` where there is nothing to divide by."""
-    result = np.full(np.broadcast_shapes(numerator.shape, denominator.shape), empty)
+    result = np.full(np.broadcast_shapes(numerator.shape, denominator.shape), empty, float)
     return np.divide(numerator, denominator, out=result, where=denominator != 0)
 
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from imaging.feature_set import FeatureSet
+from imaging.fluorescence.features.basics import intensity_features, shape_features
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
 from imaging.fluorescence.features.columns import Columns, ratio, references_needed
 from imaging.fluorescence.features.filters import FINEST_BLUR, blur
@@ -69,7 +70,9 @@ def measure_cells(scene: Scene, protein: np.ndarray) -> FeatureSet:
     """Every feature of a protein plane that is already on the scene's grid."""
     cells = scene.cells
     blurred = blur(protein.astype(np.float32), FINEST_BLUR)
-    columns, mask, objects = _region_features(cells, protein, blurred, scene.stains)
+    columns = shape_features(cells, scene.nuclear_areas, GRID)
+    found, mask, objects = _region_features(cells, protein, blurred, _stains(scene, cells))
+    columns |= found
     centres = {"protein": centres_of_fluorescence(cells, protein), **scene.centres}
     columns |= distance_features(objects, centres, GRID)
     columns |= skeleton_features(cells, protein, mask, GRID)
@@ -107,6 +110,13 @@ def renumbered(labels: np.ndarray) -> tuple[np.ndarray, Regions]:
     return np.flatnonzero(present) - 1, Regions(present.cumsum(dtype=np.int32)[labels], int(present.sum()))
 
 
+def _stains(scene: Scene, regions: Regions) -> dict[str, Stain]:
+    return {
+        role: Stain.within(regions, plane, cv2.convertScaleAbs(scene.smooth_references[role]))
+        for role, plane in scene.references.items()
+    }
+
+
 def _region_features(
     regions: Regions, protein: np.ndarray, blurred: np.ndarray, references: Mapping[str, Stain]
 ) -> tuple[Columns, np.ndarray, Objects]:
@@ -116,7 +126,7 @@ def _region_features(
     mask = separated(regions, stain.mask)
     objects = Objects.find(regions, mask)
     stretched = regions.stretched(smooth, 256)
-    columns = texture_features(regions, protein)
+    columns = intensity_features(regions, protein, GRID) | texture_features(regions, protein)
     columns |= edge_features(regions, stretched) | adjacency_features(regions, stretched)
     columns |= object_features(regions, protein, mask, objects, GRID)
     for role, reference in references.items():
@@ -127,12 +137,9 @@ def _region_features(
 def _measure_whole(scene: Scene, protein: np.ndarray, cells: FeatureSet) -> np.ndarray:
     """The unsegmented image's features; those that need cells are the cells' means."""
     whole = Regions(np.ones(protein.shape, np.int32), 1)
-    stains = {
-        role: Stain.within(whole, stain.plane, stain.smooth)
-        for role, stain in scene.stains.items()
-        if role in scene.present
-    }
-    columns, _, _ = _region_features(whole, protein, blur(protein.astype(np.float32), FINEST_BLUR), stains)
+    blurred = blur(protein.astype(np.float32), FINEST_BLUR)
+    stains = {role: stain for role, stain in _stains(scene, whole).items() if role in scene.present}
+    columns, _, _ = _region_features(whole, protein, blurred, stains)
     means = _average(cells.values, scene.cells.areas)
     return np.array(
         [columns[name][0] if name in columns else mean for name, mean in zip(cells.names, means, strict=True)]

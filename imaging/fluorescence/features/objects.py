@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.features import kernels
+from imaging.fluorescence.features.basics import Ellipses
 from imaging.fluorescence.features.columns import Columns, ratio
 from imaging.fluorescence.features.regions import GREYS, Regions
 
@@ -37,18 +38,12 @@ class Objects:
     @classmethod
     def find(cls, regions: Regions, mask: np.ndarray) -> "Objects":
         count, components = cv2.connectedComponents(mask, connectivity=8)
-        member, start, stop = Regions(components, count - 1).runs.T
+        patches = Regions(components, count - 1)
+        member, start, _ = patches.runs.T
         owner = np.zeros(count - 1, np.intp)
         owner[member] = regions.labels.ravel()[start] - 1
-        length, (y, left) = stop - start, np.divmod(start, mask.shape[1])
-        x = left + (length - 1) / 2
-        area = np.bincount(member, length)
-        terms = (x, y, x * x + (length**2 - 1) / 12, y * y, x * y)
-        mx, my, xx, yy, xy = (np.bincount(member, term * length) / area for term in terms)
-        xx, yy, xy = xx - mx * mx, yy - my * my, xy - mx * my
-        gap = np.hypot(xx - yy, 2 * xy)
-        eccentricity = np.sqrt(ratio(2 * gap, xx + yy + gap))
-        return cls(regions.count, owner, area, np.stack([mx, my], axis=1), eccentricity)
+        ellipses = Ellipses.of(patches)
+        return cls(regions.count, owner, patches.areas, ellipses.centre, ellipses.eccentricity)
 
     def total(self, values: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(self.owner, values, self.regions)

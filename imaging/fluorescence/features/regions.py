@@ -51,13 +51,12 @@ class Regions:
         return result
 
     def stretched(self, plane: np.ndarray, levels: int) -> np.ndarray:
-        """Grey levels 0..levels-1, spread in each region from black to its 99.5th percentile."""
-        top = quantiles(self.histograms(plane), (0.995,))
-        return self.mapped(plane, np.minimum(GREYS * levels // (top + 1), levels - 1))
+        return self.mapped(plane, stretch_tables(self.histograms(plane), levels))
 
-    def above_otsu(self, plane: np.ndarray) -> np.ndarray:
-        """1 where a pixel is above the Otsu threshold of its own region."""
-        return self.mapped(plane, otsu(self.histograms(plane))[:, None] < GREYS)
+
+def stretch_tables(histograms: np.ndarray, levels: int) -> np.ndarray:
+    """Grey levels 0..levels-1, spread for each row from black to its 99.5th percentile."""
+    return np.minimum(GREYS * levels // (quantiles(histograms, (0.995,)) + 1), levels - 1)
 
 
 def quantiles(histograms: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:

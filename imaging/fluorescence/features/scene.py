@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
-from imaging.fluorescence.features.colocalisation import Stain
 from imaging.fluorescence.features.columns import ratio
 from imaging.fluorescence.features.filters import BANDS, FINEST_BLUR, SplitBlur, blur, sampled
 from imaging.fluorescence.features.objects import centres_of_fluorescence
@@ -29,7 +27,8 @@ class Scene:
     nuclear_areas: np.ndarray
     zones: Zones
     split_blur: SplitBlur
-    stains: dict[str, Stain]
+    references: dict[str, np.ndarray]
+    smooth_references: dict[str, np.ndarray]
     centres: dict[str, np.ndarray]
     surroundings: dict[str, np.ndarray]
 
@@ -41,10 +40,6 @@ class Scene:
         levels = {role: split_blur.levels(plane) for role, plane in smooth.items()}
         relative_dna = (levels["nucleus"][1] + 1) / (levels["nucleus"][3] + 1)
         zones = Zones.divide(cells, in_nucleus, relative_dna)
-        stains = {
-            role: Stain.within(cells, plane, cv2.convertScaleAbs(smooth[role]))
-            for role, plane in references.items()
-        }
         centres = {role: centres_of_fluorescence(cells, plane) for role, plane in references.items()}
 
         owner = zones.owner
@@ -62,7 +57,8 @@ class Scene:
             nuclear_areas=cells.histograms(in_nucleus.view(np.uint8), 2)[:, 1],
             zones=zones,
             split_blur=split_blur,
-            stains=stains,
+            references=references,
+            smooth_references=smooth,
             centres=centres,
             surroundings=surroundings,
         )

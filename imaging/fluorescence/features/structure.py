@@ -12,7 +12,7 @@ from imaging.fluorescence.features.moments import Moments
 from imaging.fluorescence.features.peaks import peak_features
 from imaging.fluorescence.features.regions import quantiles
 from imaging.fluorescence.features.scene import Scene
-from imaging.fluorescence.features.zones import COMPARTMENTS, GRID, MAIN_COMPARTMENTS, Zone
+from imaging.fluorescence.features.zones import COMPARTMENTS, MAIN_COMPARTMENTS, Zone
 
 PERCENTILES = (10, 50, 90, 99)
 
@@ -37,8 +37,7 @@ def structure_features(scene: Scene, protein: np.ndarray, blurred: np.ndarray) -
 
     moments = Moments.of(zones, variables | scene.surroundings)
     brightness = moments.over(COMPARTMENTS["cell"]).mean("light") + DARK
-    columns = {"area": scene.cells.areas * GRID**2, "nuclear_area": scene.nuclear_areas * GRID**2}
-    columns |= _profile(scene, protein, moments, brightness) | _percentiles(scene, levels[0], brightness)
+    columns = _profile(scene, protein, moments, brightness) | _percentiles(scene, levels[0], brightness)
     columns |= compartment_features(moments, brightness)
     peaks = {"spot": _sampled_maximum(blurred - softer), "blob": levels[1] - levels[3]}
     for name, response in peaks.items():
@@ -58,7 +57,6 @@ def _profile(scene: Scene, protein: np.ndarray, moments: Moments, brightness: np
     inside = (scene.cells.labels > 0).view(np.uint8)
     background = cv2.mean(protein, 1 - inside)[0] + DARK
     return {
-        "intensity_mean": brightness - DARK,
         "intensity_to_field": brightness / (cv2.mean(protein, inside)[0] + DARK),
         "intensity_to_background": brightness / background,
         **{f"profile_{zone.name.lower()}": means[:, zone] / brightness for zone in Zone},

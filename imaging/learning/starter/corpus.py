@@ -2,17 +2,17 @@
 
 import csv
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
-from imaging.fluorescence.analysis import load_field
 from imaging.fluorescence.features.measure import on_grid
 from imaging.fluorescence.features.zones import GRID
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
+from imaging.fluorescence.loading import load_field
 from imaging.fluorescence.segmentation import segment_field
 
 # Gallery pictures are chosen for their looks and mosaics repeat cells, so neither is ever scored.
@@ -31,14 +31,18 @@ class Sample:
     share: float
     patterns: frozenset[str]
     files: tuple[Path, ...]
-    image: FieldImage
-    cells: np.ndarray
-    nuclei: np.ndarray
+    image: FieldImage = field(repr=False)
+    cells: np.ndarray = field(repr=False)
+    nuclei: np.ndarray = field(repr=False)
+
+    @property
+    def is_scored(self) -> bool:
+        return self.folder in SCORED_FOLDERS
 
     @property
     def is_canvas(self) -> bool:
         """Whether it has whole cells and every reference, to paint patterns on."""
-        return self.folder in SCORED_FOLDERS and set(REFERENCES) <= set(self.image.planes)
+        return self.is_scored and set(REFERENCES) <= set(self.image.planes)
 
     @property
     def set_aside(self) -> bool:
@@ -46,7 +50,7 @@ class Sample:
         return self.folder == "small" and hashlib.sha256(self.name.encode()).digest()[0] % 4 == 0
 
 
-def read_files(paths: tuple[Path, ...]) -> dict[str, BytesIO]:
+def read_files(paths: Iterable[Path]) -> dict[str, BytesIO]:
     return {path.name: BytesIO(path.read_bytes()) for path in paths}
 
 
@@ -57,12 +61,13 @@ def load_samples(root: Path) -> Iterator[Sample]:
         groups = [row.get("antibody") or row["field"] for row in rows]
         for row, group in zip(rows, groups, strict=True):
             files = tuple(sorted((root / folder).glob(f"{row['field']}[._]*")))
-            image = load_field(read_files(files)).image
+            loaded = load_field(read_files(files))
+            image, found = loaded.image, loaded.nuclei
             if folder == "gallery":
                 above_bar = round(_SCALE_BAR_TOP * image.shape[0])
                 planes = {role: plane[:above_bar] for role, plane in image.planes.items()}
-                image = FieldImage(planes, image.pixel_size)
-            cells, nuclei = segment_field(image)
+                image, found = FieldImage(planes, image.pixel_size), None
+            cells, nuclei = segment_field(image, nuclei=found)
             if nuclei.any():
                 image = image.resampled(GRID)
                 yield Sample(

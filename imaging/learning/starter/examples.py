@@ -1,6 +1,6 @@
 """Measures training pictures, as whole sets of channels and with some left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +13,6 @@ from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.fluorescence.segmentation import segment_field
 from imaging.learning.starter.corpus import Sample
 from imaging.learning.starter.pictures import View
-
-PAINTINGS_PER_VIEW = 6
 
 
 @dataclass(frozen=True)
@@ -31,13 +29,13 @@ def draw_examples(sample: Sample, random: np.random.Generator) -> Iterator[Examp
     """Examples from one random view of a sample."""
     view = View.draw(sample, random)
     scene = Scene.build(view.planes, renumbered(view.cells)[1], view.in_nucleus)
-    for picture in view.pictures(random, real=True, paintings=PAINTINGS_PER_VIEW if sample.is_canvas else 0):
+    for picture in view.pictures(random):
         found = measure_structure(scene, picture.protein)
         example = Example(
             sample, picture.kind, picture.patterns, replace(found, values=found.values[view.whole])
         )
         yield example
-        if random.random() < 0.15:
+        if random.random() < 0.12:
             yield from _with_fewer_channels(example, view.planes | {"protein": picture.protein}, random)
 
 
@@ -56,3 +54,8 @@ def _with_fewer_channels(
     if cells.any():
         scene = Scene.build(image.planes, renumbered(cells)[1], nuclei > 0)
         yield replace(example, features=measure_structure(scene, image.planes["protein"]))
+
+
+def make_examples(samples: Sequence[Sample], views: int, seed: int) -> list[Example]:
+    random = np.random.default_rng(seed)
+    return [example for _ in range(views) for sample in samples for example in draw_examples(sample, random)]

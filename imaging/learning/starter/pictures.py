@@ -15,6 +15,7 @@ from imaging.simulation.painting.staining import background, expose, expression,
 from imaging.vocabulary import PATTERNS
 
 WINDOW = 208  # pixels of the grid: a handful of cells, so that time goes on variety
+PAINTINGS_PER_VIEW = 6
 # How often each pattern is painted: in the Atlas's order of frequency, but flatter.
 FREQUENCIES = dict(zip(PATTERNS, (0.3, 0.09, 0.08, 0.08, 0.2, 0.08, 0.08, 0.03, 0.04, 0.05), strict=True))
 _FILL_CELLS = {"cytosol", "er", "plasma_membrane"}
@@ -24,12 +25,11 @@ ADDABLE = tuple(pattern for pattern in PATTERNS if pattern != "er")
 
 @dataclass(frozen=True)
 class Picture:
-    """A protein plane. `kind` is "real", "mixed" or "painted"; `shares` is each painted pattern's part of the light."""
+    """A protein plane. `kind` is "real", "mixed" or "painted"."""
 
     kind: str
     patterns: frozenset[str]
     protein: np.ndarray
-    shares: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -57,27 +57,28 @@ class View:
         in_nucleus = (on_grid(sample.nuclei[window], image.shape) > 0) & (cells.labels > 0)
         return cls(sample, image.planes, cells.labels, in_nucleus, whole)
 
-    def pictures(self, random: np.random.Generator, *, real: bool, paintings: int) -> Iterator[Picture]:
+    def pictures(
+        self,
+        random: np.random.Generator,
+    ) -> Iterator[Picture]:
         if not self.whole.any() or not self.in_nucleus.any():
             return
         # A gallery picture has no ER stain, and painters only need to know where the cytoplasm is.
         guide = self.planes.get("er", self.planes.get("microtubules", np.uint8(100) * (self.cells > 0)))
         references = {"microtubules": guide, "er": guide} | self.planes
         brush = Brush(Canvas(references, self.cells, self.in_nucleus, GRID), random)
-        if real:
-            yield self._altered(brush, ())
-            yield self._altered(brush, _draw_patterns(random, ADDABLE, 1))
-        for _ in range(paintings):
+        yield self._altered(brush, ())
+        yield self._altered(brush, _draw_patterns(random, ADDABLE, 1))
+        for _ in range(PAINTINGS_PER_VIEW if self.sample.is_canvas else 0):
             yield _painted(brush)
 
     def _altered(self, brush: Brush, added: tuple[str, ...]) -> Picture:
         """The real staining with more background and noise, and any `added` patterns painted over it."""
         real = unit(self.planes["protein"].astype(np.float32))
         is_clean = self.sample.folder != "small"
-        layers = paint_layers(brush, added)
         if _FILL_CELLS & set(added):
             real *= brush.between(1, 2.5)
-        extra = sum(layers.values(), np.zeros_like(real))
+        extra = sum(paint_layers(brush, added), np.zeros_like(real))
         if brush.chance(0.75 if is_clean else 0.3):
             extra += background(brush, brush.between(0.03, 0.4))
         if is_clean and brush.chance(0.8):
@@ -87,20 +88,18 @@ class View:
                 brush, real + with_grain(brush, extra, **_grain(brush)), grain=0.03, white=_white(brush)
             )
         kind = "mixed" if added else "real"
-        return Picture(kind, self.sample.patterns | set(added), protein, _shares(layers, real + extra))
+        return Picture(kind, self.sample.patterns | set(added), protein)
 
 
 def _painted(brush: Brush) -> Picture:
     patterns = _draw_patterns(brush.random, PATTERNS, brush.random.choice((1, 2, 3), p=(0.45, 0.41, 0.14)))
-    layers = paint_layers(brush, patterns)
     fills_cells = _FILL_CELLS & set(patterns)
     haze = brush.between(0.02, 0.25) if fills_cells or brush.chance(0.3) else brush.between(0.08, 0.6)
-    density = sum(layers.values(), background(brush, haze))
-    shares = _shares(layers, density)
+    density = sum(paint_layers(brush, patterns), background(brush, haze))
     density *= expression(brush, brush.between(0.05, 0.4))
     out_of_focus = brush.between(0.03, 0.5)
     density += out_of_focus * (brush.canvas.blur(density, brush.between(0.6, 2)) - density)
-    return Picture("painted", frozenset(patterns), _photograph(brush, density), shares)
+    return Picture("painted", frozenset(patterns), _photograph(brush, density))
 
 
 def _photograph(brush: Brush, density: np.ndarray) -> np.ndarray:
@@ -114,10 +113,6 @@ def _white(brush: Brush) -> float:
 
 def _grain(brush: Brush) -> dict[str, float]:
     return {"grain": brush.random.uniform(0.05, 0.75), "grain_size": brush.between(0.1, 0.4)}
-
-
-def _shares(layers: dict[str, np.ndarray], total: np.ndarray) -> dict[str, np.ndarray]:
-    return {pattern: layer / (total + 0.2) for pattern, layer in layers.items()}
 
 
 def _draw_patterns(random: np.random.Generator, choices: tuple[str, ...], count: int) -> tuple[str, ...]:

@@ -37,7 +37,7 @@ def _near(brush: Brush, reach: float) -> np.ndarray:
 def whole_cell(brush: Brush) -> np.ndarray:
     """A soluble protein that the nuclear envelope does not stop, or an antibody that sticks to everything."""
     canvas = brush.canvas
-    filled = thickness(brush) ** brush.random.uniform(0, 0.9) * canvas.body ** brush.between(0.5, 1.8)
+    filled = thickness(brush) ** brush.random.uniform(0.1, 1.05) * canvas.body ** brush.between(0.5, 1.8)
     beside = canvas.blur(filled * (1 - canvas.nucleus), 4) / (canvas.blur(1 - canvas.nucleus, 4) + 1e-3)
     filled += (beside - filled) * canvas.blur(canvas.nucleus, 0.5)
     texture = brush.mottle(brush.between(0.3, 1), brush.between(0.04, 0.25))
@@ -101,7 +101,7 @@ def droplets(brush: Brush) -> np.ndarray:
     room = thickness(brush) * canvas.cytoplasm * brush.mottle(2.5, 1.0)
     filled = brush.dots(brush.scatter(room, brush.between(0.01, 0.07)), brush.between(0.35, 0.6))
     filled = np.tanh(5 * filled / (filled.max() + 1e-9))
-    return filled * (1 - brush.random.uniform(0, 0.9) * filled**2)
+    return filled * (1 - brush.random.uniform(0.1, 1.05) * filled**2)
 
 
 def centrosome(brush: Brush) -> np.ndarray:

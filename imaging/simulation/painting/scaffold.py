@@ -54,7 +54,7 @@ def focal_adhesions(brush: Brush) -> np.ndarray:
 
 
 def plasma_membrane(brush: Brush) -> np.ndarray:
-    """A flat sheet over the whole cell, nucleus included, that reaches past the references and ruffles there."""
+    """A sheet over the whole cell, nucleus included, that reaches past the references and ruffles there."""
     canvas = brush.canvas
     shown = canvas.blur(canvas.body, 0.8) > brush.between(0.1, 0.5)
     ragged = brush.between(0.15, 0.6) * brush.noise(0.7) + brush.between(0.2, 1) * brush.noise(3)
@@ -67,7 +67,8 @@ def plasma_membrane(brush: Brush) -> np.ndarray:
     face *= brush.mottle(4, brush.between(0.08, 0.4)) * canvas.detail ** brush.between(0.05, 0.4)
     sheet = canvas.blur(depth > 0, 0.3) * (face + brush.between(0.08, 3) * rim)
     if brush.chance(0.5):
-        roots = brush.scatter(np.exp(-abs(depth) / brush.between(0.6, 4)), brush.between(0.05, 0.4))
+        room = (depth > -0.5) * np.exp(-abs(depth) / brush.between(0.6, 4))
+        roots = brush.scatter(room, brush.between(0.08, 0.6))
         angles = brush.outward(roots) + brush.random.normal(0, brush.between(0.3, 1.5), len(roots))
         villi = brush.strands(roots, angles, length=brush.between(1.5, 4), bend=0.15, radius=0.22)
         return unit(sheet) + brush.between(0.2, 1) * unit(villi)

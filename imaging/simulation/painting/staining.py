@@ -1,6 +1,6 @@
 """Mixes painted patterns into a protein channel, with the background and noise of a real staining."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -34,16 +34,14 @@ SHEETS = (nuclear.nucleoplasm, cytoplasmic.cytosol, cytoplasmic.er, scaffold.pla
 _DOTS = (nuclear.bodies, nuclear.fibrillar_centres, cytoplasmic.centrosome, cytoplasmic.vesicles)
 
 
-def paint_layers(brush: Brush, patterns: Collection[str]) -> dict[str, np.ndarray]:
-    """A density for each pattern, in one of its looks and at a random strength."""
-    layers = {}
+def paint_layers(brush: Brush, patterns: Iterable[str]) -> Iterator[np.ndarray]:
+    """Densities that show each pattern, in one of its looks and at a random strength."""
     for pattern in patterns:
         weights = np.array(list(PAINTERS[pattern].values()))
         painter = list(PAINTERS[pattern])[brush.random.choice(len(weights), p=weights / weights.sum())]
-        layers[pattern] = _layer(brush, painter)
+        yield _layer(brush, painter)
         if painter is not nuclear.nucleoplasm and pattern == "nucleus" and brush.chance(0.35):
-            layers[pattern] += _layer(brush, nuclear.nucleoplasm)
-    return layers
+            yield _layer(brush, nuclear.nucleoplasm)
 
 
 def _layer(brush: Brush, painter: Painter) -> np.ndarray:
@@ -63,7 +61,7 @@ def background(brush: Brush, strength: float) -> np.ndarray:
     canvas = brush.canvas
     haze = unit(cytoplasmic.whole_cell(brush))
     haze *= 1 + brush.random.uniform(-0.7, 0.5) * canvas.blur(canvas.nucleus, brush.between(0.3, 1.5))
-    density = strength * (haze * expression(brush, brush.between(0.05, 0.3)) + brush.between(0.01, 0.4))
+    density = strength * (haze * expression(brush, brush.between(0.05, 0.3)) + brush.between(0.005, 0.15))
     if brush.chance(0.35):
         density += unit(cytoplasmic.vesicles(brush)) * brush.between(0.1, 0.6)
     if brush.chance(0.02):
