@@ -1,7 +1,7 @@
 """One field's rows of fields.csv and cells.csv, and its masks."""
 
-import io
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -31,26 +31,31 @@ OVERLAY_SIDE = 1500
 
 
 def analyze_item(item: Item, options: Options) -> Outcome:
-    files = {path.name: io.BytesIO(path.read_bytes()) for path in item.files}
-    channels, pixel_size = item.channels or options.channels, item.pixel_size or options.pixel_size
-    cell_mask, nucleus_mask = _own_masks(item, options.masks)
-    result = analyze_field(
-        files,
-        channels=channels,
-        pixel_size=pixel_size,
-        method=options.method,
-        cell_mask=_stream(cell_mask),
-        nucleus_mask=_stream(nucleus_mask),
-        model=read_models(options.models, "fields").get(TASK),
-    )
+    with ExitStack() as stack:
+        files = {path.name: stack.enter_context(path.open("rb")) for path in item.files}
+        cell_mask, nucleus_mask = (
+            stack.enter_context(path.open("rb")) if path else None for path in _own_masks(item, options.masks)
+        )
+        channels, pixel_size = item.channels or options.channels, item.pixel_size or options.pixel_size
+        result = analyze_field(
+            files,
+            channels=channels,
+            pixel_size=pixel_size,
+            method=options.method,
+            cell_mask=cell_mask,
+            nucleus_mask=nucleus_mask,
+            model=read_models(options.models, "fields").get(TASK),
+        )
+        if options.overlays:
+            outlined = render_field(
+                load_field(files, channels=channels, pixel_size=pixel_size).image,
+                cell_labels=result.cell_labels,
+                nucleus_labels=result.nucleus_labels,
+                max_side=OVERLAY_SIDE,
+            )
+            save_picture(outlined, options.out / "overlays", item.name)
     for part, labels in (("cells", result.cell_labels), ("nuclei", result.nucleus_labels)):
         output_path(options.out / "masks", f"{item.name}_{part}.png").write_bytes(encode_labels(labels))
-    if options.overlays:
-        image = load_field(files, channels=channels, pixel_size=pixel_size).image
-        outlined = render_field(
-            image, cell_labels=result.cell_labels, nucleus_labels=result.nucleus_labels, max_side=OVERLAY_SIDE
-        )
-        save_picture(outlined, options.out / "overlays", item.name)
     tables = {"cells.csv": _cell_rows(result)}
     if (call := result.call) and not set(call.classes) <= set(PATTERNS):
         probabilities = zip(call.classes, call.probabilities.tolist(), strict=True)
@@ -97,10 +102,6 @@ def _own_masks(item: Item, folder: Path | None) -> tuple[Path | None, Path | Non
 
 def _shows_nuclei(path: Path) -> bool:
     return role_of_name(split_channel(path.name)[1]) == "nucleus"
-
-
-def _stream(path: Path | None) -> io.BytesIO | None:
-    return io.BytesIO(path.read_bytes()) if path else None
 
 
 def _by_pattern(prefix: str, classes: Sequence[str], values: np.ndarray) -> Row:

@@ -1,4 +1,4 @@
-import io
+from functools import cached_property
 from typing import BinaryIO
 
 import imagecodecs
@@ -15,16 +15,21 @@ class JpegFile:
     """Pillow parses the header; libjpeg-turbo, through imagecodecs, decodes four times faster than it."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._data = stream.read()
-        buffer = io.BytesIO(self._data)
+        self._stream = stream
         try:
-            self._header = JpegImageFile(buffer)
+            self._header = JpegImageFile(stream)
         except DecompressionBombError as error:
             raise ImageTooLargeError(
                 f"the image is too large; the limit is {MAX_SIDE:,} px a side"
             ) from error
-        self._scan_start = buffer.tell()
+        self._scan_start = stream.tell()
         self.width, self.height = self._header.size
+
+    @cached_property
+    def _data(self) -> bytes:
+        """Read late, so that a file past the limits costs no memory."""
+        self._stream.seek(0)
+        return self._stream.read()
 
     def is_whole(self) -> bool:
         # libjpeg would fill the rest with grey. An EXIF thumbnail has its own end marker, before the scan.

@@ -1,4 +1,4 @@
-import io
+from functools import cached_property
 from typing import BinaryIO
 
 import imagecodecs
@@ -16,9 +16,15 @@ class PngFile:
     """Pillow parses the header; libpng, through imagecodecs, decodes faster and keeps 16-bit colour."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._data = stream.read()
-        self._header = PngImageFile(io.BytesIO(self._data))
+        self._stream = stream
+        self._header = PngImageFile(stream)
         self.width, self.height = self._header.size
+
+    @cached_property
+    def _data(self) -> bytes:
+        """Read late, so that a file past the limits costs no memory."""
+        self._stream.seek(0)
+        return self._stream.read()
 
     def is_whole(self) -> bool:
         return self._data.rfind(_END_CHUNK) >= 0

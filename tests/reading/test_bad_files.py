@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import struct
 import tracemalloc
 import zlib
@@ -116,11 +117,13 @@ def test_fewer_pixels_than_the_header_claims_are_refused(kind):
 
 
 @pytest.mark.parametrize("kind", ["grey PNG", "JPEG", "TIFF"])
-def test_an_image_past_the_limit_is_refused_before_it_takes_memory(kind):
-    data = with_size(FILES[kind], 60_000)
+def test_an_image_past_the_limit_is_refused_before_it_takes_memory(kind, tmp_path):
+    path = tmp_path / "huge"
+    path.write_bytes(with_size(FILES[kind], 60_000))
+    os.truncate(path, 10**8)
     tracemalloc.start()
-    with pytest.raises(ImageTooLargeError, match="the limit is 10,000 px a side"):
-        pixels_of(data)
+    with path.open("rb") as stream, pytest.raises(ImageTooLargeError, match="the limit is 10,000 px a side"):
+        read_image(stream)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6
