@@ -1,12 +1,12 @@
 """Compares a new classifier with the active one, on proteins that neither was trained on."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from atlas.analysis.classifiers import load_model
-from atlas.models import Classifier, Prediction, Task
+from atlas.models import Classifier, Prediction
 from atlas.training.cards import words
 from atlas.training.dataset import TrainingSet
 from atlas.training.labels import CHUNK, images_of
@@ -19,52 +19,50 @@ LEAST_SHARED_PROTEINS = 6
 # It must be ahead in this share of the bootstrap samples of proteins, so that luck does not decide.
 LEAST_SHARE_AHEAD = 0.9
 
+# From a class to the name under which it is compared.
+Term = Callable[[str], str | None]
+
 
 def contest(training_set: TrainingSet, probabilities: np.ndarray, active: Classifier) -> dict[str, Any]:
     """`probabilities` are out of fold, a row per image. The result has "wins" and a "verdict" in words."""
-    examples = training_set.examples
-    result = {"against": active.pk, "wins": False}
-    theirs = _fair_answers(training_set, active)
-    shared = np.array([index in theirs for index in range(len(probabilities))])
-    proteins = len(np.unique(examples.groups[shared]))
-    if proteins < LEAST_SHARED_PROTEINS:
-        return result | {
-            "verdict": f"It cannot be compared with {active}: that has scored {proteins} of these proteins "
-            f"without having been trained on them, and {LEAST_SHARED_PROTEINS} are needed."
-        }
+    examples, theirs = training_set.examples, _fair_answers(training_set, active)
+    shared = sorted(theirs)
+    proteins = len(np.unique(groups := examples.groups[shared]))
+    result = {"against": active.pk, "proteins": proteins, "wins": False}
     # Classifiers with different vocabularies meet on the ten patterns.
-    coarse = active.task == Task.FIELD_PATTERN and any(
-        set(own) <= set(PATTERNS) for own in (examples.classes, active.classes)
-    )
-    term: Any = pattern_of if coarse else str
+    coarse = any(set(own) <= set(PATTERNS) for own in (examples.classes, active.classes))
+    term: Term = pattern_of if coarse else str
     classes = list(dict.fromkeys(filter(None, map(term, examples.classes))))
-    merge = np.array([[term(name) == merged for merged in classes] for name in examples.classes])
-    labels, groups = examples.labels[shared] @ merge, examples.groups[shared]
+    merge = np.array([[term(name) == merged for merged in classes] for name in examples.classes], bool)
+    labels = examples.labels[shared] @ merge
+    if proteins < LEAST_SHARED_PROTEINS or not labels.any():
+        return result | {
+            "verdict": f"It cannot be compared with {active}, which has scored {proteins} of these proteins "
+            f"without having been trained on them; {LEAST_SHARED_PROTEINS} are needed."
+        }
     new = called_classes(probabilities[shared], multi_label=examples.multi_label) @ merge
-    old = np.array(
-        [_called(theirs[index], classes, term, examples.multi_label) for index in np.flatnonzero(shared)]
-    )
-    new_f1, old_f1 = (
-        float(macro_f1(*(part.sum(axis=0) for part in (own & labels, own, labels)))) for own in (new, old)
-    )
-    ahead = (
-        resampled_scores(new, labels, groups)["macro_f1"] > resampled_scores(old, labels, groups)["macro_f1"]
-    )
-    standing = f"Macro F1 is {new_f1:.2f} against {old_f1:.2f} for {active}, "
-        f"on {proteins:,} proteins held out from both"
-    objection = _objection(training_set, active, {*map(term, active.classes)} - {*classes, None})
+    old = np.array([_called(theirs[index], classes, term, examples.multi_label) for index in shared])
+    (new_f1, new_samples), (old_f1, old_samples) = (_f1(own, labels, groups) for own in (new, old))
+    ahead = float((new_samples > old_samples).mean())
+    objection = _objection(training_set, active, set(filter(None, map(term, active.classes))) - set(classes))
     if new_f1 <= old_f1:
         objection = "it is no better"
-    elif ahead.mean() < LEAST_SHARE_AHEAD:
-        objection = f"a lead that holds in only {ahead.mean():.0%} of resamples may be luck"
+    elif ahead < LEAST_SHARE_AHEAD:
+        objection = f"a lead that holds in only {ahead:.0%} of resamples may be luck"
     return result | {
         "wins": not objection,
-        "verdict": f"{standing}: {objection or 'it is better'}.",
-        "proteins": proteins,
+        "verdict": f"Macro F1 is {new_f1:.2f} against {old_f1:.2f} for {active}, "
+        f"on {proteins:,} proteins held out from both: {objection or 'it is better'}.",
         "macro_f1": new_f1,
         "their_macro_f1": old_f1,
-        "share_ahead": float(ahead.mean()),
+        "share_ahead": ahead,
     }
+
+
+def _f1(called: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> tuple[float, np.ndarray]:
+    """Macro F1, and its bootstrap samples."""
+    observed = macro_f1((called & labels).sum(axis=0), called.sum(axis=0), labels.sum(axis=0))
+    return float(observed), resampled_scores(called, labels, groups)["macro_f1"]
 
 
 def _objection(training_set: TrainingSet, active: Classifier, lacking: Collection[str]) -> str:
@@ -98,7 +96,7 @@ def _fair_answers(training_set: TrainingSet, active: Classifier) -> dict[int, tu
 
 
 def _called(
-    answer: tuple[str, Mapping[str, float]], classes: Sequence[str], term: Any, multi_label: bool
+    answer: tuple[str, Mapping[str, float]], classes: Sequence[str], term: Term, multi_label: bool
 ) -> list[bool]:
     """Where images have one label, it picks among the same classes as the new classifier."""
     label, probabilities = answer

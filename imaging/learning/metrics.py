@@ -71,7 +71,7 @@ def score_images(examples: Examples, rows: np.ndarray) -> dict[str, Any]:
 
 def macro_f1(hits: np.ndarray, named: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The mean F1 over the classes (the last axis) that have examples."""
-    return (2 * hits / np.maximum(named + counts, 1)).sum(axis=-1) / (counts > 0).sum(axis=-1)
+    return (2 * hits / np.maximum(named + counts, 1)).sum(axis=-1) / np.maximum((counts > 0).sum(axis=-1), 1)
 
 
 def resampled_scores(called: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> dict[str, np.ndarray]:

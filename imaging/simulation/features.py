@@ -20,7 +20,7 @@ def simulate_examples(
     multi_label: bool = False,
     seed: int = 0,
 ) -> Examples:
-    """`images` of each protein and `cells` of each image. Only the first `informative` columns show the class.
+    """`images` of each protein and `cells` of each image. The first `informative` columns show the class.
 
     Every protein also shifts all its features alike, which a learner can exploit only if folds leak.
     """

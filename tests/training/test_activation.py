@@ -1,0 +1,134 @@
+"""When a new classifier takes over, and what it is scored on."""
+
+import io
+
+import pytest
+
+from atlas.analysis.classifiers import active_classifiers
+from atlas.analysis.features import store_features
+from atlas.analysis.predictions import predict_missing
+from atlas.analysis.queue import queue_analysis
+from atlas.blobs import store_bytes
+from atlas.models import Analysis, Classifier, FieldFile, HeldOutScore
+from atlas.training.versions import activate, export_classifier, import_classifier
+from imaging.learning.starter_record import record_of_samples, starter_record
+from imaging.vocabulary import LEVELS, PATTERNS
+from tests.support.builders import make_antibody
+from tests.support.training_rows import make_fields, make_graded_core, make_graded_cores, simulated_features
+
+
+def test_a_better_classifier_takes_over(quickly):
+    make_graded_cores(scored="low")
+    trained = quickly("tissue-level")
+    comparison = trained.classifier.card["comparison"]
+    assert (comparison["macro_f1"], comparison["their_macro_f1"]) == (1, pytest.approx(0.1))
+    assert active_classifiers()["tissue-level"] == trained.classifier
+    assert trained.verdict.endswith("on 16 proteins held out from both: it is better. It is now active.")
+
+
+def test_one_that_is_no_better_waits_for_a_person(quickly):
+    make_graded_cores()
+    trained = quickly("tissue-level")
+    assert "it is no better" in trained.verdict
+    assert active_classifiers()["tissue-level"].built_in
+    assert quickly("tissue-level", activate="always").classifier == trained.classifier
+    assert active_classifiers()["tissue-level"] == trained.classifier
+
+
+def test_never_means_never(quickly):
+    make_graded_cores(scored="low")
+    assert not quickly("tissue-level", activate="never").activated
+
+
+def test_a_lead_of_one_protein_may_be_luck(quickly):
+    make_graded_cores()
+    make_graded_core(make_antibody("Misjudged"), "high", scored="low")
+    trained = quickly("tissue-level")
+    assert "may be luck" in trained.verdict
+    assert not trained.activated
+
+
+def test_one_that_lacks_a_class_does_not_take_over_by_itself(quickly):
+    make_graded_cores(scored="low")
+    trained = quickly("tissue-level", classes="three")
+    assert "can never answer not detected" in trained.verdict
+    assert not trained.activated
+
+
+def test_every_core_of_a_training_protein_gets_its_score_out_of_fold(quickly):
+    cores = make_graded_cores(scored="low")
+    unlabelled = make_graded_core(cores[0].antibody, "high", labelled=False, condition="cancer")
+    stranger = make_graded_core(make_antibody("Stranger"), "high", labelled=False)
+    predictions = quickly("tissue-level").classifier.predictions
+    for core in (*cores, unlabelled):
+        prediction = predictions.get(analysis=core.analysis)
+        assert prediction.out_of_fold
+        assert prediction.probabilities == HeldOutScore.objects.get(core=core).probabilities
+    assert predictions.values_list("label", "out_of_fold").get(analysis=stranger.analysis) == ("high", False)
+
+
+def test_a_core_that_is_analysed_anew_does_not_keep_its_old_score(quickly):
+    core = make_graded_cores(scored="low")[0]
+    classifier = quickly("tissue-level").classifier
+    core.pixel_size = 0.3
+    analysis = queue_analysis(core)
+    Analysis.objects.filter(pk=analysis.pk).update(state="ok")
+    for family in ("scorer", "colour"):
+        store_features(
+            analysis,
+            [simulated_features(family, [f"{family}_{n}" for n in range(16)], ["high", "both"], seed=0)],
+        )
+    predict_missing(classifiers=[classifier])
+    assert classifier.predictions.values_list("label", "out_of_fold").get(analysis=analysis) == (
+        "high",
+        False,
+    )
+
+
+def test_a_trained_classifier_defends_with_its_out_of_fold_scores(quickly):
+    cores = make_graded_cores(scored="low")
+    first = quickly("tissue-level").classifier
+    make_graded_core(cores[0].antibody, "high")
+    HeldOutScore.objects.filter(core__in=cores[:3]).delete()
+    first.predictions.all().delete()
+    comparison = quickly("tissue-level", seed=1).classifier.card["comparison"]
+    assert (comparison["against"], comparison["proteins"]) == (first.pk, 13)
+
+
+def test_an_imported_classifier_is_scored_only_on_proteins_that_it_has_not_seen(quickly):
+    make_graded_cores()
+    trained = quickly("tissue-level").classifier
+    data = export_classifier(trained)[1]
+    trained.delete()
+    activate(import_classifier(io.BytesIO(data))[0])
+    assert "has scored 0 of these proteins" in quickly("tissue-level", seed=1).verdict
+    make_graded_cores(proteins=2, prefix="new")
+    assert quickly("tissue-level").classifier.card["comparison"]["proteins"] == 8
+
+
+def test_the_starter_is_not_scored_on_its_training_fields(quickly):
+    fields = make_fields(*PATTERNS, proteins=3)
+    fields[0].name = f"small/{starter_record()['names'][0]}"
+    fields[0].save()
+    blob = store_bytes(b"pixels", extension="png")
+    blob.pk = starter_record()["files"][0].ljust(64, "0")
+    blob.save()
+    FieldFile.objects.create(field=fields[1], name="renamed.png", blob=blob)
+    trained = quickly("field-pattern")
+    assert trained.classifier.card["comparison"]["proteins"] == 28
+    assert trained.activated
+
+
+def test_the_record_of_the_starter_names_real_samples(samples):
+    found = record_of_samples(samples / "fields")
+    assert set(found["files"]) >= set(starter_record()["files"])
+    assert set(found["names"]) >= set(starter_record()["names"])
+
+
+def test_training_twice_gives_one_classifier(quickly):
+    make_graded_cores(scored="low")
+    first, again = quickly("tissue-level"), quickly("tissue-level")
+    assert again.classifier == first.classifier
+    assert Classifier.objects.filter(built_in=False).count() == 1
+    assert HeldOutScore.objects.count() == 4 * len(LEVELS)
+    assert "which is active" in again.verdict
