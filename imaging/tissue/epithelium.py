@@ -25,7 +25,7 @@ def epithelium_weights(stains: Stains, tissue: np.ndarray, pixel_size: float) ->
     sheet = disc(max(1, round(SHEET_RADIUS / pixel_size)))
 
     def solidity(stain: np.ndarray) -> np.ndarray:
-        sheets = cv2.morphologyEx(stain * tissue, cv2.MORPH_OPEN, sheet)
+        sheets = cv2.morphologyEx(stain, cv2.MORPH_OPEN, sheet)
         return sheets / max(float(np.percentile(sheets[tissue], 95)), 1e-3)
 
     by_both = ramp(solidity(np.minimum(stains.haematoxylin + stains.dab, FULL_STAIN)), 0.4, 0.9)

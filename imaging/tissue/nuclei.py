@@ -25,6 +25,7 @@ NUCLEUS = disc_offsets(2)[np.abs(disc_offsets(2)).sum(axis=1) <= 2]
 """The offsets at which a nucleus is measured: its middle, clear of the cytoplasm."""
 
 _RAYS = rings(*range(1, 12), directions=12)
+_EARLIER_NEIGHBOURS = np.array([(-1, -1), (0, -1), (1, -1), (-1, 0)])
 _WRAPPING = rings(4.5, 6.5, 9, directions=10)
 
 
@@ -62,6 +63,8 @@ def _peaks(plane: np.ndarray, allowed: np.ndarray, least: float) -> np.ndarray:
     """Points that are the highest within some four pixels."""
     is_peak = (plane >= cv2.dilate(plane, np.ones((5, 5), np.uint8))) & (plane > least) & allowed
     points = np.column_stack(np.divmod(np.flatnonzero(is_peak), plane.shape[1])[::-1])
+    # A flat top is one peak.
+    points = points[~sample(is_peak, points, _EARLIER_NEIGHBOURS).any(axis=0)]
     around = sample(plane, points, rings(3.6, directions=12)[0]).max(axis=0)
     return points[plane[points[:, 1], points[:, 0]] > around]
 

@@ -11,6 +11,7 @@ from imaging.tissue.stains import Absorbance, absorbance, optical_density
 from imaging.tissue.white_point import Background
 
 FAINTEST_TISSUE = 0.018
+PALE_TISSUE = 0.04
 SMOOTHEST_TISSUE = 0.004
 OUTLIER_SHARE = 0.1
 DUST_SHARE = 0.005
@@ -41,7 +42,10 @@ def map_tissue(overview: np.ndarray, background: Background) -> TissueMap:
     tissue = (density > FAINTEST_TISSUE) & kept & ~shadow
     tissue = _without_dust(tissue, light.density, colour)
     # Pale cytoplasm can be as bright as the glass, but it is never as smooth.
-    tissue |= shrink(grow(tissue, 4), 4) & kept & (texture > SMOOTHEST_TISSUE)
+    pale = smooth(density, 3) < PALE_TISSUE
+    tissue |= shrink(grow(tissue, 4), 4) & kept & pale & (texture > SMOOTHEST_TISSUE)
+    # Smoothing has spread dark tissue over the glass beside it.
+    tissue &= pale | (smooth(light.density, 0.5) > FAINTEST_TISSUE)
     return TissueMap(light, tissue, ink, green - light.density)
 
 

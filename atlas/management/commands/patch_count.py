@@ -51,9 +51,7 @@ class Command(base.Command):
                 progress(done / len(items), "")
         self.list_problems(problems)
         if len({level for _, level, _ in cores}) < 2:
-            raise InputError(
-                f"The search needs cores of two or more levels, in {sheet.name}'s `level` column"
-            )
+            raise InputError(f"The `level` column of {sheet.name} needs cores of two or more levels")
         try:
             search = search_patch_count(*zip(*cores, strict=True))
         except ValueError as shortage:
