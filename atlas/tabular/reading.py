@@ -90,7 +90,8 @@ def _clean_column(cells: list[str]) -> np.ndarray:
     joined = "".join(cells)
     texts = list(map(str.strip if joined.isascii() and "'" not in joined else _clean, cells))
     first_seen: dict[str, str] = {}
-    return np.fromiter(map(first_seen.setdefault, texts, texts), dtype=object, count=len(texts))
+    repeats = len(set(texts[:100])) < 90
+    return np.fromiter(map(first_seen.setdefault, texts, texts) if repeats else texts, object, len(texts))
 
 
 def _clean(text: str) -> str:

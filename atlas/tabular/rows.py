@@ -61,11 +61,16 @@ def _check_size(name: str, *, size: int = 0, rows: int = 0) -> None:
 
 def _text_rows(text: str, name: str, header_has: Collection[str]) -> NumberedRows:
     _check_size(name, rows=max(text.count("\n"), text.count("\r")) - 1)
-    lines = io.StringIO(text, newline="")
+    # StringIO would hold four bytes for every character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     top = list(islice(lines, HEADER_SEARCH_ROWS))
     line = 1
     try:
         start, separator = _find_header(top, name, header_has)
+        if '"' not in text:  # Then a line is a row, and splitting it is much quicker than parsing it.
+            split = (row.rstrip("\r\n").split(separator) for row in chain(top[start:], lines))
+            yield from enumerate(split, start + 1)
+            return
         # An unclosed quote swallows the end mark, which is how it shows.
         reader = csv.reader(
             chain(top[start:], lines, [_END_MARK]), delimiter=separator, skipinitialspace=True

@@ -23,7 +23,7 @@ def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
     results = _rounded(outcome.results)
     write_csv(results, folder / "results.csv")
     write_csv(_rounded(outcome.antibodies), folder / "antibodies.csv")
-    write_csv(_rounded(outcome.patients), folder / "patients.csv")
+    write_csv(_rounded(outcome.patients, decimals=4), folder / "patients.csv")
     document = {
         "format": JSON_FORMAT,
         "software": f"Markerlens {markerlens.__version__}",
@@ -44,11 +44,11 @@ def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
     (folder / "report.html").write_text(page, "utf-8")
 
 
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    """Scores and effects to six decimals. P and q values keep every digit."""
+def _rounded(table: pd.DataFrame, decimals: int = 6) -> pd.DataFrame:
+    """Rounds scores and effects. P and q values keep every digit."""
     numbers = table.select_dtypes(float).columns
     rounded = numbers[~numbers.str.contains(r"^paper_|_p$|_value$")]
-    return table.assign(**dict((table[rounded].round(6) + 0.0).items()))
+    return table.assign(**dict((table[rounded].round(decimals) + 0.0).items()))
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, object]]:
