@@ -23,13 +23,14 @@ class CellLinePattern:
 
 
 def patterns_by_cell_line(
-    protein_ids: Collection[int], *, cohort_id: int | None = None
+    protein_ids: Collection[int], *, cohort_id: int | None = None, fields: QuerySet[Field] | None = None
 ) -> dict[int, list[CellLinePattern]]:
     """By protein. A curator's locations stand in for the prediction, and an excluded field does not count."""
     targets = Target.objects.current().filter(protein__in=protein_ids)
     if cohort_id:
         targets = targets.filter(antibody__cohort=cohort_id)
-    fields = Field.objects.current().filter(antibody__in=targets.values("antibody"), analysis__isnull=False)
+    fields = Field.objects.current() if fields is None else fields
+    fields = fields.filter(antibody__in=targets.values("antibody"), analysis__isnull=False)
     predictions = Prediction.objects.filter(
         analysis__in=fields.values("analysis"), classifier__active=True, classifier__task=Task.FIELD_PATTERN
     )
