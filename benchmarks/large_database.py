@@ -47,13 +47,17 @@ class Sql(str):
     """An expression of `n`, the row's number from 1, or of the source's columns."""
 
 
-def fill(proteins: int) -> None:
-    """Also makes two curators, their reviews, and two real runs of one screen."""
-    curators = [User.objects.create(username=name, role="admin") for name in ("first", "second")]
+def fill_images(proteins: int) -> None:
     _names(proteins)
     _cores(proteins * CORES)
     _fields(proteins * FIELDS, first_analysis=proteins * CORES)
     _execute("VACUUM ANALYZE")
+
+
+def fill(proteins: int) -> None:
+    """Also makes two curators, their reviews, and two real runs of one screen."""
+    curators = [User.objects.create(username=name, role="admin") for name in ("first", "second")]
+    fill_images(proteins)
     screen = save_once(build_screen(cancer="colorectal cancer"))
     run_screen(screen)
     _reviews(proteins * CORES // REVIEWED_ONE_IN, curators)

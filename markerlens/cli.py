@@ -67,6 +67,7 @@ def main() -> None:
     if arguments[0] == "demo":
         switch_to_demo_home()
     configure_process()
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         _run_django_command(arguments)
     except KeyboardInterrupt:
