@@ -25,8 +25,9 @@ class RowFiles:
 
     def store(self, source: FileSource) -> None:
         for file in filter(None, (*self.images, self.mask)):
-            with source.open(file.path) as stream:
-                store_stream(stream, extension=file.extension, sha256=file.sha256)
+            if source.stored_image(file.path) is None:
+                with source.open(file.path) as stream:
+                    store_stream(stream, extension=file.extension, sha256=file.sha256)
 
 
 def check_files(sheet: Sheet, row: SheetRow, source: FileSource) -> RowFiles:
@@ -43,6 +44,8 @@ def find_mask(sheet: Sheet, row: SheetRow, source: FileSource) -> PurePath | Non
 
 
 def _check(path: PurePath, source: FileSource, *, is_mask: bool = False) -> RowFile:
+    if stored := source.stored_image(path):
+        return RowFile(path, *stored)
     try:
         with source.open(path) as stream:
             is_outline = is_mask and path.suffix.lower() in (".geojson", ".json")

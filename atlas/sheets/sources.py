@@ -47,6 +47,10 @@ class FileSource(ABC):
     @abstractmethod
     def open(self, path: PurePath) -> BinaryIO: ...
 
+    def stored_image(self, path: PurePath) -> tuple[str, str] | None:
+        """The checksum and extension of an image that is checked and in storage already."""
+        return None
+
     def find_image(self, reference: str) -> PurePosixPath:
         """The file so named; else the one that differs only in letter case or by its ending."""
         path = as_path(reference)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import BinaryIO
 
+from django.core.files.storage import default_storage
 from django.db import transaction
 from django.utils import timezone
 
@@ -48,7 +49,9 @@ def add_known_files(upload: Upload, checksums: Mapping[str, str]) -> list[str]:
     """Takes the SHA-256 by path, adds the files that are stored already, and returns the paths to send."""
     _require_open(upload)
     paths = {path: str(inner_path(path)) for path in checksums}
-    known = Blob.objects.only("pk").in_bulk({sha256.lower() for sha256 in checksums.values()})
+    stored = Blob.objects.in_bulk({sha256.lower() for sha256 in checksums.values()})
+    # A file that storage has lost is asked for again, which repairs it.
+    known = {sha256: blob for sha256, blob in stored.items() if default_storage.exists(blob.storage_name)}
     blobs = {path: known.get(sha256.lower()) for path, sha256 in checksums.items()}
     _record(upload, [UploadFile(path=paths[path], blob=blob) for path, blob in blobs.items() if blob])
     return [path for path, blob in blobs.items() if blob is None]

@@ -3,6 +3,7 @@ import io
 
 import openpyxl
 import pytest
+from django.core.files.storage import default_storage
 
 from atlas.models import Batch, Blob, Field, Job, TissueImage, Upload
 from tests.support.builders import tiny_png
@@ -174,6 +175,20 @@ def test_an_upload_in_parts_resumes_by_checksum(api):
     assert api.send({"c.png": A}, to=f"{draft}files/").status_code == api.delete(draft).status_code == 409
     run_jobs()
     assert stored() == {"i/a.png": A, "i/b.png": B}
+
+
+def test_a_checksum_passes_neither_a_lost_file_nor_another_kind_for_an_image(api):
+    api.load({"a.png": A}, sheet=core_sheet("a.png"))
+    default_storage.delete(TissueImage.objects.get().blob.storage_name)
+    sheet = core_sheet("a.png", "b.png")
+    draft = api.send(to="drafts/", sheet=sheet).json()["url"]
+    answer = api.post(f"{draft}checksums/", {"files": {"a.png": sha256(A), "b.png": sha256(sheet)}})
+    assert answer.json()["missing"] == ["a.png"]
+    api.send({"a.png": A}, to=f"{draft}files/")
+    batch = api.post(f"{draft}submit/")["Location"]
+    run_jobs()
+    assert "not a JPEG, PNG or TIFF" in api.read(batch)["problems"][0]["reason"]
+    assert stored() == {"a.png": A}
 
 
 def test_a_draft_is_its_senders_alone(api, as_role):
