@@ -7,7 +7,7 @@ import numpy as np
 
 from atlas.offline.fields import PROBABILITIES, VARIATIONS, call_columns
 from atlas.offline.items import Row
-from atlas.vocabulary import fold
+from atlas.vocabulary import cell_line_key, fold
 from imaging.fluorescence.pattern_calls import combine_fields, patterns_that_differ
 
 COLUMNS = [
@@ -30,7 +30,7 @@ def protein_rows(fields: Sequence[Row]) -> Iterator[Row]:
     genes: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in fields:
         if row.get("gene") and row["status"] == "ok":
-            genes[fold(row["gene"])][fold(row.get("cell_line", ""))].append(row)
+            genes[fold(row["gene"])][cell_line_key(row.get("cell_line", ""))].append(row)
     for cell_lines in genes.values():
         calls = {
             name: combine_fields(

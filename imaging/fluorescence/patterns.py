@@ -9,19 +9,11 @@ from imaging.feature_set import FeatureSet
 from imaging.fluorescence.pattern_calls import PatternCall, make_call, mean_and_spread
 from imaging.learning.model_file import Model, ModelError
 
-__all__ = [
-    "STARTER_FILE",
-    "TASK",
-    "PatternCall",
-    "call_of_cells",
-    "cell_weights",
-    "classify_field",
-    "starter_model",
-]
-
 TASK = "field-pattern"
 STARTER_FILE = "field-pattern.onnx"
 BORDER_WEIGHT = 0.4
+# A model whose card sets this key was calibrated for `clearest_evidence`, and others for the plain mean.
+POOLS_BY_LIGHT = "pools_by_light"
 
 
 @cache
@@ -32,6 +24,17 @@ def starter_model() -> Model:
 def cell_weights(on_border: np.ndarray) -> np.ndarray:
     """A cell cut by the border shows only part of its pattern, so it has less say."""
     return np.where(on_border, BORDER_WEIGHT, 1.0)
+
+
+def light_weights(cell_features: FeatureSet, on_border: np.ndarray) -> np.ndarray:
+    """A cell has a say in proportion to the protein in it: one without any shows only background."""
+    light = cell_features.values[:, cell_features.names.index("intensity_total")]
+    return cell_weights(on_border) * (np.nan_to_num(light) + 1e-6)
+
+
+def clearest_evidence(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The root mean square: a few cells that show a pattern clearly outweigh many that half suggest it."""
+    return np.sqrt(np.average(cells**2, axis=0, weights=weights))
 
 
 def classify_field(
@@ -47,7 +50,11 @@ def classify_field(
     if not len(cell_features.values):
         raise ValueError("A field without cells cannot be classified.")
     cells = np.broadcast_to(model.predict(cell_features), (len(on_border), len(model.classes)))
-    return cells, call_of_cells(cells, on_border=on_border, model=model)
+    call = call_of_cells(cells, on_border=on_border, model=model)
+    if model.card.get(POOLS_BY_LIGHT):
+        pooled = clearest_evidence(cells, light_weights(cell_features, on_border))
+        call = make_call(pooled, call.variation, model.classes, multi_label=model.multi_label)
+    return cells, call
 
 
 def call_of_cells(cells: np.ndarray, *, on_border: np.ndarray, model: Model) -> PatternCall:

@@ -48,11 +48,9 @@ def measure_field(
     tiles = []
     for window in _windows(image):
         tile = FieldImage({role: plane[window] for role, plane in image.planes.items()}, image.pixel_size)
-        tile = tile.resampled(GRID)
-        rows, cells = renumbered(on_grid(cell_labels[window], tile.shape))
-        scene = Scene.build(tile.planes, cells, on_grid(nucleus_labels[window], tile.shape) > 0)
-        measured = measure_cells(scene, tile.planes["protein"])
-        tiles.append((rows, cells.areas, measured, _measure_whole(scene, tile.planes["protein"], measured)))
+        rows, scene, protein = lay_on_grid(tile, cell_labels[window], nucleus_labels[window])
+        measured = measure_cells(scene, protein)
+        tiles.append((rows, scene.cells.areas, measured, _measure_whole(scene, protein, measured)))
 
     names = tiles[0][2].names
     values, best_area = np.full((count, len(names)), np.nan, np.float32), np.zeros(count)
@@ -66,12 +64,22 @@ def measure_field(
     )
 
 
+def lay_on_grid(
+    image: FieldImage, cell_labels: np.ndarray, nucleus_labels: np.ndarray
+) -> tuple[np.ndarray, Scene, np.ndarray]:
+    """The rows (label - 1) of the cells that cover a pixel of the grid, their scene, and the protein."""
+    image = image.resampled(GRID)
+    rows, cells = renumbered(on_grid(cell_labels, image.shape))
+    scene = Scene.build(image.planes, cells, on_grid(nucleus_labels, image.shape) > 0)
+    return rows, scene, image.planes["protein"]
+
+
 def measure_cells(scene: Scene, protein: np.ndarray) -> FeatureSet:
     """Every feature of a protein plane that is already on the scene's grid."""
     cells = scene.cells
     blurred = blur(protein.astype(np.float32), FINEST_BLUR)
     columns = shape_features(cells, scene.nuclear_areas, GRID)
-    found, mask, objects = _region_features(cells, protein, blurred, _stains(scene, cells))
+    found, mask, objects = _region_features(cells, protein, blurred, stains_in(scene, cells))
     columns |= found
     centres = {"protein": centres_of_fluorescence(cells, protein), **scene.centres}
     columns |= distance_features(objects, centres, GRID)
@@ -110,7 +118,7 @@ def renumbered(labels: np.ndarray) -> tuple[np.ndarray, Regions]:
     return np.flatnonzero(present) - 1, Regions(present.cumsum(dtype=np.int32)[labels], int(present.sum()))
 
 
-def _stains(scene: Scene, regions: Regions) -> dict[str, Stain]:
+def stains_in(scene: Scene, regions: Regions) -> dict[str, Stain]:
     return {
         role: Stain.within(regions, plane, cv2.convertScaleAbs(scene.smooth_references[role]))
         for role, plane in scene.references.items()
@@ -138,7 +146,7 @@ def _measure_whole(scene: Scene, protein: np.ndarray, cells: FeatureSet) -> np.n
     """The unsegmented image's features; those that need cells are the cells' means."""
     whole = Regions(np.ones(protein.shape, np.int32), 1)
     blurred = blur(protein.astype(np.float32), FINEST_BLUR)
-    stains = {role: stain for role, stain in _stains(scene, whole).items() if role in scene.present}
+    stains = {role: stain for role, stain in stains_in(scene, whole).items() if role in scene.present}
     columns, _, _ = _region_features(whole, protein, blurred, stains)
     means = _average(cells.values, scene.cells.areas)
     return np.array(

@@ -5,11 +5,12 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from imaging.fluorescence.features.columns import DARK, Columns, ratio
+from imaging.fluorescence.features.columns import DARK, Columns
 from imaging.fluorescence.features.compartments import compartment_features
 from imaging.fluorescence.features.filters import BANDS, blur, curvature, sampled, spots_and_ridges
 from imaging.fluorescence.features.moments import Moments
 from imaging.fluorescence.features.peaks import peak_features
+from imaging.fluorescence.features.profile import profile_features
 from imaging.fluorescence.features.regions import quantiles
 from imaging.fluorescence.features.scene import Scene
 from imaging.fluorescence.features.zones import COMPARTMENTS, MAIN_COMPARTMENTS, Zone
@@ -37,7 +38,7 @@ def structure_features(scene: Scene, protein: np.ndarray, blurred: np.ndarray) -
 
     moments = Moments.of(zones, variables | scene.surroundings)
     brightness = moments.over(COMPARTMENTS["cell"]).mean("light") + DARK
-    columns = _profile(scene, protein, moments, brightness) | _percentiles(scene, levels[0], brightness)
+    columns = profile_features(scene, protein, listed[0]) | _percentiles(scene, levels[0], brightness)
     columns |= compartment_features(moments, brightness)
     peaks = {"spot": _sampled_maximum(blurred - softer), "blob": levels[1] - levels[3]}
     for name, response in peaks.items():
@@ -48,22 +49,6 @@ def structure_features(scene: Scene, protein: np.ndarray, blurred: np.ndarray) -
 def _sampled_maximum(plane: np.ndarray) -> np.ndarray:
     """Sampled so that no narrow peak falls between the samples."""
     return sampled(cv2.dilate(plane, np.ones((2, 2), np.uint8), anchor=(0, 0)))
-
-
-def _profile(scene: Scene, protein: np.ndarray, moments: Moments, brightness: np.ndarray) -> Columns:
-    """The radial profile: each zone's mean relative to the cell's, and the cell's relative to the field."""
-    sums = moments.products[:, :, 0]
-    means = ratio(sums[..., moments.index["light"]], sums[..., 0], empty=np.nan) + DARK
-    inside = (scene.cells.labels > 0).view(np.uint8)
-    background = cv2.mean(protein, 1 - inside)[0] + DARK
-    return {
-        "intensity_to_field": brightness / (cv2.mean(protein, inside)[0] + DARK),
-        "intensity_to_background": brightness / background,
-        **{f"profile_{zone.name.lower()}": means[:, zone] / brightness for zone in Zone},
-        "profile_nuclear_holes_to_core": means[:, Zone.NUCLEAR_HOLES] / means[:, Zone.NUCLEAR_CORE],
-        "profile_nuclear_rim_to_sides": (means[:, Zone.NUCLEAR_RIM] + means[:, Zone.PERINUCLEAR_RIM])
-        / (means[:, Zone.NUCLEAR_CORE] + means[:, Zone.CYTOPLASM_INNER]),
-    }
 
 
 def _percentiles(scene: Scene, smooth: np.ndarray, brightness: np.ndarray) -> Columns:

@@ -20,7 +20,7 @@ _MARGINALS = np.hstack([_I == _LEVEL, _I + _J == _SUM, abs(_I - _J) == _LEVEL]).
 
 
 def haralick(regions: Regions, greys: np.ndarray) -> Columns:
-    """Haralick's (1973) thirteen statistics of neighbouring grey levels, averaged over four directions."""
+    """Haralick's (1973) thirteen statistics of neighbouring grey levels: four directions' mean and range."""
     counts = np.zeros((regions.count, 4, TEXTURE_LEVELS, TEXTURE_LEVELS), np.float32)
     steps = np.array([1, *(greys.shape[1] + 2 + np.array([1, 0, -1]))], np.uint64)
     kernels.count_neighbours(np.pad(regions.labels, 1).ravel(), np.pad(greys, 1).ravel(), steps, counts)
@@ -49,7 +49,9 @@ def haralick(regions: Regions, greys: np.ndarray) -> Columns:
         "information_1": -ratio(information, single_entropy),
         "information_2": np.sqrt(1 - np.exp(-2 * information)),
     }
-    return {name: values.reshape(-1, 4).mean(axis=1) for name, values in statistics.items()}
+    by_direction = np.array(list(statistics.values())).reshape(len(statistics), -1, 4)
+    names = [*statistics, *(f"{name}_range" for name in statistics)]
+    return dict(zip(names, [*by_direction.mean(axis=2), *np.ptp(by_direction, axis=2)], strict=True))
 
 
 def texture_features(regions: Regions, protein: np.ndarray) -> Columns:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from imaging.feature_set import FeatureSet
-from imaging.fluorescence.features.measure import measure_structure, renumbered
+from imaging.fluorescence.features.measure import lay_on_grid, measure_structure, renumbered
 from imaging.fluorescence.features.scene import Scene
 from imaging.fluorescence.features.zones import GRID
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
@@ -52,8 +52,8 @@ def _with_fewer_channels(
     image = image.resampled(GRID)
     cells, nuclei = segment_field(image)
     if cells.any():
-        scene = Scene.build(image.planes, renumbered(cells)[1], nuclei > 0)
-        yield replace(example, features=measure_structure(scene, image.planes["protein"]))
+        _, scene, protein = lay_on_grid(image, cells, nuclei)
+        yield replace(example, features=measure_structure(scene, protein))
 
 
 def make_examples(samples: Sequence[Sample], views: int, seed: int) -> list[Example]:

@@ -11,7 +11,7 @@ LIMIT = 4.0
 
 @dataclass(frozen=True)
 class Scaling:
-    """Tames long tails with asinh, then standardises. Missing values become 0, and `flagged` columns say so."""
+    """Tames long tails with asinh, then standardises. What is missing is 0, and `flagged` columns say so."""
 
     unit: np.ndarray
     centre: np.ndarray

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from imaging.feature_set import FeatureSet
 from imaging.fluorescence.features.columns import references_needed
 from imaging.learning.starter.examples import Example
 from imaging.learning.starter.network import Network, Scaling
@@ -24,27 +25,30 @@ HIDDEN = {(): 0.7, ("er",): 0.14, ("microtubules",): 0.06, ("er", "microtubules"
 
 @dataclass(frozen=True)
 class Recipe:
-    """`real` and `mixed` are the shares of each batch that those kinds of example get; the rest is painted."""
+    """`real` and `mixed` are the shares of a batch that those kinds of example get; the rest is painted."""
 
-    real: float = 0.2
-    mixed: float = 0.15
-    hidden_layers: tuple[int, ...] = (192, 96)
-    steps: int = 2500
+    real: float = 0.18
+    mixed: float = 0.17
+    hidden_layers: tuple[int, ...] = (128,)
+    steps: int = 2000
     bags: int = 64
     cells: int = 4
     rate: float = 0.003
-    dropout: float = 0.2
-    decay: float = 0.1
-    bag_share: float = 0.5
+    dropout: float = 0.3
+    decay: float = 0.3
+    bag_share: float = 0.6
     members: int = 1
+    seed: int = 0
 
 
 @dataclass(frozen=True)
 class Ensemble:
+    names: tuple[str, ...]
     scaling: Scaling
     networks: list[Network]
 
-    def logits(self, values: np.ndarray) -> np.ndarray:
+    def logits(self, features: FeatureSet) -> np.ndarray:
+        values = features.values[:, [features.names.index(name) for name in self.names]]
         inputs = self.scaling.fill(self.scaling.standardise(values))
         return np.mean([network.activations(inputs)[-1] for network in self.networks], axis=0)
 
@@ -53,7 +57,8 @@ def label_row(patterns: frozenset[str]) -> np.ndarray:
     return np.array([pattern in patterns for pattern in PATTERNS], np.float32)
 
 
-def train(examples: Sequence[Example], recipe: Recipe, random: np.random.Generator) -> Ensemble:
+def train(examples: Sequence[Example], recipe: Recipe) -> Ensemble:
+    random = np.random.default_rng(recipe.seed)
     names = examples[0].features.names
     values = np.vstack([example.features.values for example in examples])
     scaling = Scaling.fit(
@@ -86,7 +91,7 @@ def train(examples: Sequence[Example], recipe: Recipe, random: np.random.Generat
                 bag_share=recipe.bag_share,
             )
         networks.append(network)
-    return Ensemble(scaling, networks)
+    return Ensemble(names, scaling, networks)
 
 
 def _chances(examples: Sequence[Example], recipe: Recipe) -> np.ndarray:

@@ -1,0 +1,90 @@
+"""The starter model's card, and its scores as Markdown."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from imaging.fluorescence.patterns import POOLS_BY_LIGHT
+from imaging.learning.starter.corpus import Sample
+from imaging.learning.starter.examples import Example
+
+TITLES = {
+    "set_aside": "Set aside",
+    "all_fields": "All fields",
+    "protein_and_nucleus": "All, with protein and nucleus only",
+    "protein_alone": "All, with protein only",
+}
+
+
+def write_card(
+    samples: Sequence[Sample], examples: Sequence[Example], scores: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The texts are shown with the classifier."""
+    set_aside, everything = scores["set_aside"], scores["all_fields"]
+    return {
+        "method": "Small neural networks on each cell's features. Cells count by the protein in them.",
+        "training": (
+            f"{len(examples):,} pictures made from {len(samples)} real ones: stainings with added noise, "
+            "and simulated patterns painted onto real cells."
+        ),
+        "macro_AUC": (
+            f"{_with_interval(set_aside)} on {set_aside['fields']} real fields that neither training nor "
+            f"design saw. {_with_interval(everything)} on all {everything['fields']}, cross-validated by "
+            "antibody; the others guided the design, so this may flatter."
+        ),
+        "AUC_by_pattern": ", ".join(
+            f"{pattern.replace('_', ' ')} {row['auc']:.2f} (n = {row['count']})"
+            for pattern, row in everything["per_class"].items()
+        ),
+        "credit": "Images and locations from the Human Protein Atlas (proteinatlas.org), CC BY-SA.",
+        "scores": dict(scores),
+        POOLS_BY_LIGHT: True,
+    }
+
+
+def score_tables(scores: Mapping[str, Any]) -> str:
+    overall = _table(
+        (
+            "Held-out fields",
+            "Count",
+            "Macro AUC",
+            "First pattern right",
+            "Not uncertain",
+            "Right among those",
+        ),
+        (
+            (
+                TITLES[name],
+                row["fields"],
+                _with_interval(row),
+                *(f"{row[key]:.0%}" for key in ("top_1", "sure_share", "top_1_when_sure")),
+            )
+            for name, row in scores.items()
+        ),
+    )
+    set_aside = scores["set_aside"]["per_class"]
+    per_class = _table(
+        ("Pattern", "Positives", "AUC", "Precision", "Recall", "Positives set aside", "AUC set aside"),
+        (
+            (
+                pattern,
+                *(row[key] for key in ("count", "auc", "precision", "recall")),
+                set_aside.get(pattern, {}).get("count", 0),
+                set_aside.get(pattern, {}).get("auc"),
+            )
+            for pattern, row in scores["all_fields"]["per_class"].items()
+        ),
+    )
+    return f"{overall}\n\n{per_class}"
+
+
+def _with_interval(row: Mapping[str, Any]) -> str:
+    low, high = row["macro_auc_interval"]
+    return f"{row['macro_auc']:.2f} ({low:.2f} to {high:.2f})"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    def text(value: Any) -> str:
+        return f"{value:.2f}" if isinstance(value, float) else "–" if value is None else str(value)
+
+    rule = ("---", *["---:"] * (len(header) - 1))
+    return "\n".join(f"| {' | '.join(map(text, row))} |" for row in (header, rule, *rows))
