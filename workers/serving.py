@@ -11,13 +11,13 @@ from django.core.wsgi import get_wsgi_application
 
 from atlas.errors import InputError
 from atlas.offline.pool import available_cores
+from atlas.uploads.limits import MAX_REQUEST_BYTES
 from atlas.work.wake import ANALYSES, JOBS, LONG_JOBS
 from workers.supervisor import supervising
 
 BEAT = "beat"
 DEFAULT_PORT = 8000
 WEB_THREADS = 8
-MAX_REQUEST_BYTES = 4 << 30
 
 
 def listen(host: str, port: int | None) -> socket.socket:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from django.conf import settings
+from django.http import QueryDict
 from rest_framework import serializers
 from rest_framework.exceptions import ParseError, ValidationError
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -68,6 +69,12 @@ def refuse_unknown(names: Iterable[str], *, known: Collection[str]) -> None:
         if name not in known:
             hint = did_you_mean(name[:100], tuple(known))
             raise ValidationError({name[:100]: f"Unknown parameter{hint}. {options}"})
+
+
+def refuse_repeats(parameters: QueryDict, *, lists: Collection[str] = ()) -> None:
+    for name, values in parameters.lists():
+        if name not in lists and any(value != values[0] for value in values):
+            raise ValidationError({name[:100]: "It takes one value, and was given several"})
 
 
 def refuse_oversized(request: Request) -> None:

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import UnsupportedMediaType, ValidationError
 from rest_framework.request import Request
 
-from atlas.api.requests import Body, text_field, validated
+from atlas.api.requests import Body, refuse_repeats, text_field, validated
 from atlas.sheets import SHEET_DEFAULTS
 from atlas.uploads.incoming import incoming
 from atlas.uploads.limits import MAX_PATH_LENGTH
@@ -64,8 +64,7 @@ def read_form(body: type[PartSerializer], request: Request) -> dict[str, Any]:
         is_file = name != "sheet" and name in request.FILES
         # A form that was left empty sends an empty text in place of a file.
         form.setlistdefault("files" if is_file else name).extend(value for value in values if value != "")
-    if len(form.getlist("sheet")) > 1:
-        raise ValidationError({"sheet": "Send one sheet at a time"})
+    refuse_repeats(form, lists=("files", "paths"))
     return validated(body, form)
 
 

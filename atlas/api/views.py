@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from atlas.api.paging import CursorPaging
-from atlas.api.requests import refuse_oversized, refuse_unknown
+from atlas.api.requests import refuse_oversized, refuse_repeats, refuse_unknown
 from atlas.models import Blob, User
 
 
@@ -33,6 +33,7 @@ class Endpoint(viewsets.GenericViewSet):
             known += [*(filters.base_filters if filters else ()), *CursorPaging.parameters]
         if self.action:
             refuse_unknown(request.query_params, known=known)
+            refuse_repeats(request.query_params)
 
     def show(self, row: Any, *, status: int = 200) -> Response:
         return Response(self.get_serializer(row).data, status=status)

@@ -101,6 +101,7 @@ def test_the_docs_page_sends_a_browser_to_the_login(db):
         ("GET", f"cores/{10**30}/", "", "not_found", "no route"),
         ("GET", "exports/all.csv", "", "not_found", "There are cells, fields"),
         ("GET", "cores/?gen=TP53", "", "invalid", "did you mean gene?"),
+        ("GET", "cores/?gene=A&gene=B", "", "invalid", "takes one value"),
         ("GET", "cores/?cursor=x", "", "invalid", "cursor: A valid integer"),
         ("GET", "cores/?limit=1001", "", "invalid", "less than or equal to 1000"),
         ("GET", "cores/?fetched=maybe", "", "invalid", "fetched"),

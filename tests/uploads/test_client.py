@@ -65,6 +65,11 @@ def test_it_sends_what_the_sheet_names_and_only_once(upload, tmp_path, given):
     assert Blob.objects.filter(extension="png").count() == 3
 
 
+def test_a_sheet_may_lie_beside_a_zipped_folder(upload, tmp_path):
+    write(tmp_path, {"sheet.csv": core_sheet("a.png"), "scans.zip": zipped({"scans/a.png": tiny_png()})})
+    assert "1 added" in upload(tmp_path / "sheet.csv", tmp_path / "scans.zip")
+
+
 def test_a_dry_run_names_the_bad_rows_and_sends_no_pixels(upload, tmp_path):
     sheet = write(tmp_path, STUDY | {"sheet.csv": core_sheet("normal/1.png", "normal/2.png")})
     output = upload(sheet, "--dry-run")
@@ -84,9 +89,8 @@ def test_nothing_outside_the_sheets_folder_is_sent_unless_the_root_says_so(uploa
     )
     assert "leads outside the upload" in upload(sheet)
     assert Blob.objects.filter(extension="png").count() == 1
-    assert "1 unchanged, 1 added" in upload(sheet, "--root", tmp_path).replace(
-        "1 added, 1 unchanged", "1 unchanged, 1 added"
-    )
+    upload(sheet, "--root", tmp_path)
+    assert stored() == {"a.png": tiny_png(1), "../scans/b.png": tiny_png(2)}
 
 
 def test_wells_are_not_taken_for_channels_when_a_sheet_picks_some(upload, tmp_path):

@@ -31,7 +31,8 @@ class Receipt:
 
 def check(server: Server, parcel: Parcel) -> dict[str, Any]:
     """The server's dry run, from the sheet and the files' names."""
-    names = "\n".join(str(file.path) for file in (*parcel.files, parcel.sheet_file))
+    # With no name at all, the server would take the sheet's word that its files exist.
+    names = "\n".join(str(file.path) for file in parcel.files or [parcel.sheet_file])
     return _post_sheet(server, "uploads/", parcel, dry_run="true", names=names)
 
 
