@@ -64,9 +64,7 @@ def main() -> None:
         print("| Command | Seconds |\n|---|---|")
         for name, taken in one_off(Path(scratch)):
             print(f"| {name} | {taken:.2f} |", flush=True)
-        print(
-            f"\n| Command | {' | '.join(f'{size} cores of 425 px, seconds' for size in SIZES)} |\n|---|---|---|"
-        )
+        print(f"\n| Seconds for cores of 425 px | {SIZES[0]} | {SIZES[1]} |\n|---|---|---|")
         for (name, small), (_, large) in zip(*(by_size(Path(scratch), size) for size in SIZES), strict=True):
             print(f"| {name} | {small:.1f} | {large:.1f} |", flush=True)
 

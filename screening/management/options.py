@@ -11,10 +11,10 @@ from screening.statistics.parameters import DESIGNS, METHODS, ScreenParameters
 from screening.triage import DIRECTIONS
 
 CALL_WORDS = {
-    "candidate": "candidates",
+    "candidate": "candidate",
     "suggestive": "suggestive",
-    "no_evidence": "with no evidence",
-    "too_few_patients": "with too few patients",
+    "no_evidence": "no evidence",
+    "too_few_patients": "too few patients",
 }
 
 
@@ -47,6 +47,14 @@ def add_screen_parameters(parser: ArgumentParser) -> None:
             metavar=unit,
             help=f"the least change that matters ({margin})",
         )
+        large = getattr(usual, f"large_{axis}_change")
+        add(
+            f"--large-{axis}-change",
+            type=float,
+            default=large,
+            metavar=unit,
+            help=f"what marks a subgroup ({large})",
+        )
 
 
 def screen_parameters(options: Mapping[str, Any]) -> ScreenParameters:
@@ -60,7 +68,7 @@ def describe_screen(
 ) -> str:
     counts = ", ".join(f"{calls[call]:,} {words}" for call, words in CALL_WORDS.items() if calls.get(call))
     lines = [
-        f"Screened {sum(calls.values()):,} proteins: {counts}.",
+        f"Proteins screened: {sum(calls.values()):,} ({counts})",
         f"Cores left out: {sum(left_out.values()):,}",
     ]
     lines += [f"  {cores:,} {reason}" for reason, cores in left_out.items()]

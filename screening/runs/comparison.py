@@ -72,9 +72,8 @@ def with_causes(changes: Sequence[CallChange], before: ScreenRun, after: ScreenR
             causes: tuple[str, ...] = ("the watch list",)
         else:
             causes = (*found.get(str(change.protein_id), ()), *settings)
-        # With the same cores and settings, only q can have moved a call to or from candidate.
-        by_q = "candidate" in (change.before, change.after) and same_software
-        explained.append(replace(change, causes=causes or (CORRECTION if by_q else SOFTWARE,)))
+        # Other proteins enter a protein's q, and its P through the scatter between slides.
+        explained.append(replace(change, causes=causes or (CORRECTION if same_software else SOFTWARE,)))
     return explained
 
 

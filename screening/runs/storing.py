@@ -32,7 +32,7 @@ def store_run(
 ) -> None:
     packed = {
         INPUTS: packed_inputs,
-        PATIENTS: pack_by_gene(outcome.patients.sort_values("gene", kind="stable").round(6)),
+        PATIENTS: pack_by_gene(outcome.patients.sort_values("gene", kind="stable").round(4)),
     }
     run.files = {name: store_bytes(data, extension="csv.gz").pk for name, (data, _) in packed.items()}
     with tempfile.TemporaryDirectory() as folder:

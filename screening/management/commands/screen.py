@@ -18,6 +18,8 @@ from screening.score_selection import select_scores
 from screening.scores import read_scores
 from screening.statistics import screen_scores
 
+REPORTED_PROBLEMS = 10
+
 
 class Command(base.Command):
     help = (
@@ -88,8 +90,7 @@ class Command(base.Command):
             parameters=parameters,
             created=timezone.now(),
             left_out=left_out,
-            uses_atlas=bool(scores["antibody"].drop_duplicates().str.fullmatch(r"(HPA|CAB)\d+").any()),
-            notes=table.notes,
+            notes=(*table.notes, *table.problems[:REPORTED_PROBLEMS]),
         )
         write_outputs(outcome, scores, context, out)
         calls = outcome.results["call"].value_counts().to_dict()
