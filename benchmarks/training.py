@@ -63,7 +63,7 @@ def at_scale() -> None:
     scores, graph, columns = timed("Default training with 5-fold evaluation", 300, train)
     predict_stored(graph, examples.values[:, columns])
     print(
-        f"\nSDA chose {len(ranking)} features, {np.sum(ranking < 150)} of them among the 150 informative ones. "
+        f"\nSDA chose {len(ranking)} features, {np.sum(ranking < 150)} among the 150 informative ones. "
         f"Held-out macro F1 is {scores['macro_f1']:.2f}, against {scores['majority']['macro_f1']:.2f} "
         "for the majority class."
     )

@@ -33,6 +33,7 @@ def analyze_items(
     progress: Callable[[float, str], None],
 ) -> Summary:
     module = import_module(KINDS[kind])
+    read_models.cache_clear()
     read_models(options.models, kind)  # A wrong file is refused once, before any work.
     subject = module.COLUMNS[0]
     # A sheet's own label, such as `level`, must not pass for a result.

@@ -47,7 +47,7 @@ def card_of(
         scores, facts["By voting"] = score_cells(examples, rows), _in_short(other)
     elif by_cell:
         facts["Single cells"] = _in_short(score_cells(examples, rows))
-    if request.selection != "none":
+    if (np.diff(fitted.scaling.columns) < 0).any():  # They are ranked only if they were selected.
         facts["Best features"] = ", ".join(
             layout.names[column] for column in fitted.scaling.columns[:LISTED_FEATURES]
         )

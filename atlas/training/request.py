@@ -62,13 +62,13 @@ class TrainingRequest:
         published_classes = paper or self.preset == "paper"
         learner = self.learner or ("svm" if paper else "blend")
         # The first paper gives its forest every feature.
-        selects = not of_fields or learner == "svm" or (paper and learner != "forest")
+        selects = not (of_fields and learner == "forest") if paper else learner == "svm"
         unit = "field" if of_fields and self.features in DEEP_NETWORKS else next(iter(UNITS[self.task]))
         class_sets = list(CLASS_SETS[self.task])
         request = replace(
             self,
             learner=learner,
-            selection=self.selection or ("sda" if selects else "none"),
+            selection=self.selection or ("sda" if selects else "none" if of_fields else "auto"),
             unit=self.unit or unit,
             classes=self.classes or class_sets[published_classes and len(class_sets) > 1],
             name=" ".join(self.name.replace("\0", "").split()),

@@ -9,6 +9,7 @@ LEARNERS = {
 }
 SELECTIONS = {
     "none": "Every feature",
+    "auto": "Stepwise discriminant analysis, if it beats every feature",
     "sda": "Stepwise discriminant analysis",
     "forest": "Random-forest importance",
 }

@@ -16,8 +16,8 @@ LEAST_PROTEINS = 5
 MOST_CLUSTERS = 12
 MOST_FEATURES, PROTEINS_PER_FEATURE, LEAST_TO_SELECT = 40, 5, 30
 COMPONENTS = 20
-# Of the numbers of clusters whose silhouette is this near the best, the largest is taken: it shows more.
-NEAR_BEST = 0.85
+# There are at least as many clusters as sets of patterns that this many proteins, and this share, show.
+LEAST_CLUSTER, COMMON_SHARE = 4, 0.02
 _SILHOUETTE_SAMPLE = 3000
 
 
@@ -32,7 +32,7 @@ class Layout:
 def lay_out(values: np.ndarray, patterns: np.ndarray) -> Layout:
     """`values` has a row per protein. `patterns` (boolean) choose the features that tell locations apart.
 
-    Without that choice, cell line and focus would shape the map. Nothing else uses the patterns.
+    Without that choice, cell line and focus would shape the map. Places come from features alone.
     """
     scaling = Scaling.fit(values)
     if len(np.unique(scaled := scaling.apply(values), axis=0)) < LEAST_PROTEINS:
@@ -46,14 +46,17 @@ def lay_out(values: np.ndarray, patterns: np.ndarray) -> Layout:
     start = "pca" if components.shape[1] > 1 else "random"
     places = TSNE(perplexity=perplexity, init=start, random_state=0).fit_transform(components)
     places -= (places.min(axis=0) + places.max(axis=0)) / 2
-    return Layout(places / np.ptp(places, axis=0).max() + 0.5, _clusters(components))
+    return Layout(places / np.ptp(places, axis=0).max() + 0.5, _clusters(components, patterns))
 
 
-def _clusters(points: np.ndarray) -> np.ndarray:
-    most = int(np.clip(len(np.unique(points, axis=0)) // 4, 2, MOST_CLUSTERS))
-    tried = [KMeans(count, n_init=4, random_state=0).fit_predict(points) for count in range(2, most + 1)]
-    fits = np.array(
-        [silhouette_score(points, own, sample_size=_SILHOUETTE_SAMPLE, random_state=0) for own in tried]
+def _clusters(points: np.ndarray, patterns: np.ndarray) -> np.ndarray:
+    """k-means, with the best silhouette. That alone would often stop at nuclear against the rest."""
+    sizes = np.unique(patterns, axis=0, return_counts=True)[1]
+    common = (sizes >= max(LEAST_CLUSTER, COMMON_SHARE * len(points))).sum()
+    most = int(np.clip(len(np.unique(points, axis=0)) // LEAST_CLUSTER, 2, MOST_CLUSTERS))
+    counts = range(int(np.clip(common, 2, most)), most + 1)
+    clusters = max(
+        (KMeans(count, n_init=4, random_state=0).fit_predict(points) for count in counts),
+        key=lambda own: silhouette_score(points, own, sample_size=_SILHOUETTE_SAMPLE, random_state=0),
     )
-    clusters = tried[np.flatnonzero(fits >= fits.max() - (1 - NEAR_BEST) * abs(fits.max()))[-1]]
     return np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))[clusters]

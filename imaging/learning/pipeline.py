@@ -115,19 +115,24 @@ def _searches(recipe: Recipe, width: int) -> list[Search]:
 
 def _select(examples: Examples, inner: InnerFolds, recipe: Recipe) -> tuple[np.ndarray, InnerFolds]:
     """The best columns. The SVM judges their number for itself, and the linear model for the rest."""
-    rank = partial(rank_features, selection=recipe.selection, seed=recipe.seed)
+    rank = partial(rank_features, selection=recipe.selection.replace("auto", "sda"), seed=recipe.seed)
     ranking, rankings = rank(examples), [rank(seen) for seen, _ in inner.splits]
     # Nothing is ranked in a split whose training rows are all alike.
     rankings = [own if len(own) else ranking[:1] for own in rankings]
     small = inner.thinned(SEARCH_ROWS, recipe.seed)
 
-    def loss(count: int) -> float:
-        folds = small.with_columns([own[:count] for own in rankings])
-        svm = partial(fit_svm, **svm_grid(count)[0])
+    width = examples.values.shape[1]
+
+    def loss(count: int | None) -> float:
+        folds = small.with_columns([own[:count] for own in rankings]) if count else small
+        svm = partial(fit_svm, **svm_grid(count or width)[0])
         judge = svm if recipe.learner == "svm" else partial(fit_linear, shrinkage=0.1)
         return folds.calibrate([folds.scores(judge)], by_row=recipe.by_row)[1]
 
-    count = min(counts_to_try(len(ranking)), key=loss)
+    # On a few images, a ranking is mostly noise, and every feature does better.
+    count = min([*counts_to_try(len(ranking)), *[None] * (recipe.selection == "auto")], key=loss)
+    if count is None:
+        return np.arange(width), inner
     return ranking[:count], inner.with_columns([own[:count] for own in rankings])
 
 

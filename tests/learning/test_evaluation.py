@@ -29,9 +29,7 @@ def shuffled_between_proteins():
     return replace(examples, labels=labels)
 
 
-@pytest.mark.parametrize(
-    "recipe", [Recipe("blend"), Recipe("svm", "sda"), Recipe("linear", "forest")], ids=str
-)
+@pytest.mark.parametrize("recipe", [Recipe("blend"), Recipe("svm", "sda"), Recipe("linear", "auto")], ids=str)
 def test_shuffled_labels_give_chance(recipe):
     examples = shuffled_between_proteins()
     scores = score_images(examples, cross_validate(examples, recipe, folds=2))

@@ -77,7 +77,12 @@ def make_graded_core(
         antibody, condition, patient, level=score, blob=store_bytes(seed.encode(), extension="png"), **fields
     )
     feature_sets = [
-        simulated_features(family, [f"{family}_{n}" for n in range(2 * SHOWN)], [level, location], seed=seed)
+        simulated_features(
+            family,
+            [f"{family}_{n}" for n in range(2 * SHOWN)],
+            [location if family == "location" else level],
+            seed=seed,
+        )
         for family in ("scorer", "colour", "location", "patch_colour")
     ]
     darkness = 20 * LEVELS.index(level) + core.pk % 5

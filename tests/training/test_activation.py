@@ -76,7 +76,7 @@ def test_a_core_that_is_analysed_anew_does_not_keep_its_old_score(quickly):
     for family in ("scorer", "colour"):
         store_features(
             analysis,
-            [simulated_features(family, [f"{family}_{n}" for n in range(16)], ["high", "both"], seed=0)],
+            [simulated_features(family, [f"{family}_{n}" for n in range(16)], ["high"], seed=0)],
         )
     predict_missing(classifiers=[classifier])
     assert classifier.predictions.values_list("label", "out_of_fold").get(analysis=analysis) == (

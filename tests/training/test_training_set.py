@@ -136,7 +136,7 @@ def test_features_of_an_earlier_version_are_not_learnt_from():
         ("field-pattern", {"method": "paper", "unit": "field"}, ("svm", "sda", "nine", ["field"])),
         ("field-pattern", {"method": "paper", "learner": "forest"}, ("forest", "none", "nine", ["cell"])),
         ("field-pattern", {"features": "dinov2"}, ("blend", "none", "patterns", ["dinov2"])),
-        ("tissue-level", {}, ("blend", "sda", "four", ["scorer", "colour"])),
+        ("tissue-level", {}, ("blend", "auto", "four", ["scorer", "colour"])),
         ("tissue-level", {"method": "paper", "unit": "patches"}, ("svm", "sda", "three", ["patch_colour"])),
         (
             "tissue-level",
