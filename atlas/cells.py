@@ -26,16 +26,17 @@ def cell_calls(analysis_ids: Collection[int]) -> Callable[[int, int], CellCall]:
     """Looks up a cell of these analyses by its analysis's id and its label."""
     predictions = Prediction.objects.filter(analysis__in=analysis_ids, classifier__active=True)
     stored = {
-        analysis: (classes, rows)
-        for analysis, classes, rows in predictions.values_list(
-            "analysis", "classifier__classes", "cell_probabilities"
+        analysis: (classes, multi_label is not False, rows)
+        for analysis, classes, multi_label, rows in predictions.values_list(
+            "analysis", "classifier__classes", "classifier__card__scores__multi_label", "cell_probabilities"
         )
     }
 
     def call(analysis_id: int, label: int) -> CellCall:
         if analysis_id not in stored:
             return CellCall((), {})
-        classes, rows = stored[analysis_id]
-        return CellCall(called_patterns(rows[label - 1]), dict(zip(classes, rows[label - 1], strict=True)))
+        classes, multi_label, rows = stored[analysis_id]
+        called = called_patterns(rows[label - 1], classes, multi_label=multi_label)
+        return CellCall(called, dict(zip(classes, rows[label - 1], strict=True)))
 
     return call

@@ -71,10 +71,10 @@ def atlas_locations(protein_ids: Collection[int]) -> dict[int, list[str]]:
 
 def fields_showing(pattern: str) -> QuerySet[Field]:
     """Those with the pattern in a curator's decision, or else in the active prediction."""
-    predicted = Prediction.objects.filter(
-        classifier__active=True, classifier__task=Task.FIELD_PATTERN, label__regex=f"(^|;){pattern}(;|$)"
-    )
     names = "|".join((pattern, *ATLAS_LOCATIONS_BY_PATTERN[pattern]))
+    predicted = Prediction.objects.filter(
+        classifier__active=True, classifier__task=Task.FIELD_PATTERN, label__regex=f"(^|;)({names})(;|$)"
+    )
     reviews = Review.objects.filter(field__isnull=False).alias(text=Cast("locations", TextField()))
     return Field.objects.current().filter(
         Q(review=None, analysis__in=predicted.values("analysis"))

@@ -37,8 +37,8 @@ def graded_gap(predicted: str, given: Sequence[str], scale: Sequence[str]) -> in
 
 def pattern_gap(predicted: Sequence[str], locations: Sequence[str]) -> int:
     """2 with no pattern in common, and 1 with only some."""
-    given = set(filter(None, map(pattern_of, locations)))
-    return 0 if not given or given == set(predicted) else 1 if given & set(predicted) else 2
+    called, given = (set(filter(None, map(pattern_of, names))) for names in (predicted, locations))
+    return 0 if not given or given == called else 1 if given & called else 2
 
 
 def _forget_gaps(batch: Batch) -> None:

@@ -52,7 +52,12 @@ def describe(classifier: Classifier) -> Card:
         return Card([*facts, ("Method", "Grades optical density as a pathologist would, with no training")])
     if card.get("layout") != CARD_LAYOUT:
         return Card(
-            facts + [(words(key).capitalize(), text) for key, text in card.items() if isinstance(text, str)]
+            facts
+            + [
+                (words(key[:1].upper() + key[1:]), text)
+                for key, text in card.items()
+                if isinstance(text, str)
+            ]
         )
     scores = card["scores"]
     return Card(

@@ -17,6 +17,7 @@ from atlas.training.cards import describe, headline
 from atlas.training.request import MAX_NAME_LENGTH
 from atlas.work.jobs import Progress, no_progress
 from imaging.learning.families import check_current, check_installed
+from imaging.learning.graph import check_self_contained
 from imaging.learning.model_file import Model, ModelError
 from imaging.versions import CORE_ANALYSIS_VERSION
 
@@ -101,6 +102,7 @@ def import_classifier(stream: BinaryIO) -> tuple[Classifier, bool]:
     if len(data) > MAX_FILE_BYTES:
         raise LimitError(f"The file is larger than the limit of {MAX_FILE_BYTES >> 20:,} MB")
     try:
+        check_self_contained(data)
         check_current(model := Model.from_bytes(data))
     except ModelError as error:
         raise InputError(str(error)) from error

@@ -67,6 +67,10 @@ class Model:
             raise TypeError
         if not isinstance(self.card, dict) or len(set(self.classes)) < max(len(self.classes), 2):
             raise TypeError
+        if not all(
+            isinstance(entry, str) for listed in self.card.get("seen", {}).values() for entry in listed
+        ):
+            raise TypeError
 
     @property
     def families(self) -> list[str]:
@@ -96,6 +100,8 @@ class Model:
             rows = slice(start, start + _BATCH_ROWS)
             batch = features.values[rows].take(columns, axis=1).astype(np.float32, copy=False)
             probabilities[rows] = session.run(None, {session.get_inputs()[0].name: batch})[-1]
+        if not ((probabilities >= 0) & (probabilities <= 1 + 1e-5)).all():
+            raise ModelError(f"The model {self.name} gives values that are not probabilities.")
         return probabilities
 
 

@@ -8,9 +8,11 @@ from lxml import etree
 from atlas import reviews
 from atlas.analysis.catch_up import catch_up
 from atlas.analysis.classifiers import active_classifiers
+from atlas.cells import cell_calls
+from atlas.curation.label_gaps import pattern_gap
 from atlas.errors import InputError
 from atlas.models import Classifier, Job, Prediction, State
-from atlas.patterns import patterns_by_cell_line
+from atlas.patterns import fields_showing, patterns_by_cell_line
 from atlas.training.cards import describe
 from atlas.training.jobs import queue_activation, queue_rollback, queue_training
 from atlas.training.request import TrainingRequest
@@ -33,6 +35,12 @@ def finished(job):
 def edited(classifier, **changes):
     graph = onnx.load_from_string(export_classifier(classifier)[1])
     graph.metadata_props[0].value = json.dumps(json.loads(graph.metadata_props[0].value) | changes)
+    return io.BytesIO(graph.SerializeToString())
+
+
+def with_data_elsewhere(classifier):
+    graph = onnx.load_from_string(export_classifier(classifier)[1])
+    onnx.external_data_helper.set_external_data(graph.graph.initializer[0], "weights.bin")
     return io.BytesIO(graph.SerializeToString())
 
 
@@ -94,6 +102,9 @@ def test_a_field_is_predicted_in_the_classifiers_own_classes(quickly, classes, u
     assert [len(row) for row in prediction.cell_probabilities] == [3, 3, 3]
     assert classifier.predictions.filter(out_of_fold=True).count() == 12
     assert classifier.card["scores"]["count"] == (36 if unit == "cell" else 12)
+    assert cell_calls([new.analysis_id])(new.analysis_id, 2).patterns == (label,)
+    assert new in fields_showing(pattern)
+    assert pattern_gap([prediction.label], ["vesicles"]) == 0
     protein = new.antibody.targets.get().protein_id
     assert patterns_by_cell_line([protein])[protein][0].call.patterns == (pattern,)
 
@@ -142,6 +153,8 @@ def test_a_file_that_does_not_fit_is_refused_with_the_cause(quickly):
     for stream, cause in (
         (io.BytesIO(b""), "Not a readable ONNX"),
         (io.BytesIO(export_classifier(trained)[1][:500]), "Not a readable ONNX"),
+        (with_data_elsewhere(trained), "keeps data in other files"),
+        (edited(trained, card={"seen": {"genes": 1}}), "does not describe itself"),
         (edited(trained, format=2), "has format 2"),
         (edited(trained, name=None), "does not describe itself"),
         (edited(trained, task="mitosis"), "unknown task"),
