@@ -22,7 +22,7 @@ def page_headers(get_response: Handler) -> Handler:
         response = get_response(request)
         if request.headers.get("HX-Request") and response.status_code == HTTPStatus.FOUND:
             # Else htmx would put the next page, such as the login, inside the present one.
-            response = HttpResponse(headers={"HX-Redirect": response["Location"]})
+            response = HttpResponse(headers={"HX-Refresh": "true"})
         response.headers.setdefault(POLICY_HEADER, POLICY)
         if "Cache-Control" not in response:
             add_never_cache_headers(response)
