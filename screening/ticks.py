@@ -39,7 +39,7 @@ def tick_job(job: Job, progress: Progress) -> dict[str, Any]:
         run = run_screen(screen, user=job.created_by, only_if_changed=True, progress=progress)
     except InputError as error:
         raise InputError(". ".join([str(error), *job.result["problems"][:3]])) from error
-    result = job.result | {"run": run and run.pk, "mailed": []}
+    result: dict[str, Any] = job.result | {"run": run.pk if run else None, "mailed": []}
     try:
         result["mailed"] = mail_changed_calls(screen)
     except MailError as error:

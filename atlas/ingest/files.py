@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from atlas.errors import InputError
 from atlas.ingest.batches import BatchWriter, Outcome
@@ -22,6 +22,7 @@ from atlas.tabular import read_table
 from atlas.tabular.header import fold_title
 from atlas.tabular.rows import numbered_rows
 from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import part_of
 from imaging.reading import IMAGE_ENDINGS
 
 LOADED_ENDINGS = (".xml", ".xsd", ".csv", ".tsv", ".txt", ".xlsx", ".zip", ".gz")
@@ -31,6 +32,18 @@ _DAMAGED = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
 
 class UnknownContentError(InputError):
     """The file is neither Atlas data nor a sample sheet."""
+
+
+class _WatchedFile(io.FileIO):
+    """Reports how far it has been read, since the bulk XML takes hours."""
+
+    def __init__(self, path: Path, progress: Progress) -> None:
+        super().__init__(path)
+        self._progress, self._size, self._activity = progress, path.stat().st_size, f"Loading {path.name}"
+
+    def readinto(self, buffer: Any) -> int:
+        self._progress(self.tell() / max(self._size, 1), self._activity)
+        return super().readinto(buffer)
 
 
 def ingest_paths(
@@ -48,10 +61,10 @@ def ingest_paths(
         raise InputError(f"There is no Atlas file or sample sheet in {', '.join(map(str, paths))}")
     sheets = []
     for done, path in enumerate(sorted(found, key=lambda path: release_rank(release_in_name(path.name)))):
-        progress(done / len(found), f"Loading {path.name}")
+        reading = part_of(progress, done / len(found), (done + 1) / len(found))
         writer = BatchWriter.start(Batch.Kind.ATLAS_XML, path.name, dry_run=dry_run)
         try:
-            with path.open("rb") as stream:
+            with io.BufferedReader(_WatchedFile(path, reading), PEEKED_BYTES) as stream:
                 load_atlas_file(writer, stream, name=path.name, release=release)
         except UnknownContentError:
             sheets.append(path)

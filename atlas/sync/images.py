@@ -1,7 +1,7 @@
 """Fetches the pixels of images that the Atlas's XML lists."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -100,7 +100,7 @@ class ImageSource:
         return listed.rpartition("/")[2].partition("?")[0][-255:], store_bytes(data, extension=extension)
 
 
-def _downloads(source: ImageSource, images: Sequence[Image]) -> Iterator[tuple[Image, Future[Files]]]:
+def _downloads(source: ImageSource, images: Sequence[Image]) -> Generator[tuple[Image, Future[Files]]]:
     """Each image once its download has ended, with a few under way at a time."""
 
     def download(image: Image) -> Files:

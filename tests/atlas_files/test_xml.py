@@ -5,6 +5,7 @@ import pytest
 
 from atlas.errors import LimitError
 from atlas.genes import find_protein
+from atlas.ingest.files import ingest_paths
 from atlas.ingest.xml_entries import read_entries
 from atlas.models import Annotation, Antibody, Field, GeneSummary, Target, TissueImage
 from tests.support.atlas_files import antibody_xml, gene_id, gene_xml, load
@@ -157,6 +158,13 @@ def test_an_entry_is_handed_over_before_the_rest_is_read():
     stream = io.BytesIO(document(*(gene_xml(number, "G", antibody_xml()) for number in range(2000))))
     assert next(read_entries(stream)).ensembl_id == gene_id(0)
     assert stream.tell() < len(stream.getvalue()) / 20
+
+
+def test_progress_moves_within_one_file(tmp_path):
+    (tmp_path / "bulk.xml").write_bytes(document(*(gene_xml(n, "G", antibody_xml()) for n in range(500))))
+    shares = []
+    list(ingest_paths([tmp_path / "bulk.xml"], dry_run=True, progress=lambda share, _: shares.append(share)))
+    assert {int(4 * share) for share in shares} == {0, 1, 2, 3, 4}
 
 
 def test_the_size_limit_is_per_entry(monkeypatch):
