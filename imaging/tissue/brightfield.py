@@ -49,8 +49,8 @@ def why_not_brightfield(overview: np.ndarray) -> str:
         return BLANK
     if np.count_nonzero(brightest - darkest > 2) < 1e-4 * darkest.size:
         return GREYSCALE
-    lit = brightest > 20
-    red, green, blue = overview[lit].T.astype(np.float32)
-    pale = darkest[lit] > 0.55 * np.maximum(brightest[lit], 160)
+    red, green, blue = (plane.astype(np.float32) for plane in cv2.split(overview))
+    pale = darkest > np.float32(0.55) * np.maximum(brightest, 160)
     brown = (red > green) & (green > blue) & (green > 0.4 * red) & (blue > 0.25 * green)
-    return FLUORESCENCE if np.count_nonzero(pale | brown) <= 0.5 * red.size else ""
+    lit = brightest > 20
+    return FLUORESCENCE if np.count_nonzero((pale | brown) & lit) <= 0.5 * np.count_nonzero(lit) else ""
