@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Max, Min, QuerySet
 
 from atlas.models import Batch, Field
 
@@ -10,4 +10,7 @@ def in_batch(images: QuerySet[Any], batch_id: int) -> QuerySet[Any]:
     sheet = Batch.objects.filter(pk=batch_id, kind__in=[Batch.Kind.SHEET, Batch.Kind.UPLOAD]).first()
     if sheet is None:
         return images.filter(batch=batch_id)
-    return images.filter(pk__in=sheet.items.values("field" if images.model is Field else "core"))
+    column = "field" if images.model is Field else "core"
+    # The bounds spare the database a walk through every earlier image.
+    ids = sheet.items.aggregate(first=Min(column, default=0), last=Max(column, default=0))
+    return images.filter(pk__in=sheet.items.values(column), pk__range=(ids["first"], ids["last"]))

@@ -3,10 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from django.db.models import F, QuerySet
-
-from atlas.models import Cell, Prediction
-from atlas.models.batches import in_effect
+from atlas.models import Prediction
 from imaging.fluorescence.pattern_calls import called_patterns
 
 
@@ -15,11 +12,6 @@ class CellCall(NamedTuple):
 
     patterns: tuple[str, ...]
     probabilities: dict[str, float]
-
-
-def current_cells() -> QuerySet[Cell]:
-    """The cells of each current field's present analysis."""
-    return Cell.objects.filter(in_effect("analysis__field__"), analysis__field__analysis=F("analysis"))
 
 
 def cell_calls(analysis_ids: Collection[int]) -> Callable[[int, int], CellCall]:

@@ -2,18 +2,19 @@
 
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import Prefetch
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from atlas.analysis.current import of_current_images
 from atlas.api.filters import AntibodyFilter, FlagFilter, IdFilter
 from atlas.api.views import Readable
-from atlas.cells import CellCall, cell_calls, current_cells
-from atlas.models import Cell
+from atlas.cells import CellCall, cell_calls
+from atlas.models import Analysis, Cell
 
 
 class CellSerializer(serializers.ModelSerializer):
-    field = serializers.IntegerField(source="field_id")
+    field = serializers.IntegerField(source="analysis.field_id")
     patterns = serializers.SerializerMethodField()
     probabilities = serializers.SerializerMethodField()
 
@@ -43,11 +44,11 @@ class CellFilter(AntibodyFilter):
 class Cells(Readable):
     """Cells, with the active classifier's probabilities."""
 
+    queryset = of_current_images(
+        Cell.objects.prefetch_related(Prefetch("analysis", Analysis.objects.only("field")))
+    )
     serializer_class = CellSerializer
     filterset_class = CellFilter
-
-    def get_queryset(self) -> QuerySet[Cell]:
-        return current_cells().annotate(field_id=F("analysis__field"))
 
     def get_serializer(self, *args: Any, **options: Any) -> Any:
         cells = args[0] if options.get("many") else args

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from django.db.models import F, Prefetch, Q, QuerySet
+from django.db.models import Prefetch, QuerySet
 from django_filters.rest_framework import FilterSet
 from rest_framework import serializers
 
+from atlas.analysis.current import of_current_images
 from atlas.api.filters import (
     GENE_HELP,
     FlagFilter,
@@ -18,7 +19,6 @@ from atlas.api.filters import (
 from atlas.api.image_serializers import PredictionSerializer
 from atlas.api.views import Readable
 from atlas.models import Analysis, Classifier, Field, Prediction, Task, TissueImage
-from atlas.models.batches import in_effect
 
 
 class ImagePredictionSerializer(PredictionSerializer):
@@ -51,15 +51,11 @@ class PredictionFilter(FilterSet):
         return rows.filter(classifier__in=list(Classifier.objects.filter(**{name: value}).only("pk")))
 
 
-def _counts(image: str) -> Q:
-    return Q(**{f"analysis__{image}__analysis": F("analysis")}) & in_effect(f"analysis__{image}__")
-
-
 class Predictions(Readable):
     """Predictions for the present analysis of each field and core, by any classifier."""
 
     queryset = (
-        Prediction.objects.filter(_counts("field") | _counts("core"))
+        of_current_images(Prediction.objects.all())
         .defer("cell_probabilities")
         .prefetch_related(
             Prefetch("analysis", Analysis.objects.only("field", "core")),
