@@ -11,15 +11,13 @@ from atlas.analysis.run import field_streams
 from atlas.derived import derived_file, derived_key
 from atlas.models import Analysis, Field, TissueImage
 from atlas.outlines import cell_outlines
-from atlas.previews import core_thumbnail
+from atlas.previews import core_pixels, core_thumbnail
 from imaging.errors import ImageError
 from imaging.fluorescence.channel_files import read_channels
 from imaging.fluorescence.channels import parse_channel_order
 from imaging.fluorescence.field_image import ROLES, FieldImage, rescale
 from imaging.fluorescence.preview import SAFE_TINTS, render_field
-from imaging.reading import read_image
 from imaging.tissue.analysis import analyze_core
-from imaging.tissue.brightfield import to_rgb
 
 VERSION = 1
 THUMBNAIL_SIDE = 240
@@ -69,12 +67,7 @@ def _core_thumbnail(core: Any) -> Files:
 def _core_original(core: Any) -> Files:
     """From the pixels as they were scored: a browser would turn the file itself by its EXIF tag."""
     with core.blob.open() as stream:
-        read = read_image(stream)
-    rgb = (
-        to_rgb(read)
-        if read.is_colour
-        else cv2.normalize(read.pixels[..., 0], None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    )
+        rgb = core_pixels(stream)
     preview = rescale(rgb, min(1, PREVIEW_SIDE / max(rgb.shape)))
     layout = _json(size=rgb.shape[1::-1], preview=preview.shape[1::-1])
     return {"preview.jpg": _jpeg(preview), "original.jpg": _jpeg(rgb), "layout.json": layout}
