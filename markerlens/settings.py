@@ -106,6 +106,8 @@ if "sqlite" in DATABASES["default"]["ENGINE"]:
         "transaction_mode": "IMMEDIATE",
         "timeout": 20,
     }
+else:  # Compiling a query takes longer than the largest of them takes to run.
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("options", "-c jit=off")
 
 STORAGES: dict[str, dict[str, Any]] = {
     "default": {"BACKEND": "markerlens.storage.AtomicFileStorage", "OPTIONS": {"location": HOME / "files"}},

@@ -1,6 +1,11 @@
+import gc
+
 from django.urls import include, path
 
 urlpatterns = [
     path("api/v1/", include("screening.api.urls")),
     path("", include("screening.pages.urls")),
 ]
+
+# Every library is loaded by now. Left to the collector, its objects would stall one request in twenty.
+gc.freeze()
