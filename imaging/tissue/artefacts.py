@@ -20,7 +20,7 @@ def find_black(rgb: np.ndarray, light: Absorbance) -> tuple[np.ndarray, np.ndarr
     rim = grow(black, 2)
     _, labels = cv2.connectedComponents(rim.view(np.uint8))
     where = np.flatnonzero(rim)
-    owner = labels.ravel()[where]
+    owner = labels.ravel()[where].astype(np.intp)
     # The darkest of the rim has most say, since the rest shows the tissue that the black lies on.
     say = light.density.ravel()[where] ** 2 * ~black.ravel()[where]
     warmth = np.bincount(owner, light.warmth.ravel()[where] * say)

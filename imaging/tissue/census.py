@@ -56,12 +56,12 @@ def _at_high_power(section: Section) -> Cells:
     rgb = section.pyramid.zoomed(zoom)
     tissue = resize_mask(section.tissue, rgb.shape)
     left, top, width, height = cv2.boundingRect(tissue.view(np.uint8))
+    glass = section.white.tolist()
     parts = []
     for rows, own_rows in _spans(top, height):
         for columns, own_columns in _spans(left, width):
-            tile = cv2.copyMakeBorder(
-                rgb[rows, columns], *[BORDER] * 4, cv2.BORDER_CONSTANT, value=section.white.tolist()
-            )
+            margins = (BORDER, BORDER, BORDER, BORDER)
+            tile = cv2.copyMakeBorder(rgb[rows, columns], *margins, cv2.BORDER_CONSTANT, value=glass)
             stains, pigment = section.stains_of(tile)
             cells = measure_cells(stains, np.pad(tissue[rows, columns], BORDER) & ~pigment)
             cells.points[:] += (columns.start - BORDER, rows.start - BORDER)

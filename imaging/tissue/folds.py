@@ -27,7 +27,7 @@ def find_folds(stains: Stains, tissue: np.ndarray, pixel_size: float) -> np.ndar
     planes = cv2.merge([stains.haematoxylin, stains.haematoxylin + stains.dab, tissue.astype(np.float32)])
     planes = cv2.resize(planes * tissue[..., None], size, interpolation=cv2.INTER_AREA)
     usual = float(np.percentile((stains.haematoxylin + stains.dab)[tissue], 60))
-    side = round(np.hypot(*size))
+    side = round(np.hypot(size[0], size[1]))
     folds = np.zeros(size[::-1], np.uint8)
     for angle in np.arange(DIRECTIONS) * 180 / DIRECTIONS:
         turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), angle, 1)

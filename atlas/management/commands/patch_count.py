@@ -2,6 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from django.core.management.base import CommandError
 
@@ -39,9 +40,11 @@ class Command(base.Command):
             item.sheet["level"] for item in items if level_term(item.sheet["level"]) not in LEVELS
         }:
             raise InputError(f"The level {min(unknown)!r} is not one of {', '.join(LEVELS)}")
-        cores, problems = [], []
+        cores: list[tuple[np.ndarray, str, str]] = []
+        problems = []
+        killed: np.ndarray | str = "its process was killed"
         with self.progress("Choosing patches") as progress:
-            measured = map_in_order(measure_fractions, items, jobs=jobs, if_killed="its process was killed")
+            measured = map_in_order(measure_fractions, items, jobs=jobs, if_killed=killed)
             for done, (item, fractions) in enumerate(zip(items, measured, strict=True), 1):
                 if isinstance(fractions, str):
                     problems.append(f"{item.name}: {fractions}")
