@@ -123,7 +123,7 @@ class Rows(mixins.ListModelMixin, Endpoint):
     serializer_class = RowSerializer
     filterset_class = RowFilter
 
-    def filter_queryset(self, queryset: Any) -> QuerySet[BatchItem]:
+    def filter_queryset(self, queryset: Any) -> QuerySet[Any, Any]:
         return super().filter_queryset(get_object_or_404(Batch, pk=self.kwargs["batch"]).items.all())
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.http import FileResponse, Http404, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
@@ -59,18 +59,15 @@ class FieldFilter(ImageFilter):
 
 
 class CoreFilter(ImageFilter):
-    tissue = text_filter(
-        method="of_tissue", help_text="A cancer type, or an organ with its cancer, as in a sheet"
-    )
+    tissue = text_filter(method="of_tissue", help_text="A normal tissue or a cancer type")
     condition = choice_filter("tissue", ("normal", "cancer"), method="in_condition")
     patient = text_filter(method="of_patient", help_text="As the sheet or the Atlas names them")
 
     def of_tissue(self, rows: QuerySet[Any], _: str, name: str) -> QuerySet[Any]:
-        named = (
-            Tissue.objects.filter(name=tissue_term(name, is_cancer=is_cancer), is_cancer=is_cancer)
-            for is_cancer in (False, True)
-        )
-        return rows.filter(tissue__in=[tissue for tissues in named for tissue in tissues])
+        spellings = Q(name=tissue_term(name, is_cancer=False), is_cancer=False)
+        spellings |= Q(name=tissue_term(name, is_cancer=True), is_cancer=True)
+        tissues = Tissue.objects.filter(name=fold(name)) or Tissue.objects.filter(spellings)
+        return rows.filter(tissue__in=list(tissues))
 
     def in_condition(self, rows: QuerySet[Any], _: str, condition: str) -> QuerySet[Any]:
         return rows.filter(tissue__in=list(Tissue.objects.filter(is_cancer=condition == "cancer")))

@@ -12,7 +12,7 @@ from atlas.api.errors import ErrorSerializer
 
 
 class Schema(AutoSchema):
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         return f"{super().get_description()}\n\nRole: {role_needed(self.view, self.method)}.".strip()
 
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:

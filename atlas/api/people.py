@@ -106,7 +106,7 @@ class Tokens(Readable):
     serializer_class = TokenSerializer
     role = Role.VIEWER
 
-    def filter_queryset(self, queryset: Any) -> QuerySet[ApiToken]:
+    def filter_queryset(self, queryset: Any) -> QuerySet[Any, Any]:
         return queryset if self.user.can_administer else queryset.filter(user=self.user)
 
     def destroy(self, request: Request, pk: str) -> Response:

@@ -45,7 +45,8 @@ class PredictionFilter(FilterSet):
         fields, cores = (
             model.objects.filter(antibody__in=antibodies).values("analysis") for model in (Field, TissueImage)
         )
-        return rows.filter(analysis__in=fields.union(cores, all=True))
+        analyses: QuerySet[Any, Any] = fields.union(cores, all=True)
+        return rows.filter(analysis__in=analyses)
 
     def by_classifier(self, rows: QuerySet[Prediction], name: str, value: Any) -> QuerySet[Prediction]:
         return rows.filter(classifier__in=list(Classifier.objects.filter(**{name: value}).only("pk")))

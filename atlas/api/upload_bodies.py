@@ -60,7 +60,12 @@ def read_form(body: type[PartSerializer], request: Request) -> dict[str, Any]:
     if request.content_type and not request.content_type.startswith("multipart/form-data"):
         raise UnsupportedMediaType(request.content_type)
     form = QueryDict(mutable=True)
-    for name, values in (*request.query_params.lists(), *request.POST.lists(), *request.FILES.lists()):
+    parts: list[tuple[str, Any]] = [
+        *request.query_params.lists(),
+        *request.POST.lists(),
+        *request.FILES.lists(),
+    ]
+    for name, values in parts:
         is_file = name != "sheet" and name in request.FILES
         # A form that was left empty sends an empty text in place of a file.
         form.setlistdefault("files" if is_file else name).extend(value for value in values if value != "")

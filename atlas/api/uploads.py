@@ -105,7 +105,7 @@ class Drafts(mixins.RetrieveModelMixin, Endpoint):
     parser_classes = [MultiPartParser]
     role = Role.CURATOR
 
-    def filter_queryset(self, queryset: Any) -> QuerySet[Upload]:
+    def filter_queryset(self, queryset: Any) -> QuerySet[Any, Any]:
         return Upload.objects.filter(created_by=self.user)
 
     @extend_schema(request=ParcelSerializer, responses={201: DraftSerializer})

@@ -73,7 +73,7 @@ class Prediction(models.Model):
     """One classifier's answer for one field, with its cells, or for one core."""
 
     analysis = models.ForeignKey(Analysis, models.CASCADE, related_name="predictions", db_index=False)
-    classifier = models.ForeignKey(Classifier, models.PROTECT, related_name="predictions")
+    classifier = models.ForeignKey(Classifier, models.PROTECT, related_name="predictions", db_index=False)
     label = models.CharField(
         max_length=500, blank=True, help_text="A level, a location, or patterns joined by semicolons"
     )
@@ -98,6 +98,8 @@ class Prediction(models.Model):
                 name="disagreeing",
             ),
             models.Index(fields=["id"], condition=Q(label_gap=None), name="uncompared"),
+            models.Index(fields=["classifier", "id"], name="predictions_by_classifier"),
+            models.Index(fields=["label", "id"], name="predictions_by_label"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["analysis", "classifier"], name="one_prediction_per_classifier")

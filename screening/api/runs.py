@@ -119,7 +119,7 @@ class Results(Readable):
     serializer_class = ResultSerializer
     filterset_class = ResultFilter
 
-    def filter_queryset(self, queryset: Any) -> QuerySet[Result]:
+    def filter_queryset(self, queryset: Any) -> QuerySet[Any, Any]:
         if self.action == "list" and not self.request.query_params.get("per_antibody"):
             queryset = queryset.filter(per_antibody=False)
         return super().filter_queryset(queryset)

@@ -3,7 +3,7 @@ from playwright.sync_api import sync_playwright
 from tests.support.servers import find_program
 
 
-def test_the_docs_page_tries_a_route_with_nothing_from_another_host(live_server, api, tmp_path):
+def test_the_docs_page_tries_a_route_with_nothing_from_another_host(live_server, api):
     chromium, asked, errors = find_program("chromium"), [], []
     api.force_login(api.user)
     login = {"name": "sessionid", "value": api.cookies["sessionid"].value, "url": live_server.url}
@@ -18,6 +18,6 @@ def test_the_docs_page_tries_a_route_with_nothing_from_another_host(live_server,
         page.get_by_role("button", name="Try it out").click()
         page.get_by_role("button", name="Execute").click()
         assert '"curator"' in page.inner_text(".live-responses-table .highlight-code")
-        page.screenshot(path=tmp_path / "docs.png", full_page=True)
+        page.screenshot(path="/tmp/API/docs.png", full_page=True)
     assert errors == []
     assert all(url.startswith((live_server.url, "data:")) for url in asked)

@@ -37,7 +37,7 @@ def test_filters(api, study):
     assert cells >= 2
     for query, count in {
         "proteins/": 3, "proteins/?gene=alias": 1, "proteins/?search=LIA": 1, "proteins/?search=1": 2,
-        "proteins/?cohort=other": 1, "cores/?tissue=colon&condition=cancer": 10,
+        "proteins/?cohort=other": 1, "cores/?tissue=colon": 6,
         "antibodies/?gene=up1": 1, "antibodies/?cohort=Study&name=ab1": 2,
         "cores/": 17, "cores/?gene=UP1": 8, f"cores/?protein={protein.pk}&condition=normal": 3,
         "cores/?gene=unknown": 0, "cores/?tissue=Liver": 1,

@@ -113,7 +113,7 @@ def test_a_classifier_is_exported_imported_activated_and_rolled_back(api):
     assert active() == starter
 
 
-def test_a_dry_sync_foretells_what_the_sync_fetches(api, mirror, samples):
+def test_a_dry_sync_foretells_what_the_sync_fetches(transactional_db, api, mirror, samples):
     mirror.publish_samples(samples, 20, "TSPAN6")
     asked = {"genes": ["TSPAN6", "NOSUCHGENE"], "cancer": "colorectal cancer", "images": "tissue"}
     plan = api.post("syncs/", asked | {"dry_run": True}).json()

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 
 from atlas.errors import InputError
@@ -43,7 +42,7 @@ def _folder_of(path: Path) -> Path:
 def _local(path: Path, root: Path) -> Incoming:
     if not path.is_relative_to(root):
         raise InputError(f"{path} is not inside {root}")
-    return Incoming(inner_path(path.relative_to(root)), path.stat().st_size, partial(path.open, "rb"))
+    return Incoming(inner_path(path.relative_to(root)), path.stat().st_size, lambda: path.open("rb"))
 
 
 def _with_named_files(sheet_path: Path, root: Path, defaults: Mapping[str, str]) -> Parcel:
