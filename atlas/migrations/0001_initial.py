@@ -731,6 +731,7 @@ class Migration(migrations.Migration):
                 (
                     "classifier",
                     models.ForeignKey(
+                        db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="predictions",
                         to="atlas.classifier",
@@ -1604,6 +1605,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="prediction",
             index=models.Index(condition=models.Q(("label_gap", None)), fields=["id"], name="uncompared"),
+        ),
+        migrations.AddIndex(
+            model_name="prediction",
+            index=models.Index(fields=["classifier", "id"], name="predictions_by_classifier"),
+        ),
+        migrations.AddIndex(
+            model_name="prediction",
+            index=models.Index(fields=["label", "id"], name="predictions_by_label"),
         ),
         migrations.AddConstraint(
             model_name="prediction",
