@@ -26,9 +26,9 @@ def core_pixels(stream: BinaryIO) -> np.ndarray:
 def core_thumbnail(blob: Blob, *, side: int) -> bytes:
     """A JPEG of at most `side` pixels a side. Raises ImageError if the file is damaged."""
     with blob.open() as stream:
+        inspect_image(stream)
         # Pillow decodes a JPEG at a fraction of its size, for a fraction of the time.
-        is_jpeg = inspect_image(stream).format == "JPEG" and blob.extension == "jpg"
-        picture = Image.open(stream) if is_jpeg else Image.fromarray(core_pixels(stream))
+        picture = Image.open(stream) if blob.extension == "jpg" else Image.fromarray(core_pixels(stream))
         picture.thumbnail((side, side))
         encoded = io.BytesIO()
         picture.convert("RGB").save(encoded, "JPEG", quality=JPEG_QUALITY)

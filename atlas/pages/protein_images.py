@@ -90,14 +90,19 @@ def by_cell_line(protein: Protein, cards: list[ImageCard]) -> dict[str, Any]:
             {
                 "cards": [card for card in members if card.pictures],
                 "unfetched": sum(not card.pictures for card in members),
-                "first": members[0],
-                "locations": sorted({name for card in members for name in card.locations}),
+                "name": getattr(members[0].image, "cell_line", ""),
+                "locations": _locations_by_source(members),
                 "combined": (line := calls.get(key)),
                 "probabilities": line and dict(zip(PATTERNS, line.call.probabilities.tolist(), strict=True)),
             }
             for key, members in sorted(grouped.items())
         ],
     }
+
+
+def _locations_by_source(cards: list[ImageCard]) -> list[tuple[str, list[str]]]:
+    given = sorted({(card.source, name) for card in cards for name in card.locations})
+    return [(source, [name for _, name in pairs]) for source, pairs in groupby(given, lambda pair: pair[0])]
 
 
 def atlas_overview(protein: Protein) -> dict[str, Any]:

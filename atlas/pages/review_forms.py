@@ -9,7 +9,7 @@ from atlas.reviews import MAX_REASON_LENGTH, Labels
 from atlas.vocabulary import RARE_LOCATIONS
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, INTENSITIES, PATTERNS, QUANTITIES, pattern_of
 
-LOCATIONS = {"cytoplasmic": "Cytoplasmic", "both": "Both", "nuclear": "Nuclear", "": "None"}
+LOCATIONS = {"cytoplasmic": "Cytoplasmic", "both": "Both", "nuclear": "Nuclear", "none": "None"}
 FINER_LOCATIONS = (
     *(
         name
@@ -52,7 +52,7 @@ class CoreLabelsForm(LabelsForm):
     quantity = forms.ChoiceField(
         choices=[(name, name.capitalize()) for name in QUANTITIES], widget=forms.RadioSelect
     )
-    location = forms.ChoiceField(choices=LOCATIONS, widget=forms.RadioSelect, required=False)
+    location = forms.ChoiceField(choices=LOCATIONS, widget=forms.RadioSelect)
     cell_type = forms.CharField(
         max_length=100, required=False, widget=forms.TextInput({"list": "cell-types"})
     )
@@ -85,10 +85,11 @@ def starting_labels(card: ImageCard) -> dict[str, Any]:
         names = (review and review.locations) or (card.pattern.label.split(";") if card.pattern else [])
         return {"locations": [name if name in FINER_LOCATIONS else pattern_of(name) for name in names]}
     if review and review.intensity:
-        return {name: getattr(review, name) for name in ("intensity", "quantity", "location", "cell_type")}
+        grades = {name: getattr(review, name) for name in ("intensity", "quantity", "cell_type")}
+        return grades | {"location": review.location or "none"}
     measured = analysis.measurements if analysis else {}
     return {
         "intensity": measured.get("intensity"),
         "quantity": measured.get("quantity"),
-        "location": card.location.label if card.location else "",
+        "location": (card.location and card.location.label) or "none",
     }

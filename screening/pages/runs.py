@@ -81,6 +81,7 @@ def run(request: Request, pk: int) -> HttpResponse:
         "rows": [(rows[one], standing.get(rows[one].protein_id)) for one in ids],
         "newer": newer,
         "since": None if newer else since(shown),
+        "proteins": sum(shown.calls.values()),
         "marks": MAX_MARKS,
     }
     return render(request, "screens/run.html", context)

@@ -11,6 +11,7 @@ from atlas.curation.doubts import Doubt
 from atlas.derived import derived_file, derived_key
 from screening.models import ScreenRun
 from screening.runs.packing import INPUTS, read_spans
+from screening.scores import NUMBER_COLUMNS
 from screening.statistics.axes import AXES, Axis
 from screening.statistics.cores import usable_cores
 from screening.statistics.parameters import CANDIDATE_Q, SUGGESTIVE_P
@@ -61,7 +62,8 @@ def _rank(run: ScreenRun) -> list[Doubt]:
         return []
     text = read_spans(run, INPUTS, [result.spans[INPUTS] for result in results.values()])
     texts = dict.fromkeys(("protein_id", "core_id", "antibody", "patient"), str)
-    inputs = pd.read_csv(io.BytesIO(text), dtype=texts, keep_default_na=False, na_values=[""])
+    numbers = {column: [""] for column in NUMBER_COLUMNS}
+    inputs = pd.read_csv(io.BytesIO(text), dtype=texts, keep_default_na=False, na_values=numbers)
     cores, assays, _ = usable_cores(inputs.assign(gene=inputs["protein_id"], image=inputs["core_id"]))
     cores["gene"] = cores["assay"].map(assays["gene"])
     doubts = []

@@ -38,8 +38,11 @@ if (derived) {
     derived.dataset.level = level;
   };
   form.addEventListener("change", ({ target }) => {
-    if (target.value === "negative") [quantity.value, location.value] = ["none", ""];
+    if (target.value === "negative") [quantity.value, location.value] = ["none", "none"];
     else if (target.name === "intensity" && quantity.value === "none") quantity[0].checked = false;
+    if (target.name === "intensity" && target.value !== "negative" && location.value === "none") {
+      location[location.length - 1].checked = false; // Staining has a place: the curator says which.
+    }
     update();
   });
   form.addEventListener("toggled", update);

@@ -13,7 +13,7 @@ from tests.support.loopback_atlas import LoopbackAtlas
 from tests.support.servers import find_program
 from tests.support.uploading import field_files, table
 
-PATIENCE_MS = 240_000
+PATIENCE_MS = 120_000
 ROLES = {"ada": "admin", "cleo": "curator", "vic": "viewer"}
 
 

@@ -49,7 +49,7 @@ def test_a_second_read_is_blind_changes_nothing_and_is_compared(curator, colleag
         assert not page.xpath("//input[@name='intensity' or @name='quantity' or @name='location'][@checked]")
         is_first = page.forms[-1].action == f"/cores/{cores[0].pk}/second-read/"
         grades = ("negative", "none") if is_first else ("strong", ">75%")
-        colleague.send(page, "/second-read/", intensity=grades[0], quantity=grades[1])
+        colleague.send(page, "/second-read/", intensity=grades[0], quantity=grades[1], location="none")
     assert colleague.get("/review/blind/cores/")["Location"] == "/review/agreement/"
     assert set(antibody.cores.values_list("review__decision", flat=True)) == {Review.Decision.ACCEPT}
     assert rows(curator.open("/review/agreement/")) == [

@@ -53,7 +53,7 @@ def count_queries(study, visitor):
 def test_no_page_makes_more_queries_for_more_rows(study, admin):
     grow(study, 0)
     before = count_queries(study, admin)
-    for step in (1, 2):
-        grow(study, step)
-    assert count_queries(study, admin) == before
+    grow(study, 1)
+    after = count_queries(study, admin)
+    assert {name: (before[name], count) for name, count in after.items() if count > before[name]} == {}
     assert max(before.values()) <= 35

@@ -54,6 +54,9 @@ export function offerLayers(stages) {
   document.querySelector("#next-layer").addEventListener("click", () => {
     choose(radios[(radios.findIndex((radio) => radio.checked) + 1) % radios.length]);
   });
+  // The server draws all the layers together, so it can start as the pointer comes near.
+  const warmUp = () => stages.forEach(({ pictures }) => fetch(`${pictures}dab.jpg`, { priority: "low" }));
+  document.querySelector(".layers").addEventListener("pointerenter", warmUp, { once: true });
   const early = radios.slice(1).find((radio) => radio.checked || radio.value === recall("layer"));
   if (early) choose(early);
 }

@@ -65,6 +65,7 @@ function controls(role, tint, isOn, stage) {
   box.addEventListener("input", ({ target }) => {
     if (target === black) white.value = Math.max(white.value, black.valueAsNumber + 1);
     else black.value = Math.min(black.value, white.value - 1);
+    black.style.zIndex = black.value > 128 ? 1 : 0; // Two knobs that meet can always be parted.
     remember(role, [Number(shown.checked), black.value, white.value].join());
     stage.paint();
   });
