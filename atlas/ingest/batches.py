@@ -98,11 +98,12 @@ class BatchWriter:
         *,
         key: Callable[[Row], Hashable],
         update: Sequence[str] = (),
+        insert: Callable[[Iterable[Row]], object] | None = None,
     ) -> Changes:
         """Makes `wanted` the rows in effect among `existing`, once this batch is done.
 
         Rows that an interrupted or withdrawn batch left are taken over, and the fields in `update`
-        are corrected in place. Each wanted row ends up with its primary key.
+        are corrected in place. Each wanted row ends up with its primary key, unless `insert` stores it.
         """
         unfinished = set(
             Batch.objects.exclude(state=Batch.State.DONE)
@@ -129,7 +130,7 @@ class BatchWriter:
         for row in changed:
             row.save(update_fields=["batch", "withdrawn_in", *update])
         if new:
-            type(new[0]).objects.bulk_create(reversed(new))
+            (insert or type(new[0]).objects.bulk_create)(reversed(new))
         if gone:
             type(gone[0]).objects.filter(pk__in=[row.pk for row in gone]).update(withdrawn_in=self.batch)
         return changes + Changes(added=len(new), withdrawn=len(gone))

@@ -1,9 +1,9 @@
 """Brings one Atlas antibody's images and labels in line with its XML."""
 
-from dataclasses import asdict
-from pathlib import PurePosixPath
+from posixpath import splitext
 
 from atlas.ingest.batches import BatchWriter, Changes
+from atlas.ingest.inserts import insert_plain
 from atlas.ingest.summaries import register_tissues
 from atlas.ingest.xml_entries import AntibodyEntry
 from atlas.models import Annotation, Antibody, Field, Patient, Tissue, TissueImage
@@ -23,6 +23,7 @@ def store_antibody(writer: BatchWriter, antibody: Antibody, entry: AntibodyEntry
         _cores(antibody, entry, tissues, patients),
         key=lambda core: core.key,
         update=["url", "patient_id", "tissue_id", "histology"],
+        insert=insert_plain,
     )
     images += writer.reconcile(
         antibody.fields.all(),
@@ -31,7 +32,10 @@ def store_antibody(writer: BatchWriter, antibody: Antibody, entry: AntibodyEntry
         update=["url", "cell_line"],
     )
     labels = writer.reconcile(
-        antibody.annotations.all(), _annotations(antibody, entry, tissues, patients), key=annotation_content
+        antibody.annotations.all(),
+        _annotations(antibody, entry, tissues, patients),
+        key=annotation_content,
+        insert=insert_plain,
     )
     return images, labels
 
@@ -59,11 +63,11 @@ def _register_patients(antibody: Antibody, entry: AntibodyEntry) -> dict[str, in
 
 def image_key(url: str) -> str:
     """Hosts change between releases, so an image is known by its antibody and its file's stem."""
-    return _file_name(url).stem.removesuffix(COMPOSITE_SUFFIX)
+    return splitext(_file_name(url))[0].removesuffix(COMPOSITE_SUFFIX)
 
 
-def _file_name(url: str) -> PurePosixPath:
-    return PurePosixPath(url.partition("?")[0].rpartition("/")[2][:200])
+def _file_name(url: str) -> str:
+    return url.partition("?")[0].rpartition("/")[2][:200]
 
 
 def _cores(
@@ -73,7 +77,7 @@ def _cores(
         TissueImage(
             antibody_id=antibody.pk,
             key=image_key(url),
-            name=_file_name(url).name,
+            name=_file_name(url),
             url=url[:500],
             patient_id=patients[fold(donor.name)],
             tissue_id=tissues[assay.tissue, assay.is_cancer].pk,
@@ -109,10 +113,10 @@ def _annotations(
     for assay in entry.tissues:
         subject = {"antibody_id": antibody.pk, "tissue_id": tissues[assay.tissue, assay.is_cancer].pk}
         rows += [
-            Annotation(**subject, cell_type=name, **asdict(grade)) for name, grade in assay.cell_types.items()
+            Annotation(**subject, cell_type=name, **vars(grade)) for name, grade in assay.cell_types.items()
         ]
         rows += [
-            Annotation(**subject, patient_id=patients[fold(donor.name)], **asdict(donor.grade))
+            Annotation(**subject, patient_id=patients[fold(donor.name)], **vars(donor.grade))
             for donor in assay.donors
             if donor.grade
         ]
