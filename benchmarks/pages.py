@@ -49,6 +49,8 @@ LISTS = (
     *("proteins/", "antibodies/", "cohorts/", "fields/", "cells/", "cores/", "cores/?cursor={core}"),
     *("predictions/", "reviews/", "batches/", "batches/7/rows/", "screens/", "runs/", "results/"),
     *("results/?run=2", "classifiers/", "jobs/", "users/"),
+    *("cores/?gene=sim{protein}", "cores/?batch=99", "cores/?status=failed", "cells/?field={field}"),
+    *("predictions/?task=field-pattern", "predictions/?label=golgi", "proteins/?search=sim{protein}"),
 )
 
 

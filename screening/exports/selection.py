@@ -50,17 +50,21 @@ class Selection:
             if proteins:
                 yield self._chunk(cohort, targets.filter(protein__in=proteins))
 
-    def _images(self, model: Any, antibodies: Any) -> QuerySet[Any]:
-        images = model.objects.current().filter(antibody__in=antibodies, analysis__isnull=False)
+    def _images(self, model: Any) -> QuerySet[Any]:
+        images = model.objects.current().filter(analysis__isnull=False)
         return in_batch(images, self.batch_id) if self.batch_id else images
 
     def _images_by_protein(self, targets: QuerySet[Target], models: tuple[Any, ...]) -> Counter[int]:
+        pairs = list(targets.values_list("protein", "antibody"))
         by_antibody: Counter[int] = Counter()
         for model in models:
-            images = self._images(model, targets.values("antibody"))
+            images = self._images(model)
+            # For many antibodies, one pass over all images is far quicker than a join.
+            if len(pairs) <= CHUNK_PROTEINS:
+                images = images.filter(antibody__in=[antibody for _, antibody in pairs])
             by_antibody.update(dict(images.values_list("antibody").annotate(Count("pk"))))
         by_protein: Counter[int] = Counter()
-        for protein, antibody in targets.values_list("protein", "antibody"):
+        for protein, antibody in pairs:
             by_protein[protein] += by_antibody[antibody]
         return +by_protein
 
@@ -75,4 +79,7 @@ class Selection:
         ]
         parents = pd.DataFrame(rows, columns=PARENTS)
         antibodies = parents["antibody_id"].unique().tolist()
-        return Chunk(targets, parents, self._images(TissueImage, antibodies), self._images(Field, antibodies))
+        cores, fields = (
+            self._images(model).filter(antibody__in=antibodies) for model in (TissueImage, Field)
+        )
+        return Chunk(targets, parents, cores, fields)

@@ -18,6 +18,5 @@ def test_the_docs_page_tries_a_route_with_nothing_from_another_host(live_server,
         page.get_by_role("button", name="Try it out").click()
         page.get_by_role("button", name="Execute").click()
         assert '"curator"' in page.inner_text(".live-responses-table .highlight-code")
-        page.screenshot(path="/tmp/API/docs.png", full_page=True)
     assert errors == []
     assert all(url.startswith((live_server.url, "data:")) for url in asked)
