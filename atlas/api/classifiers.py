@@ -18,7 +18,7 @@ from atlas.api.jobs import JobSerializer, accepted
 from atlas.api.openapi import file_of
 from atlas.api.requests import Body, text_field, validated
 from atlas.api.views import Endpoint, Readable
-from atlas.models import Classifier, Task
+from atlas.models import Classifier, Role, Task
 from atlas.training import jobs, versions
 from atlas.training import request as options
 from imaging.learning.choices import LEARNERS, SELECTIONS
@@ -74,6 +74,8 @@ class ClassifierFilter(FilterSet):
 
 
 class Trainings(Endpoint):
+    role = Role.ADMIN
+
     @extend_schema(request=TrainingSerializer, responses={202: JobSerializer})
     def create(self, request: Request) -> Response:
         """Cross-validates and fits a classifier. The job's result names it, and says if it became active."""
@@ -92,13 +94,13 @@ class Classifiers(Readable):
         return ClassifierSerializer if self.action == "list" else ClassifierDetailSerializer
 
     @extend_schema(request=None, responses={202: JobSerializer})
-    @action(detail=True, methods=["post"])
+    @action(detail=True, methods=["post"], role=Role.ADMIN)
     def activate(self, request: Request, pk: str) -> Response:
         """Predicts every image again from stored features, and then makes this the active one."""
         return accepted(jobs.queue_activation(self.get_object(), user=self.user), request)
 
     @extend_schema(request=TaskSerializer, responses={202: JobSerializer})
-    @action(detail=False, methods=["post"])
+    @action(detail=False, methods=["post"], role=Role.ADMIN)
     def rollback(self, request: Request) -> Response:
         """Returns to the classifier that was active before."""
         task = validated(TaskSerializer, request.data)["task"]
@@ -114,7 +116,9 @@ class Classifiers(Readable):
     @extend_schema(
         request=ClassifierFileSerializer, responses=dict.fromkeys((200, 201), ClassifierDetailSerializer)
     )
-    @action(detail=False, methods=["post"], url_path="import", parser_classes=[MultiPartParser])
+    @action(
+        detail=False, methods=["post"], role=Role.ADMIN, url_path="import", parser_classes=[MultiPartParser]
+    )
     def import_file(self, request: Request) -> Response:
         """Adds an exported classifier without activating it. Answers 200 if it was here already."""
         file = validated(ClassifierFileSerializer, request.data)["file"]

@@ -14,7 +14,6 @@ from rest_framework.response import Response
 from atlas.api.jobs import JobSerializer, accepted
 from atlas.api.requests import Body, names_field, text_field, validated
 from atlas.api.views import Readable
-from atlas.gene_lists import with_built_in_lists
 from atlas.models import User
 from atlas.sync.request import MAX_GENES
 from screening import schedule
@@ -116,8 +115,7 @@ class Screens(Readable):
 def _save(asked: dict[str, Any], *, user: User, over: Screen | None = None) -> Screen:
     every_minutes, emails = asked.pop("every_minutes", None), asked.pop("emails", [])
     parameters = ScreenParameters(**asked.pop("parameters", {}))
-    genes = with_built_in_lists(asked.pop("genes", []))
-    screen = build_screen(**asked, genes=genes, parameters=parameters, user=user)
+    screen = build_screen(**asked, parameters=parameters, user=user)
     screen.pk = over.pk if over else None
     screen.save(update_fields=_QUESTION if over else None)
     schedule.set_schedule(screen, every_minutes=every_minutes, emails=emails)

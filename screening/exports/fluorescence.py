@@ -1,6 +1,6 @@
 """Rows for fields, for cells, and for a protein in a cell line."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
@@ -8,6 +8,7 @@ from atlas.cells import cell_calls
 from atlas.models import Cell, Prediction, Review
 from atlas.offline.fields import PROBABILITIES, call_columns
 from atlas.patterns import patterns_by_cell_line
+from imaging.fluorescence.pattern_calls import by_pattern
 from imaging.vocabulary import PATTERNS, pattern_of
 from screening.exports.selection import PARENTS, Chunk
 from screening.runs.inputs import frame_of
@@ -39,7 +40,7 @@ def field_rows(chunk: Chunk) -> pd.DataFrame:
     reviewed = [locations or [] for locations in rows["reviewed_locations"].tolist()]
     rows["reviewed_locations"] = [";".join(locations) for locations in reviewed]
     rows["patterns"] = [
-        ";".join(dict.fromkeys(pattern_of(name) or name for name in locations)) or predicted
+        _patterns(locations or predicted.split(";"))
         for locations, predicted in zip(reviewed, rows["patterns"].fillna("").tolist(), strict=True)
     ]
     rows.loc[rows["decision"] == Review.Decision.EXCLUDE, "status"] = "excluded by a curator"
@@ -59,7 +60,7 @@ def cell_rows(chunk: Chunk) -> Iterator[pd.DataFrame]:
             **{column: column for column in ("x", "y", "area", "on_border")},
         )
         calls = list(map(cell_calls(analyses), cells["analysis_id"].tolist(), cells["cell"].tolist()))
-        cells["patterns"] = [";".join(call.patterns) for call in calls]
+        cells["patterns"] = [_patterns(call.patterns) for call in calls]
         yield fields.merge(cells.join(_spread([call.probabilities for call in calls])), on="analysis_id")
 
 
@@ -99,4 +100,10 @@ def _fields(chunk: Chunk) -> pd.DataFrame:
 
 
 def _spread(probabilities: list[Mapping[str, float]]) -> pd.DataFrame:
-    return pd.DataFrame(probabilities, columns=PATTERNS, dtype=float).set_axis(PROBABILITIES, axis=1)
+    """As `analyze` writes them: a classifier's own classes are folded into the ten patterns."""
+    folded = pd.DataFrame(list(map(by_pattern, probabilities)), columns=PATTERNS, dtype=float)
+    return folded.set_axis(PROBABILITIES, axis=1)
+
+
+def _patterns(names: Iterable[str]) -> str:
+    return ";".join(dict.fromkeys(pattern_of(name) or name for name in names))

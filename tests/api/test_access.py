@@ -12,6 +12,8 @@ ROLES = ["viewer", "curator", "admin"]
 # Beside these, a viewer may read everything and a curator may write everything.
 EXCEPTIONS = {
     ("POST", "batches/1/withdraw/"): "admin",
+    **dict.fromkeys([("POST", "trainings/"), ("POST", "classifiers/1/activate/")], "admin"),
+    **dict.fromkeys([("POST", "classifiers/import/"), ("POST", "classifiers/rollback/")], "admin"),
     ("GET", "drafts/1/"): "curator",
     ("DELETE", "tokens/1/"): "viewer",
     **dict.fromkeys([("GET", "users/"), ("POST", "users/"), ("GET", "users/1/")], "admin"),

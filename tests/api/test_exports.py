@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from atlas import reviews
+from atlas.models import Classifier
 from screening.exports import selection
 from screening.exports.tables import TABLES
 from screening.scores import read_scores
@@ -78,6 +79,20 @@ def test_cells_and_fields_carry_their_parents_and_the_apis_values(api, study):
     api.post("reviews/", {"field": study.field.pk, "decision": "correct", "locations": ["Golgi apparatus"]})
     assert export(api, "fields")["patterns"].tolist() == ["golgi"]
     assert export(api, "proteins").dropna(subset="cell_line")["patterns"].tolist() == ["golgi"]
+
+
+def test_a_classifiers_own_classes_are_exported_as_patterns(api, study):
+    prediction = study.field.analysis.predictions.get()
+    Classifier.objects.filter(pk=prediction.classifier_id).update(classes=["nucleoplasm", "golgi apparatus"])
+    prediction.label, prediction.probabilities = (
+        "golgi apparatus",
+        {"nucleoplasm": 0.1, "golgi apparatus": 0.9},
+    )
+    prediction.cell_probabilities = [[0.1, 0.9]] * len(prediction.cell_probabilities)
+    prediction.save()
+    assert api.rows("cells/")[0]["patterns"] == ["golgi apparatus"]
+    for name in ("cells", "fields"):
+        assert export(api, name).loc[0, ["patterns", "p_nucleus", "p_golgi"]].tolist() == ["golgi", 0.1, 0.9]
 
 
 def test_images_that_await_analysis_are_exported_without_scores(api):

@@ -81,7 +81,8 @@ def test_a_schedule_is_set_kept_and_ended(api):
     assert api.patch(f"screens/{screen['id']}/", {"every_minutes": None}).json()["next_tick_at"] is None
 
 
-def test_a_sync_and_a_training_are_checked_and_queued_once(api):
+def test_a_sync_and_a_training_are_checked_and_queued_once(as_role):
+    api = as_role("admin")
     for path, body, wrong in (
         ("syncs/", {"genes": ["TP53"], "release": "23"}, {"genes": []}),
         ("trainings/", {"task": "tissue-level", "folds": 3}, {"task": "tissue-level", "unit": "cell"}),
@@ -92,7 +93,8 @@ def test_a_sync_and_a_training_are_checked_and_queued_once(api):
         assert api.post(path, wrong).status_code == 400
 
 
-def test_a_classifier_is_exported_imported_activated_and_rolled_back(api):
+def test_a_classifier_is_exported_imported_activated_and_rolled_back(as_role):
+    api = as_role("admin")
     starter = active_classifiers()["field-pattern"].pk
 
     def imported(content):
