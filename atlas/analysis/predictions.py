@@ -1,6 +1,7 @@
 """Turns what an analysis stored into a classifier's prediction. No pixel is read."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet
@@ -58,7 +59,7 @@ def core_prediction(
             prediction.probabilities = by_class(classifier.classes, model.predict(usable)[0])
         else:
             return None
-        prediction.label = max(prediction.probabilities, key=prediction.probabilities.get)
+        prediction.label = max(prediction.probabilities, key=prediction.probabilities.__getitem__)
     if prediction.label:
         prediction.confidence = prediction.probabilities[prediction.label]
         prediction.uncertain = prediction.probabilities[prediction.label] < UNCERTAIN_BELOW
@@ -67,7 +68,7 @@ def core_prediction(
 
 def unpredicted(classifier: Classifier) -> QuerySet[Analysis]:
     """The finished analyses that count and that this classifier has not seen."""
-    images = Field if classifier.task == Task.FIELD_PATTERN else TissueImage
+    images: type[Any] = Field if classifier.task == Task.FIELD_PATTERN else TissueImage
     predicted = Prediction.objects.filter(analysis=OuterRef("pk"), classifier=classifier)
     return Analysis.objects.filter(
         ~Exists(predicted), state=State.OK, pk__in=images.objects.values("analysis")

@@ -68,7 +68,7 @@ def gather(
     )
     proteins = groups_per_class(table, groups)
     enough = proteins >= LEAST_PROTEINS
-    kept = table[:, enough].any(axis=1)
+    kept = table[:, enough].sum(axis=1) > 0
     left_out["only of classes with too few examples"] = int((~kept).sum())
     notes = _notes(request, dict(zip(wanted, proteins.tolist(), strict=True)), left_out, unplaced)
     if enough.sum() < 2:

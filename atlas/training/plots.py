@@ -12,7 +12,7 @@ COLOURS = (
     *("#56b4e9", "#7b4fb5", "#8c564b", "#8a9a1b", "#e0457b", "#4d4d4d"),
 )
 _LEFT, _TOP, _SIDE = 52, 14, 290
-_LETTER = 6.6
+_LETTER = 7.4
 _MAP_SIDE, _MAP_MARGIN = 640, 18
 
 Shape = etree._Element

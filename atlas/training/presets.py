@@ -9,7 +9,7 @@ from itertools import islice
 
 from atlas.analysis.run import run_analysis
 from atlas.errors import InputError
-from atlas.models import Analysis, AtlasEntry, GeneSummary, Priority, Task, User
+from atlas.models import Analysis, AtlasEntry, GeneSummary, Priority, Target, Task, User
 from atlas.models.ledger import OPEN_STATES
 from atlas.sync.images import fetch_images
 from atlas.sync.request import SyncRequest
@@ -42,7 +42,7 @@ def fetch_preset(request: TrainingRequest, *, user: User | None, progress: Progr
     candidates = _candidates(request, user, part_of(progress, 0, 0.05))
     quota = math.ceil(request.size / len(candidates))
     waiting = {name: islice(genes, PATIENCE * quota) for name, genes in candidates.items()}
-    counts, chosen, asked, problems = Counter[str](), list[Image](), set[str](), list[str]()
+    counts, chosen, asked, problems = Counter[str](), dict[int, Image](), set[str](), list[str]()
     while genes := [
         gene for name in waiting for gene in _next_genes(waiting[name], quota - counts[name], asked)
     ]:
@@ -55,10 +55,10 @@ def fetch_preset(request: TrainingRequest, *, user: User | None, progress: Progr
         if unknown := [gene for gene in genes if gene not in known]:
             problems += run_sync(SyncRequest(unknown, images="none"), user=user).problems
         for gene in genes:
-            chosen += _choose(gene, request, counts, quota, already=chosen)
-    fetched = fetch_images(chosen, priority=Priority.BULK, progress=part_of(progress, 0.2, 0.7))
+            _choose(gene, request, chosen, counts, quota)
+    fetched = fetch_images(chosen.values(), priority=Priority.BULK, progress=part_of(progress, 0.2, 0.7))
     problems += [f"{image}: {reason}" for image, reason in fetched.failed]
-    _analyse(part_of(progress, 0.7, 1), {image.analysis_id for image in chosen})
+    _analyse(part_of(progress, 0.7, 1), {image.analysis_id for image in chosen.values() if image.analysis_id})
     short = ", ".join(f"{name} ({counts[name]:,})" for name in candidates if counts[name] < quota)
     notes = [f"The Atlas gave fewer than the {quota:,} images wanted of: {short}."] if short else []
     return notes + ([f"{len(problems):,} downloads failed, such as {problems[0]}"] if problems else [])
@@ -109,24 +109,20 @@ def _next_genes(waiting: Iterator[str], lacking: int, asked: set[str]) -> list[s
 
 
 def _choose(
-    gene: str, request: TrainingRequest, counts: Counter[str], quota: int, *, already: list[Image]
-) -> list[Image]:
-    """The gene's images of classes that still lack some. `counts` is brought up to date."""
-    listed = (
-        images_of(request.task).filter(antibody__targets__protein__ensembl_id=gene).exclude(url="").distinct()
-    )
-    own, chosen, taken = Counter[str](), [], {image.pk for image in already}
+    gene: str, request: TrainingRequest, chosen: dict[int, Image], counts: Counter[str], quota: int
+) -> None:
+    """Adds to `chosen` and `counts` the gene's images of classes that still lack some."""
+    antibodies = Target.objects.current().filter(protein__ensembl_id=gene).values("antibody")
+    listed, own = images_of(request.task).filter(antibody__in=antibodies).exclude(url=""), Counter[str]()
     for image, label in sorted(labelled(listed, request), key=lambda pair: _lot(pair[0].key, request)):
-        if image.pk not in taken and any(
-            counts[name] < quota and own[name] < MOST_PER_PROTEIN for name in label.classes
-        ):
-            chosen.append(image)
+        wanted = any(counts[name] < quota and own[name] < MOST_PER_PROTEIN for name in label.classes)
+        if wanted and image.pk not in chosen:
+            chosen[image.pk] = image
             counts.update(label.classes)
             own.update(label.classes)
-    return chosen
 
 
-def _analyse(progress: Progress, wanted: set[int | None]) -> None:
+def _analyse(progress: Progress, wanted: set[int]) -> None:
     """Works beside any workers, so that it ends whether or not there are some."""
     unfinished = Analysis.objects.filter(state__in=OPEN_STATES)
     while left := sorted(wanted.intersection(unfinished.values_list("pk", flat=True))):

@@ -69,7 +69,8 @@ def _fields_by_protein() -> dict[int, list[np.ndarray]]:
         .exclude(review__decision=Review.Decision.EXCLUDE)
     )
     antibody_of = dict(usable.values_list("analysis", "antibody"))
-    by_antibody, by_protein = defaultdict(list), defaultdict(list)
+    by_antibody = defaultdict(list)
+    by_protein: dict[int, list[np.ndarray]] = defaultdict(list)
     for analysis, features, weights in stored_rows(sorted(antibody_of), [CELL_FAMILY]):
         by_antibody[antibody_of[analysis]].append(_known_mean(features.values, weights))
     for protein, antibody in Target.objects.current().order_by("protein").values_list("protein", "antibody"):

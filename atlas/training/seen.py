@@ -40,7 +40,7 @@ def was_seen(images: Sequence[Image], record: Mapping[str, Any]) -> list[bool]:
 
 def _genes() -> dict[int, set[str]]:
     """By antibody: its proteins' names, in lower case, and their Ensembl ids."""
-    genes = defaultdict(set)
+    genes: dict[int, set[str]] = defaultdict(set)
     for antibody, *names in Target.objects.values_list(
         "antibody", "protein__ensembl_id", "protein__folded_name"
     ):

@@ -58,7 +58,7 @@ def retire_outdated() -> None:
             check_current(load_model(classifier.file_id))
         except ModelError as error:
             logger.warning("%s The built-in classifier takes over.", error)
-            activate(Classifier.objects.filter(task=classifier.task, built_in=True).latest("pk"))
+            activate(_newest_built_in(classifier.task))
 
 
 def activation_job(job: Job, progress: Progress) -> dict[str, Any]:
@@ -74,7 +74,12 @@ def previous_classifier(task: str) -> Classifier:
     active = active_classifiers()[task]
     if active.replaced is None:
         raise InputError(f"There is nothing to roll back to: no classifier came before {active}")
-    return active.replaced
+    return _newest_built_in(task) if active.replaced.built_in else active.replaced
+
+
+def _newest_built_in(task: str) -> Classifier:
+    """An upgrade may have brought one since a trained classifier took over."""
+    return Classifier.objects.filter(task=task, built_in=True).latest("pk")
 
 
 def check_usable(classifier: Classifier) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class InnerFolds:
     def calibrate(self, scores: Sequence[np.ndarray], *, by_row: bool) -> tuple[Calibration, float]:
         """The calibration of these learners' scores, and its loss."""
         parts = [held for _, held in self.splits]
-        joined = {
+        joined: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts])
             for name in ("weights", "sizes", "labels", "groups")
         }

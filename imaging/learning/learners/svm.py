@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from sklearn.svm import SVC
@@ -47,7 +48,7 @@ class Margins:
         return (self.vectors**2).sum(axis=1)
 
 
-def svm_grid(width: int) -> list[dict[str, float]]:
+def svm_grid(width: int) -> list[dict[str, Any]]:
     """The last two are the first paper's values, which it may have swapped."""
     searched = [{"cost": cost, "gamma": scale / width} for cost in (1.0, 8.0, 64.0) for scale in (1, 0.2, 4)]
     return [*searched, {"cost": 64.0, "gamma": 0.25}, {"cost": 0.25, "gamma": 64.0}]
@@ -58,7 +59,7 @@ def fit_svm(examples: Examples, *, cost: float, gamma: float) -> Margins:
     machine = SVC(C=cost, gamma=gamma, class_weight="balanced", cache_size=300)
     fit = _against_the_rest if examples.multi_label else _against_each_other
     coefficients, intercepts = fit(machine, examples)
-    used = coefficients.any(axis=(1, 2))
+    used = np.abs(coefficients).sum(axis=(1, 2)) > 0
     used[0] = True  # A graph cannot hold an empty matrix.
     return Margins(examples.values[used], coefficients[used], intercepts.astype(np.float32), gamma)
 

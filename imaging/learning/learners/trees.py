@@ -34,7 +34,7 @@ class Trees:
         return np.log(shares + _FLOOR) - (np.log(1 + _FLOOR - shares) if self.multi_label else 0)
 
     def write(self, graph: Graph, source: str) -> str:
-        lists = defaultdict(list)
+        lists: dict[str, list[Any]] = defaultdict(list)
         for number, estimator in enumerate(self.forest.estimators_):
             for name, values in self._attributes(estimator.tree_, number).items():
                 lists[name] += values.tolist()
