@@ -42,9 +42,9 @@ def card_of(
         "Labels": sources,
         "Evaluation": f"{request.folds} folds by protein, scored per {scored}",
     }
-    scores = other = score_images(examples, rows)
+    scores = score_images(examples, rows)
     if request.unit == "cell":
-        scores, facts["By voting"] = score_cells(examples, rows), _in_short(other)
+        scores, facts["By voting"] = score_cells(examples, rows), _in_short(scores)
     elif by_cell:
         facts["Single cells"] = _in_short(score_cells(examples, rows))
     if (np.diff(fitted.scaling.columns) < 0).any():  # They are ranked only if they were selected.

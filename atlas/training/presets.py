@@ -9,7 +9,7 @@ from itertools import islice
 
 from atlas.analysis.run import run_analysis
 from atlas.errors import InputError
-from atlas.models import Analysis, AtlasEntry, GeneSummary, Priority, Target, Task, User
+from atlas.models import Analysis, GeneSummary, Priority, Protein, Target, Task, User
 from atlas.models.ledger import OPEN_STATES
 from atlas.sync.images import fetch_images
 from atlas.sync.request import SyncRequest
@@ -38,7 +38,7 @@ PATIENCE = 3
 
 
 def fetch_preset(request: TrainingRequest, *, user: User | None, progress: Progress) -> list[str]:
-    """Returns notes on what could not be had. A second run chooses the same images, and fetches none."""
+    """Returns notes on what could not be had. A second run chooses alike, and fetches nothing twice."""
     candidates = _candidates(request, user, part_of(progress, 0, 0.05))
     quota = math.ceil(request.size / len(candidates))
     waiting = {name: islice(genes, PATIENCE * quota) for name, genes in candidates.items()}
@@ -47,12 +47,8 @@ def fetch_preset(request: TrainingRequest, *, user: User | None, progress: Progr
         gene for name in waiting for gene in _next_genes(waiting[name], quota - counts[name], asked)
     ]:
         progress(0.05 + 0.15 * min(len(chosen) / request.size, 1), f"Choosing images: {len(chosen):,} so far")
-        known = set(
-            AtlasEntry.objects.filter(protein__ensembl_id__in=genes).values_list(
-                "protein__ensembl_id", flat=True
-            )
-        )
-        if unknown := [gene for gene in genes if gene not in known]:
+        loaded = Protein.objects.filter(ensembl_id__in=genes, atlas_entry__isnull=False)
+        if unknown := sorted(set(genes) - set(loaded.values_list("ensembl_id", flat=True))):
             problems += run_sync(SyncRequest(unknown, images="none"), user=user).problems
         for gene in genes:
             _choose(gene, request, chosen, counts, quota)

@@ -54,10 +54,8 @@ def train(request: TrainingRequest, *, user: User | None = None, progress: Progr
     training_set = gather(request, progress=part_of(progress, 0, 0.1))
     training_set = replace(training_set, notes=fetching_notes + training_set.notes)
     examples, recipe, layout = training_set.examples, recipe_for(request), training_set.layout
-    held_out, folds = (
-        HeldOutScores(request.task, training_set),
-        min(request.folds, len(np.unique(examples.groups))),
-    )
+    held_out = HeldOutScores(request.task, training_set)
+    folds = min(request.folds, len(np.unique(examples.groups)))
     fitting, done = part_of(progress, 0.1, 0.9), iter(range(1, folds + 1))
 
     def on_fold(fold: Fold) -> None:
