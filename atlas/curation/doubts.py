@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
-from atlas.models import Classifier, Prediction, Task
-from atlas.models.batches import in_effect
+from atlas.models import Classifier, Field, Prediction, Task, TissueImage
 
 # One step is within what pathologists differ by among themselves.
 LEAST_GAP = 2
@@ -29,7 +28,7 @@ def uncertain(*, limit: int) -> list[Doubt]:
         Doubt(kind, image, f"The model is {confidence:.0%} sure of the {aspect}", (-confidence,))
         for kind, aspect, predictions in _undecided()
         for image, confidence in predictions.filter(uncertain=True, confidence__isnull=False)
-        .order_by("confidence", "pk")
+        .order_by("confidence")
         .values_list("image", "confidence")[:limit]
     ]
 
@@ -40,7 +39,7 @@ def disagreeing(*, limit: int) -> list[Doubt]:
         Doubt(kind, image, _gap_in_words(aspect, gap), (gap, confidence or 0))
         for kind, aspect, predictions in _undecided()
         for image, gap, confidence in predictions.filter(label_gap__gte=LEAST_GAP)
-        .order_by("-label_gap", "-confidence", "pk")
+        .order_by("-label_gap", "-confidence")
         .values_list("image", "label_gap", "confidence")[:limit]
     ]
 
@@ -57,12 +56,9 @@ def _undecided() -> list[tuple[str, str, QuerySet[Any]]]:
     """Each active classifier's predictions that count, with the kind of image and what they predict."""
     found = []
     for classifier, task in Classifier.objects.filter(active=True).order_by("task").values_list("pk", "task"):
-        kind = "field" if task == Task.FIELD_PATTERN else "core"
-        image = f"analysis__{kind}"
-        predictions = Prediction.objects.filter(
-            in_effect(f"{image}__"),
-            classifier=classifier,
-            **{f"{image}__analysis": F("analysis"), f"{image}__review": None},
-        )
-        found.append((kind, _ASPECTS[Task(task)], predictions.annotate(image=F(image))))
+        kind, model = ("field", Field) if task == Task.FIELD_PATTERN else ("core", TissueImage)
+        # As a subquery, this lets the database walk an index and stop at the limit. A join reads every row.
+        image = model.objects.current().filter(analysis=OuterRef("analysis"), review=None).values("pk")[:1]
+        predictions = Prediction.objects.filter(classifier=classifier).annotate(image=Subquery(image))
+        found.append((kind, _ASPECTS[Task(task)], predictions.filter(image__isnull=False)))
     return found

@@ -36,7 +36,7 @@ class SyncForm(forms.Form):
         help_text="Symbols, synonyms or Ensembl ids, or colon-markers for 22 known markers.",
     )
     cancer = optional_choice("Cancer type", "Every tissue", [(name, name.capitalize()) for name in CANCERS])
-    cancer.help_text = "With its normal tissue. Every tissue means some 570 cores for each antibody."
+    cancer.help_text = "With its normal tissue. Every tissue means 576 cores for each antibody."
     images = forms.ChoiceField(
         choices={
             "all": "Cores and fields",

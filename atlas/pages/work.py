@@ -4,7 +4,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import Count, F, Q, QuerySet
 from django.db.models.functions import Now
 from django.http import HttpResponse
@@ -17,13 +16,12 @@ from atlas.models.batches import in_effect
 from atlas.models.ledger import OPEN_STATES
 from atlas.pages.access import Request, action, go_back, page
 from atlas.pages.listing import page_of
-from atlas.training.jobs import ACTIVATE, PROTEIN_MAP, TRAIN
+from atlas.training.jobs import PROTEIN_MAP
 from atlas.work.jobs import retry_job
 
 SHOWN = 6
 # Where a finished job leads, by the key of its result.
 _DESTINATIONS = {"run": "run", "classifier": "classifier", "batch": "batch"}
-_ADMINS_JOBS = (TRAIN, ACTIVATE)
 FAILURES_SHOWN_FOR = timedelta(days=7)
 
 
@@ -95,7 +93,4 @@ def retry_analysis(request: Request, pk: int | None = None) -> HttpResponse:
 
 @action(Role.CURATOR)
 def retry(request: Request, pk: int) -> HttpResponse:
-    failed = get_object_or_404(Job, pk=pk)
-    if failed.kind in _ADMINS_JOBS and not request.user.can_administer:
-        raise PermissionDenied("Only an admin trains or activates a classifier.")
-    return redirect("job", retry_job(failed).pk)
+    return redirect("job", retry_job(get_object_or_404(Job, pk=pk)).pk)

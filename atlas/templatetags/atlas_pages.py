@@ -33,6 +33,11 @@ def words(terms: str | Iterable[str] | None) -> str:
 
 
 @register.filter
+def thousands(count: int | str | None) -> str:
+    return f"{count:,}" if isinstance(count, int) else ""
+
+
+@register.filter
 def percent(share: float | str | None) -> str:
     return "" if share is None or share == "" else f"{float(share):.0%}"
 

@@ -70,7 +70,18 @@ class Result(models.Model):
     )
 
     class Meta:
-        indexes = [models.Index(fields=["run", "per_antibody", "rank"])]
+        indexes = [
+            models.Index(fields=["run", "per_antibody", "rank"]),
+            # Rows are wide, so all that lists filter and sort by is also kept here.
+            models.Index(
+                name="listed_results",
+                fields=[
+                    *("run", "protein", "call", "rank", "expression_effect", "location_effect"),
+                    *("p_value", "q_value", "cancer_patients", "name", "gene"),
+                ],
+                condition=models.Q(per_antibody=False),
+            ),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["run", "protein", "per_antibody", "antibody"], name="one_result_per_run"

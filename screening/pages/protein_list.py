@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from django.db.models import Case, Count, Exists, FilteredRelation, OuterRef, Q, QuerySet, When
+from django.db.models import Case, Count, FilteredRelation, OuterRef, Q, QuerySet, Subquery, When
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -57,7 +57,8 @@ def protein_list(request: Request) -> HttpResponse:
     runs = ScreenRun.objects.finished().select_related("screen__cohort").order_by("pk")
     run = (runs.filter(screen=chosen["screen"]) if chosen["screen"] else runs).last()
     proteins = _narrowed(_search(chosen["q"] or ""), chosen, run)
-    shown = page_of(request, _sorted(proteins, chosen, run).values_list("pk", flat=True))
+    # Fetching every id costs less than searching twice, to count and to page.
+    shown = page_of(request, list(_sorted(proteins, chosen, run).values_list("pk", flat=True)))
     context = {"filters": filters, "sort": chosen["sort"] or "name", "page": shown, "run": run}
     return render(request, "proteins/list.html", context | {"rows": _rows(list(shown), run)})
 
@@ -69,7 +70,7 @@ def _search(text: str) -> QuerySet[Protein]:
     own = Protein.objects.filter(Q(folded_name__contains=name) | Q(ensembl_id__startswith=name.upper()))
     by_synonym = Synonym.objects.filter(folded_name__contains=name).values("protein")
     by_antibody = Target.objects.current().filter(antibody__name__icontains=text).values("protein")
-    return Protein.objects.filter(pk__in=own.values("pk").union(by_synonym, by_antibody))
+    return Protein.objects.filter(pk__in=own.values("pk").union(by_synonym, by_antibody, all=True))
 
 
 def _narrowed(
@@ -80,7 +81,9 @@ def _narrowed(
         targets = targets.filter(antibody__cohort=chosen["cohort"])
     if chosen["images"]:
         fetched = _IMAGES[chosen["images"]].objects.current().filter(analysis__isnull=False)
-        targets = targets.filter(Exists(fetched.filter(antibody=OuterRef("antibody"))))
+        # Unlike EXISTS, this always stops at each antibody's first image.
+        first = fetched.filter(antibody=OuterRef("antibody")).values("antibody")[:1]
+        targets = targets.alias(image=Subquery(first)).filter(image__isnull=False)
     if chosen["pattern"]:
         targets = targets.filter(antibody__in=fields_showing(chosen["pattern"]).values("antibody"))
     if chosen["cohort"] or chosen["images"] or chosen["pattern"]:

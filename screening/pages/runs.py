@@ -1,5 +1,6 @@
 """One run: its table, its volcano plot and its files, and how it differs from another."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -67,18 +68,17 @@ def run(request: Request, pk: int) -> HttpResponse:
         results = results.filter(protein__in=verdicts.filter(decision=chosen["verdict"]).values("protein"))
     sort = chosen["sort"] or "rank"
     order = ordered_by(sort.lstrip("-"), sort)
-    ids = page_of(request, results.order_by(order, "rank").values_list("pk", flat=True))
-    rows = Result.objects.in_bulk(list(ids))
-    standing = {
-        one.protein_id: one for one in verdicts.filter(protein__in=[row.protein_id for row in rows.values()])
-    }
+    ids = page_of(request, results.order_by(order, "rank").values_list("protein", flat=True))
+    listed = shown.results.filter(per_antibody=False, protein__in=list(ids)).defer("spans")
+    rows = {result.protein_id: result for result in listed}
+    standing = {one.protein_id: one for one in verdicts.filter(protein__in=list(rows))}
     newer = shown.screen.runs.finished().filter(pk__gt=pk).order_by("pk").last()
     context = {
         "run": shown,
         "filters": filters,
         "sort": sort,
         "page": ids,
-        "rows": [(rows[one], standing.get(rows[one].protein_id)) for one in ids],
+        "rows": [(rows[one], standing.get(one)) for one in ids],
         "newer": newer,
         "since": None if newer else since(shown),
         "proteins": sum(shown.calls.values()),
@@ -128,7 +128,11 @@ def compare(request: Request, pk: int) -> HttpResponse:
     context: dict[str, Any] = {"run": after, "before": before, "options": dict.fromkeys([before, *options])}
     if before:
         shown = page_of(request, changed_calls(before, after))
-        changes = with_causes(list(shown), before, after) if shown else []
+        changes = list(shown)
+        if any(before.question[name] != after.question[name] for name in ("cohort", "cancer", "subtype")):
+            changes = [replace(change, causes=("a different comparison",)) for change in changes]
+        elif changes:
+            changes = with_causes(changes, before, after)
         results = Result.objects.filter(
             run__in=[before, after], per_antibody=False, protein__in=[change.protein_id for change in changes]
         )

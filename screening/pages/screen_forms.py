@@ -1,10 +1,11 @@
 from typing import Any, Self
 
 from django import forms
+from django.db.models import F
 
 from atlas.errors import InputError
 from atlas.gene_lists import split_genes
-from atlas.models import Cohort, Tissue, User
+from atlas.models import Analysis, Cohort, Tissue, User
 from atlas.pages.listing import add_choices
 from screening import schedule
 from screening.models import Screen
@@ -51,7 +52,10 @@ class ScreenForm(forms.Form):
     BASIC = ("cohort", "cancer", "subtype", "genes", "name")
 
     def __init__(self, data: Any) -> None:
-        super().__init__(data)
+        """Starts at the cohort and cancer of the core that came last."""
+        newest = Analysis.objects.filter(core__tissue__is_cancer=True).order_by("-pk")
+        asked = newest.values(cohort=F("core__antibody__cohort__name"), cancer=F("core__tissue__name"))
+        super().__init__(data, initial=asked.first())
         add_choices(self, "cohort", ((one.name, one.label) for one in Cohort.objects.order_by("name")))
         for name, is_cancer in (("cancer", True), ("normals", False)):
             tissues = Tissue.objects.filter(is_cancer=is_cancer).order_by("name")

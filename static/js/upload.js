@@ -115,7 +115,11 @@ addEventListener("drop", async (event) => {
   }
   add(found);
 });
-form.elements.cohort.addEventListener("change", () => storing || check());
+let typing;
+form.elements.cohort.addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(() => storing || check(), 700);
+});
 form.addEventListener("reset", () => {
   files.clear();
   check();
