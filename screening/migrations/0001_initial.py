@@ -311,6 +311,26 @@ class Migration(migrations.Migration):
             model_name="result",
             index=models.Index(fields=["run", "per_antibody", "rank"], name="screening_r_run_id_10e1e4_idx"),
         ),
+        migrations.AddIndex(
+            model_name="result",
+            index=models.Index(
+                condition=models.Q(("per_antibody", False)),
+                fields=[
+                    "run",
+                    "protein",
+                    "call",
+                    "rank",
+                    "expression_effect",
+                    "location_effect",
+                    "p_value",
+                    "q_value",
+                    "cancer_patients",
+                    "name",
+                    "gene",
+                ],
+                name="listed_results",
+            ),
+        ),
         migrations.AddConstraint(
             model_name="result",
             constraint=models.UniqueConstraint(
