@@ -69,24 +69,22 @@ def _readings(kind: str) -> Iterator[tuple[dict[str, Answers], dict[str, Answers
     blind: dict[int, dict[str, Answers]] = defaultdict(dict)
     for image, author, *labels in reads.order_by("-pk").values_list(kind, *columns)[:LATEST_READS]:
         blind[image][author] = _answers(*labels)  # A reader's first answer is the blind one.
-    images = _MODELS[kind].objects.filter(pk__in=list(blind))
+    images = list(_MODELS[kind].objects.filter(pk__in=list(blind)).values_list("review", "analysis"))
+    standing = Review.objects.filter(pk__in=[review for review, _ in images], decision__in=_READINGS)
     decided = {
-        image: {author: _answers(*labels)}
-        for image, author, *labels in images.filter(review__decision__in=_READINGS).values_list(
-            "pk", *(f"review__{column}" for column in columns)
-        )
+        image: {author: _answers(*labels)} for image, author, *labels in standing.values_list(kind, *columns)
     }
-    predicted = _predictions(kind, images)
+    predicted = _predictions(kind, [analysis for _, analysis in images])
     for image, by_author in blind.items():
         yield decided.get(image, {}), by_author, predicted[image]
 
 
-def _predictions(kind: str, images: QuerySet[Any]) -> dict[int, Answers]:
+def _predictions(kind: str, analyses: list[int]) -> dict[int, Answers]:
     """The active classifiers' answers, except where one learnt from the image that it answers for."""
     image = f"analysis__{kind}"
     learnt = HeldOutScore.objects.filter(classifier=OuterRef("classifier"), **{kind: OuterRef(image)})
     fair = Prediction.objects.filter(
-        Q(out_of_fold=True) | ~Exists(learnt), classifier__active=True, analysis__in=images.values("analysis")
+        Q(out_of_fold=True) | ~Exists(learnt), classifier__active=True, analysis__in=analyses
     ).exclude(label="")
     predicted: dict[int, Answers] = defaultdict(dict)
     for pk, task, label in fair.values_list(image, "classifier__task", "label"):

@@ -37,7 +37,7 @@ def classifier(request: Request, pk: int) -> HttpResponse:
     return render(request, "classifiers/card.html", {"classifier": shown, "card": cards.describe(shown)})
 
 
-@page(Role.CURATOR, form=True)
+@page(Role.ADMIN, form=True)
 def train(request: Request, task: str) -> HttpResponse:
     if task not in Task.values:
         raise Http404
@@ -50,12 +50,12 @@ def train(request: Request, task: str) -> HttpResponse:
     return render(request, "classifiers/train.html", {"task": Task(task), "form": form})
 
 
-@action(Role.CURATOR)
+@action(Role.ADMIN)
 def activate(request: Request, pk: int) -> HttpResponse:
     return redirect("job", jobs.queue_activation(get_object_or_404(Classifier, pk=pk), user=request.user).pk)
 
 
-@action(Role.CURATOR)
+@action(Role.ADMIN)
 def roll_back(request: Request, task: str) -> HttpResponse:
     return redirect("job", jobs.queue_rollback(task, user=request.user).pk)
 
@@ -66,7 +66,7 @@ def export(request: Request, pk: int) -> FileResponse:
     return FileResponse(io.BytesIO(data), as_attachment=True, filename=name)
 
 
-@action(Role.CURATOR)
+@action(Role.ADMIN)
 def import_file(request: Request) -> HttpResponse:
     files = request.FILES.getlist("file")
     if not files:

@@ -7,20 +7,18 @@ from django.shortcuts import redirect, render
 from atlas.curation.second_reads import LATEST_READS, awaiting_second_read, compare_readers
 from atlas.models import Role
 from atlas.pages.access import Request, page
-from atlas.pages.image_cards import pictures_url
+from atlas.pages.image_cards import find_image, pictures_url
 from atlas.pages.viewer import grading_context, stage
 
 
 @page(Role.CURATOR)
 def blind_read(request: Request, kind: str) -> HttpResponse:
     """Names neither the image nor its protein, and holds no label or prediction."""
-    waiting = list(
-        awaiting_second_read(request.user, kind).select_related("analysis", "antibody__cohort")[:2]
-    )
+    waiting = list(awaiting_second_read(request.user, kind).values_list("pk", flat=True)[:2])
     if not waiting:
         messages.success(request, f"No {kind} that another curator has graded is left for you to read.")
         return redirect("agreement")
-    image, *following = waiting
+    image, *following = (find_image(kind, pk) for pk in waiting)
     context = {"kind": kind, "image": image, "stage": stage(image), **grading_context(image, {})}
     return render(
         request, "review/blind.html", context | {"next_pictures": following and pictures_url(following[0])}

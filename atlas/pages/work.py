@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import Count, F, Q, QuerySet
 from django.db.models.functions import Now
 from django.http import HttpResponse
@@ -16,7 +17,7 @@ from atlas.models.batches import in_effect
 from atlas.models.ledger import OPEN_STATES
 from atlas.pages.access import Request, action, go_back, page
 from atlas.pages.listing import page_of
-from atlas.training.jobs import PROTEIN_MAP
+from atlas.training.jobs import ACTIVATE, PROTEIN_MAP, TRAIN
 from atlas.work.jobs import retry_job
 
 SHOWN = 6
@@ -93,4 +94,7 @@ def retry_analysis(request: Request, pk: int | None = None) -> HttpResponse:
 
 @action(Role.CURATOR)
 def retry(request: Request, pk: int) -> HttpResponse:
-    return redirect("job", retry_job(get_object_or_404(Job, pk=pk)).pk)
+    failed = get_object_or_404(Job, pk=pk)
+    if failed.kind in (TRAIN, ACTIVATE) and not request.user.can_administer:
+        raise PermissionDenied("Only an admin trains or activates a classifier.")
+    return redirect("job", retry_job(failed).pk)

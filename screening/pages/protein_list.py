@@ -25,6 +25,7 @@ from atlas.vocabulary import fold
 from imaging.vocabulary import PATTERNS
 from screening.models import Result, Screen, ScreenRun, Verdict
 
+ROWS = 30
 SORTS = {
     "name": "folded_name",
     "id": "ensembl_id",
@@ -58,7 +59,7 @@ def protein_list(request: Request) -> HttpResponse:
     run = (runs.filter(screen=chosen["screen"]) if chosen["screen"] else runs).last()
     proteins = _narrowed(_search(chosen["q"] or ""), chosen, run)
     # Fetching every id costs less than searching twice, to count and to page.
-    shown = page_of(request, list(_sorted(proteins, chosen, run).values_list("pk", flat=True)))
+    shown = page_of(request, list(_sorted(proteins, chosen, run).values_list("pk", flat=True)), size=ROWS)
     context = {"filters": filters, "sort": chosen["sort"] or "name", "page": shown, "run": run}
     return render(request, "proteins/list.html", context | {"rows": _rows(list(shown), run)})
 

@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from atlas.models import Review, Role
+from atlas.models import Job, Review, Role, State
 from atlas.pages import urls as atlas_urls
 from screening.pages import urls as screening_urls
 from tests.support.builders import make_user
@@ -87,3 +87,10 @@ def test_a_form_leads_to_no_other_site(study, curator):
     response = curator.submit(f"/cores/{core.pk}/", "/accept/", next="//elsewhere.example/")
     assert response["Location"] == "/"
     assert Review.objects.filter(core=core).exists()
+
+
+def test_only_an_admin_retries_a_training(curator, admin):
+    job = Job.objects.create(kind="train", state=State.FAILED, reason="Too few examples")
+    assert curator.post(f"/jobs/{job.pk}/retry/").status_code == 403
+    admin.post(f"/jobs/{job.pk}/retry/")
+    assert Job.objects.get().state == State.PENDING

@@ -51,8 +51,8 @@ def test_the_pattern_filter_follows_a_correction(curator):
 
 
 def test_pages_hold_each_protein_once(curator):
-    Protein.objects.bulk_create(Protein(name=f"G{n:03}", folded_name=f"g{n:03}") for n in range(70))
-    assert names(curator) + names(curator, page=2) == [f"G{n:03}" for n in range(70)]
+    Protein.objects.bulk_create(Protein(name=f"G{n:03}", folded_name=f"g{n:03}") for n in range(40))
+    assert names(curator) + names(curator, page=2) == [f"G{n:03}" for n in range(40)]
 
 
 def test_a_protein_shows_its_cores_by_arm_and_its_runs(study, curator):

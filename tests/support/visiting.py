@@ -149,8 +149,8 @@ def routes(study):
             "batch": [study.batch.pk],
             "map-plot": [study.map.pk],
         },
-        "curator": {"new-screen": (), "blind-read": ["core"], "train": ["tissue-level"]},
-        "admin": {"people": ()},
+        "curator": {"new-screen": (), "blind-read": ["core"]},
+        "admin": {"people": (), "train": ["tissue-level"]},
     }
     write = {
         "viewer": {"account": (), "create-token": (), "revoke-token": [study.token.pk]},
@@ -161,17 +161,16 @@ def routes(study):
             ),
             **dict.fromkeys(("upload-files", "upload-submit"), (1,)),
             **dict.fromkeys(("run-now", "schedule"), (study.screen.pk,)),
-            **dict.fromkeys(("train", "roll-back"), ("tissue-level",)),
-            "activate": classifier,
-            "import-classifier": (),
             "region": [study.core.pk],
             "verdict": result,
             "retry-analysis": [study.failed.analysis_id],
             "retry-job": [study.job.pk],
         },
         "admin": {
-            "people": (),
+            **dict.fromkeys(("people", "import-classifier"), ()),
             **dict.fromkeys(("change-access", "reset-password"), (study.author.pk,)),
+            **dict.fromkeys(("train", "roll-back"), ("tissue-level",)),
+            "activate": classifier,
             "withdraw": [study.batch.pk],
         },
     }
