@@ -21,7 +21,7 @@ def main() -> None:
     options = parser.parse_args()
     cv2.setNumThreads(1)
     samples = list(load_samples(options.fields))
-    model = build_model(samples, make_examples(samples, options.views, seed=0), Recipe())
+    model = build_model(samples, make_examples(samples, range(options.views)), Recipe())
     options.out.write_bytes(model.data)
     print(score_tables(model.card["scores"]))
 

@@ -14,7 +14,7 @@ from imaging.learning.starter.training import Recipe, train
 from imaging.learning.starter.validation import cross_validate
 from imaging.vocabulary import PATTERNS
 
-VIEWS = 14
+VIEWS = 12
 # The shipped model averages several networks. Validation trains one a fold, which errs on the low side.
 MEMBERS = 4
 

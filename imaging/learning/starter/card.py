@@ -35,7 +35,7 @@ def write_card(
             f"{pattern.replace('_', ' ')} {row['auc']:.2f} (n = {row['count']})"
             for pattern, row in everything["per_class"].items()
         ),
-        "credit": "Images and locations from the Human Protein Atlas (proteinatlas.org), CC BY-SA.",
+        "credit": "Images and locations: the Human Protein Atlas (proteinatlas.org), Creative Commons.",
         "scores": dict(scores),
         POOLS_BY_LIGHT: True,
     }

@@ -1,6 +1,6 @@
 """Measures training pictures, as whole sets of channels and with some left out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,6 +56,9 @@ def _with_fewer_channels(
         yield replace(example, features=measure_structure(scene, protein))
 
 
-def make_examples(samples: Sequence[Sample], views: int, seed: int) -> list[Example]:
-    random = np.random.default_rng(seed)
-    return [example for _ in range(views) for sample in samples for example in draw_examples(sample, random)]
+def make_examples(samples: Sequence[Sample], seeds: Iterable[int]) -> list[Example]:
+    """From one view of every sample for each seed."""
+    generators = map(np.random.default_rng, seeds)
+    return [
+        example for random in generators for sample in samples for example in draw_examples(sample, random)
+    ]

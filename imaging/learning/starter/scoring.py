@@ -65,7 +65,8 @@ def scores(samples: Sequence[Sample], probabilities: np.ndarray) -> dict[str, An
     group = np.unique([sample.group for sample in samples], return_inverse=True)[1]
     groups = group.max() + 1
     draws = np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)
-    resampled = [np.nanmean(weighted_aucs(probabilities, labels, shares * draw[group])) for draw in draws]
+    resampled = np.array([weighted_aucs(probabilities, labels, shares * draw[group]) for draw in draws])
+    resampled = np.nanmean(resampled[~np.isnan(resampled).all(axis=1)], axis=1)
     return {
         "fields": len(samples),
         "macro_auc": float(np.nanmean(aucs)),

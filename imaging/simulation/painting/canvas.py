@@ -60,7 +60,7 @@ class Canvas:
 
     @cached_property
     def nucleus(self) -> np.ndarray:
-        return self.blur(self.in_nucleus, 0.35)
+        return np.minimum(self.blur(self.in_nucleus, 0.35), 1)  # Rounding would make 1 - nucleus negative.
 
     @cached_property
     def body(self) -> np.ndarray:

@@ -7,7 +7,8 @@ from imaging.simulation.painting.brush import Brush, unit
 
 def _nucleolar_mask(brush: Brush, share: float) -> np.ndarray:
     canvas = brush.canvas
-    return canvas.blur(canvas.nucleolar_rank * brush.mottle(1.1, brush.between(0.1, 1.3)) < share, 0.3)
+    rank = canvas.nucleolar_rank * brush.mottle(1.1, brush.between(0.1, 1.3))
+    return canvas.blur((rank < share) & (canvas.from_nucleus < -0.7), 0.3)
 
 
 def nucleoplasm(brush: Brush) -> np.ndarray:
