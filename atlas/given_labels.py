@@ -53,7 +53,7 @@ def locations_of_fields(fields: Sequence[Field]) -> dict[int, list[str]]:
 def _compared_cell_types() -> dict[str, set[str]]:
     """By normal tissue: the cell types that some cancer is compared with."""
     saved = Tissue.objects.filter(is_cancer=True).values_list("normals", flat=True)
-    compared = defaultdict(set)
+    compared: dict[str, set[str]] = defaultdict(set)
     for normals in (*DEFAULT_NORMALS.values(), *saved):
         for tissue, cell_types in normals.items():
             compared[without_number(tissue)].update(cell_types)

@@ -3,8 +3,9 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from atlas.given_labels import labels_of_cores, locations_of_fields
 from atlas.models import Annotation, Batch, Field, Prediction, Task, TissueImage
@@ -46,7 +47,9 @@ def _forget_gaps(batch: Batch) -> None:
     antibodies = list(relabelled.values_list("antibody", flat=True).distinct())
     for start in range(0, len(antibodies), ANTIBODIES_PER_UPDATE):
         for model in (Field, TissueImage):
-            images = model.objects.filter(antibody__in=antibodies[start : start + ANTIBODIES_PER_UPDATE])
+            images: QuerySet[Any] = model.objects.filter(
+                antibody__in=antibodies[start : start + ANTIBODIES_PER_UPDATE]
+            )
             compared = Prediction.objects.filter(analysis__in=images.values("analysis")).exclude(
                 label_gap=None
             )

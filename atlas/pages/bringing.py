@@ -12,10 +12,10 @@ from django.urls import reverse
 
 from atlas.cohorts import DEFAULT_COHORT
 from atlas.errors import InputError, MarkerlensError
-from atlas.gene_lists import split_genes
 from atlas.ingest.batches import Outcome
 from atlas.models import Batch, Cohort, Role, Upload
 from atlas.pages.access import Request, View, action, attempt, cleaned, page
+from atlas.pages.gene_field import GenesField
 from atlas.pages.listing import optional_choice, page_of
 from atlas.sync.request import SyncRequest, queue_sync
 from atlas.tissues import CANCERS
@@ -30,9 +30,8 @@ BATCHES_PER_PAGE = 20
 
 
 class SyncForm(forms.Form):
-    genes = forms.CharField(
+    genes = GenesField(
         required=False,
-        widget=forms.Textarea({"rows": 3, "placeholder": "TP53, CTNNB1, ENSG00000163347"}),
         help_text="Symbols, synonyms or Ensembl ids, or colon-markers for 22 known markers.",
     )
     cancer = optional_choice("Cancer type", "Every tissue", [(name, name.capitalize()) for name in CANCERS])
@@ -60,9 +59,7 @@ def data(request: Request) -> HttpResponse:
 @action(Role.CURATOR)
 def sync(request: Request) -> HttpResponse:
     def queue(values: dict[str, Any]) -> int:
-        return queue_sync(
-            SyncRequest(**values | {"genes": split_genes(values["genes"])}), user=request.user
-        ).pk
+        return queue_sync(SyncRequest(**values), user=request.user).pk
 
     form = SyncForm(request.POST)
     return redirect("job", job) if (job := attempt(form, queue)) else _data_page(request, form)

@@ -1,6 +1,7 @@
 """Classifiers: their cards, training, activation and the protein map."""
 
 import io
+from typing import BinaryIO, cast
 
 from django.contrib import messages
 from django.http import FileResponse, Http404, HttpResponse
@@ -71,7 +72,7 @@ def import_file(request: Request) -> HttpResponse:
     files = request.FILES.getlist("file")
     if not files:
         raise InputError("Choose a classifier's file")
-    imported, is_new = versions.import_classifier(files[0].open())
+    imported, is_new = versions.import_classifier(cast(BinaryIO, files[0].open()))
     messages.success(
         request, "Imported. It is not active yet." if is_new else "This classifier is already here."
     )

@@ -26,7 +26,7 @@ def stage(image: Image) -> dict[str, Any]:
         "image": image,
         "pictures": pictures_url(image),
         "pixel_size": analysis and analysis.pixel_size,
-        "estimated": analysis and analysis.pixel_size_source not in ("given", "metadata"),
+        "estimated": analysis and not analysis.given_pixel_size and analysis.pixel_size_source != "metadata",
     }
 
 

@@ -77,7 +77,7 @@ def _search(text: str) -> QuerySet[Protein]:
 def _narrowed(
     proteins: QuerySet[Protein], chosen: dict[str, Any], run: ScreenRun | None
 ) -> QuerySet[Protein]:
-    targets = Target.objects.current()
+    targets: QuerySet[Any] = Target.objects.current()
     if chosen["cohort"]:
         targets = targets.filter(antibody__cohort=chosen["cohort"])
     if chosen["images"]:
@@ -93,7 +93,9 @@ def _narrowed(
         called = Result.objects.filter(run=run, per_antibody=False, call=chosen["call"])
         proteins = proteins.filter(pk__in=called.values("protein"))
     elif chosen["call"]:
-        judged = Verdict.objects.filter(screen=run and run.screen, stands=True, decision=chosen["call"])
+        judged = Verdict.objects.filter(
+            screen=run.screen if run else None, stands=True, decision=chosen["call"]
+        )
         proteins = proteins.filter(pk__in=judged.values("protein"))
     return proteins
 
@@ -135,7 +137,7 @@ def _rows(ids: list[int], run: ScreenRun | None) -> list[dict[str, Any]]:
     }
     results = Result.objects.filter(run=run, per_antibody=False, protein__in=ids).defer("details", "spans")
     by_protein = {result.protein_id: result for result in results}
-    standing = Verdict.objects.filter(screen=run and run.screen, stands=True, protein__in=ids)
+    standing = Verdict.objects.filter(screen=run.screen if run else None, stands=True, protein__in=ids)
     verdicts = {verdict.protein_id: verdict for verdict in standing}
     patterns, labelled = patterns_by_cell_line(ids), atlas_locations(ids)
     return [

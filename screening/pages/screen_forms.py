@@ -4,8 +4,8 @@ from django import forms
 from django.db.models import F
 
 from atlas.errors import InputError
-from atlas.gene_lists import split_genes
 from atlas.models import Analysis, Cohort, Tissue, User
+from atlas.pages.gene_field import GenesField
 from atlas.pages.listing import add_choices
 from screening import schedule
 from screening.models import Screen
@@ -26,10 +26,9 @@ class ScreenForm(forms.Form):
         required=False,
         help_text="Optional. Keeps the cancer cores whose histology holds this text, such as adenocarcinoma.",
     )
-    genes = forms.CharField(
+    genes = GenesField(
         label="Watch list",
         required=False,
-        widget=forms.Textarea({"rows": 3}),
         help_text="Optional. Symbols or Ensembl ids; leave it empty to screen every protein.",
     )
     name = forms.CharField(max_length=200, required=False, help_text="Optional.")
@@ -55,7 +54,7 @@ class ScreenForm(forms.Form):
         """Starts at the cohort and cancer of the core that came last."""
         newest = Analysis.objects.filter(core__tissue__is_cancer=True).order_by("-pk")
         asked = newest.values(cohort=F("core__antibody__cohort__name"), cancer=F("core__tissue__name"))
-        super().__init__(data, initial=asked.first())
+        super().__init__(data, initial=dict(asked.first() or {}))
         add_choices(self, "cohort", ((one.name, one.label) for one in Cohort.objects.order_by("name")))
         for name, is_cancer in (("cancer", True), ("normals", False)):
             tissues = Tissue.objects.filter(is_cancer=is_cancer).order_by("name")
@@ -64,9 +63,7 @@ class ScreenForm(forms.Form):
     def save(self, *, user: User) -> Screen:
         values = dict(self.cleaned_data)
         parameters = ScreenParameters(**{name: values.pop(name) for name in _PARAMETERS})
-        screen = build_screen(
-            **values | {"genes": split_genes(values["genes"])}, parameters=parameters, user=user
-        )
+        screen = build_screen(**values, parameters=parameters, user=user)
         if not find_scope(screen).cores.exists():
             raise InputError(f"{screen.cohort} has no images of {screen.cancer} for these proteins")
         return save_once(screen)
