@@ -45,6 +45,16 @@ def snapshot_file(source: Path, target: Path) -> None:
         raise InputError(f"{source} cannot be copied: {error}") from error
 
 
+def creation_times(path: Path) -> set[tuple[str]]:
+    """Those of the batches and users, which tell installations apart and survive a restore."""
+    query = "SELECT created_at FROM atlas_batch UNION SELECT date_joined FROM atlas_user"
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1&mode=ro", uri=True)) as database:
+            return set(database.execute(query))
+    except sqlite3.DatabaseError:
+        return set()  # It is absent or unreadable, so it holds nothing to protect.
+
+
 def snapshot_database(target: Path, *, progress: Progress) -> None:
     """One moment of this installation's database, as a SQLite file."""
     live = connections[DEFAULT_DB_ALIAS]

@@ -11,7 +11,13 @@ from django.db import DEFAULT_DB_ALIAS
 from django.utils import timezone
 
 import markerlens
-from atlas.backups.databases import copy_tables, migrated_file, snapshot_database, snapshot_file
+from atlas.backups.databases import (
+    copy_tables,
+    creation_times,
+    migrated_file,
+    snapshot_database,
+    snapshot_file,
+)
 from atlas.backups.files import copy_files, files_of
 from atlas.errors import InputError
 from atlas.models import Batch, Blob, Classifier, Protein, User
@@ -35,6 +41,12 @@ def back_up(folder: Path, *, progress: Progress = no_progress) -> list[str]:
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         draft = Path(scratch, DATABASE_FILE)
         snapshot_database(draft, progress=progress)
+        draft.chmod(0o600)  # It holds password and token hashes.
+        earlier = creation_times(folder / DATABASE_FILE)
+        if earlier and earlier.isdisjoint(creation_times(draft)):
+            raise InputError(
+                f"{folder} is the backup of another installation: name an empty folder, or use `restore`"
+            )
         with migrated_file(draft) as alias:
             Session.objects.using(alias).all().delete()
             blobs = Blob.objects.using(alias).all()
