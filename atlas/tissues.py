@@ -120,6 +120,11 @@ def default_normals(cancer: str) -> Normals:
     return DEFAULT_NORMALS.get(cancer) or {tissue_term(cancer, is_cancer=False): []}
 
 
+def own_site(cancer: str) -> set[str]:
+    """What a lab calls the normal tissue beside its tumours: "ovary", say, or "melanoma" in both arms."""
+    return {cancer, tissue_term(cancer, is_cancer=False)}
+
+
 def did_you_mean(name: str, known: tuple[str, ...]) -> str:
     close = difflib.get_close_matches(name, known, n=1, cutoff=0.75)
     return f" (did you mean {close[0]}?)" if close else ""

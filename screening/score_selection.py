@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 
 from atlas.errors import InputError
-from atlas.tissues import default_normals, tissue_term, without_number
+from atlas.tissues import default_normals, is_known_tissue, own_site, tissue_term, without_number
 from atlas.vocabulary import fold
 
 
@@ -23,17 +23,15 @@ def select_scores(
     wanted: dict[str, pd.Series] = {}
     if cohort:
         wanted["of another cohort"] = _where(scores, "cohort", lambda text: fold(text) == fold(cohort))
-    cancer = cancer and tissue_term(cancer, is_cancer=True)
-    if cancer and "tissue" in scores:
-        same = _where(scores, "tissue", lambda text: tissue_term(text, is_cancer=True) == cancer)
-        wanted["of another cancer"] = same | ~is_cancer
-    if normals or (cancer and "tissue" in scores):
-        names = {tissue_term(name, is_cancer=False) for name in normals} or {cancer, *default_normals(cancer)}
-        paired = _where(
-            scores,
-            "tissue",
-            lambda text: bool({name := tissue_term(text, is_cancer=False), without_number(name)} & names),
-        )
+    names = {tissue_term(name, is_cancer=False) for name in normals}
+    if "tissue" in scores:
+        scores = scores.assign(tissue=_terms(scores["tissue"], is_cancer))
+        if cancer := cancer and tissue_term(cancer, is_cancer=True):
+            wanted["of another cancer"] = scores["tissue"].isin([cancer, ""]) | ~is_cancer
+        if not names and "review_id" not in scores:  # A run's inputs hold the pair that it was given.
+            names = _normals_of(cancer) if cancer else _implied_normals(scores["tissue"], is_cancer)
+    if names:
+        paired = _where(scores, "tissue", lambda name: not name or bool({name, without_number(name)} & names))
         wanted["of another normal tissue"] = paired | is_cancer
     if subtype:
         column = "subtype" if "subtype" in scores else "histology"
@@ -63,3 +61,25 @@ def _where(scores: pd.DataFrame, column: str, fits: Callable[[str], bool]) -> pd
     if column not in scores:
         raise InputError(f"The scores have no {column} column to choose by")
     return scores[column].isin([text for text in scores[column].unique() if fits(text)])
+
+
+def _terms(tissues: pd.Series, is_cancer: pd.Series) -> pd.Series:
+    """One name for each tissue, however it is spelt, as in a sheet that is stored."""
+    as_normal, as_cancer = (
+        tissues.map({text: tissue_term(text, is_cancer=arm) for text in tissues.unique()})
+        for arm in (False, True)
+    )
+    return as_normal.mask(is_cancer, as_cancer)
+
+
+def _normals_of(cancer: str) -> set[str]:
+    return {*own_site(cancer), *default_normals(cancer)}
+
+
+def _implied_normals(tissues: pd.Series, is_cancer: pd.Series) -> set[str]:
+    """If the table holds one cancer and its normal tissue, other organs are no part of the normal arm."""
+    cancers, normals = set(tissues[is_cancer].unique()) - {""}, set(tissues[~is_cancer].unique())
+    paired = _normals_of(*cancers) if len(cancers) == 1 else set()
+    if paired.isdisjoint(map(without_number, normals)):
+        return set()
+    return paired | {name for name in normals if not is_known_tissue(name, is_cancer=False)}

@@ -15,12 +15,13 @@ from screening.runs.packing import INPUTS, Span, read_spans
 
 CORRECTION = "the correction over other proteins"
 PARAMETERS = "parameters"
+OTHER_ARMS = "a different comparison"
 SOFTWARE = "a new version of Markerlens"
 _COMPARED = [
     *("protein_id", "core_id", "analysis_id", "review_id", "classifier"),
     *("status", "condition", "tissue", "patient"),
 ]
-_SETTINGS = ("cohort", "cancer", "normals", "subtype", "parameters")
+_ARMS = ("cohort", "cancer", "pair", "subtype")
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,16 @@ def changed_calls(before: ScreenRun, after: ScreenRun) -> list[CallChange]:
 
 
 def with_causes(changes: Sequence[CallChange], before: ScreenRun, after: ScreenRun) -> list[CallChange]:
+    if _differ(before, after, *_ARMS):  # Then cores come and go without being added or withdrawn.
+        return [replace(change, causes=(OTHER_ARMS,)) for change in changes]
     wanted = {change.protein_id for change in changes}
     old, new = (_inputs(read_spans(run, INPUTS, _spans(run, wanted))) for run in (before, after))
     found = _core_causes(old, new).groupby("protein_id")["cause"].unique().to_dict()
-    settings = (PARAMETERS,) if _settings_differ(before, after) else ()
+    settings = (PARAMETERS,) if _differ(before, after, "parameters") else ()
     same_software = before.provenance["software"] == after.provenance["software"]
     explained = []
     for change in changes:
-        if not (change.before and change.after) and before.question["genes"] != after.question["genes"]:
+        if not (change.before and change.after) and _differ(before, after, "genes"):
             causes: tuple[str, ...] = ("the watch list",)
         else:
             causes = (*found.get(str(change.protein_id), ()), *settings)
@@ -84,7 +87,7 @@ def summarise_changes(before: ScreenRun, after: ScreenRun) -> dict[str, Any]:
         "previous": before.pk,
         "calls": dict(Counter(change.kind for change in changed_calls(before, after))),
         "cores": _core_causes(old, new).groupby("cause")["core_id"].nunique().to_dict(),
-        "parameters": _settings_differ(before, after),
+        "parameters": _differ(before, after, *_ARMS, "parameters"),
         "new_release": before.provenance["atlas_releases"] != after.provenance["atlas_releases"],
     }
 
@@ -103,8 +106,8 @@ def _spans(run: ScreenRun, proteins: set[int]) -> list[Span]:
     return [spans[INPUTS] for spans in rows.values_list("spans", flat=True)]
 
 
-def _settings_differ(before: ScreenRun, after: ScreenRun) -> bool:
-    return any(before.question[name] != after.question[name] for name in _SETTINGS)
+def _differ(before: ScreenRun, after: ScreenRun, *settings: str) -> bool:
+    return any(before.question[name] != after.question[name] for name in settings)
 
 
 def _inputs(text: bytes) -> pd.DataFrame:

@@ -6,7 +6,8 @@ from django.db.models import Count, Q, QuerySet
 
 from atlas.genes import find_protein
 from atlas.models import Protein, Target, Tissue, TissueImage
-from atlas.pairs import find_pair
+from atlas.pairs import Pair, find_pair
+from atlas.tissues import own_site
 from screening.models import Screen
 
 
@@ -19,11 +20,15 @@ class Scope:
     tissues: list[Tissue]
     outside: dict[str, int]
     watched: dict[str, Protein | None]
+    pair: Pair
 
 
 def find_scope(screen: Screen) -> Scope:
     pair = find_pair(screen.cancer, normals=screen.normals)
     tissues = pair.core_tissues()
+    if pair.is_default and not screen.cohort.is_atlas:
+        beside = Tissue.objects.filter(name__in=own_site(pair.cancer), is_cancer=False)
+        tissues = list(dict.fromkeys([*tissues, *beside]))
     proteins = {gene: find_protein(gene) for gene in screen.genes}
     targets = Target.objects.current().filter(antibody__cohort=screen.cohort_id)
     if screen.genes:
@@ -52,4 +57,5 @@ def find_scope(screen: Screen) -> Scope:
         tissues=tissues,
         outside={reason: cores for reason, cores in sorted(outside.items()) if cores},
         watched=proteins,
+        pair=pair,
     )

@@ -93,6 +93,7 @@ def _question(screen: Screen, scope: Scope) -> dict[str, Any]:
         "cohort": screen.cohort.name,
         "simulated": screen.cohort.simulated,
         "cancer": screen.cancer,
+        "pair": sorted(scope.pair.normals),
         "normals": sorted(normals.distinct()),
         "subtype": screen.subtype,
         "genes": screen.genes,

@@ -171,3 +171,22 @@ def test_a_screen_with_nothing_to_work_on_says_what_to_do():
     make_core(make_antibody("A"), "cancer", "P1", level=None)
     with pytest.raises(InputError, match="markerlens process"):
         run()
+
+
+def test_cores_of_a_second_normal_tissue_are_new_images_and_not_parameters():
+    antibody = make_protein("A", normal=0.5, cancer=3, patients=(1, 5))[0].antibody
+    first = run()
+    for patient in ("R1", "R2"):
+        make_core(antibody, "normal", patient, level=0.5, tissue="rectum")
+    second = run()
+    assert differences(first, second) == {"A": ("new", "new images")}
+    assert differences(second, run(normals=["colon"])) == {"A": ("lost", "a different comparison")}
+
+
+def test_a_labs_ovarian_tumours_are_compared_with_its_normal_ovaries():
+    antibody = make_antibody("A")
+    for person in range(4):
+        make_core(antibody, "normal", f"P{person}", level=0.5, tissue="ovary")
+        make_core(antibody, "cancer", f"P{person}", level=3, tissue="ovarian cancer")
+    assert result(run(), "A").call == "candidate"
+    assert result(run(normals=["fallopian tube"]), "A").call == "too_few_patients"

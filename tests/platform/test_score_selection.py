@@ -36,3 +36,21 @@ def test_a_choice_that_cannot_be_made_says_why():
         rows(subtype="mucinous")
     with pytest.raises(InputError, match="5 are of another cohort"):
         rows(cohort="three")
+
+
+def test_other_organs_stay_out_of_the_normal_arm_when_the_cancer_is_not_named():
+    tissues = ["Colon", "kidney", "margin", "", "colon", "Colorectal cancer", ""]
+    table = pd.DataFrame({"gene": "A", "condition": ["normal"] * 4 + ["cancer"] * 3, "tissue": tissues})
+    asked = {"cancer": "", "cohort": "", "subtype": "", "normals": [], "genes": []}
+    kept, left_out = select_scores(table, **asked)
+    assert kept["tissue"].tolist() == ["colon", "margin", "", "colorectal cancer", "colorectal cancer", ""]
+    assert left_out == {"of another normal tissue": 1}
+    assert select_scores(table, **asked | {"cancer": "colon"})[0].index.tolist() == [0, 3, 4, 5, 6]
+    assert select_scores(table, **asked | {"normals": ["kidney"]})[0].index.tolist() == [1, 3, 4, 5, 6]
+    assert select_scores(table.drop(index=0), **asked)[1] == {}
+    assert select_scores(table.assign(review_id=""), **asked)[1] == {}
+
+
+def test_ovary_in_both_arms_is_one_comparison():
+    table = pd.DataFrame({"gene": "A", "condition": ["normal", "cancer"], "tissue": "ovary"})
+    assert select_scores(table, cancer="ovarian cancer", cohort="", subtype="", normals=[], genes=[])[1] == {}
