@@ -77,10 +77,14 @@ def main() -> None:
 def _run_django_command(arguments: list[str]) -> None:
     import django
     from django.core import management
+    from django.core.exceptions import ImproperlyConfigured
 
     from markerlens.database import prepare_database
 
-    django.setup()
+    try:
+        django.setup()
+    except (ValueError, ImproperlyConfigured) as error:
+        sys.exit(f"A setting in the environment is wrong: {error.__cause__ or error}")
     command = arguments[0]
     if command != "help" and command not in management.get_commands():
         close = difflib.get_close_matches(command, [name for group in COMMANDS.values() for name in group], 1)

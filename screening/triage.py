@@ -24,6 +24,7 @@ from screening.models import TriageRecord
 
 DIRECTIONS = ("both", "gain", "loss")
 DEFAULT_TOP = 50
+TRIAGE_FILES = ("triage.csv", "genes.txt")
 Kind = GeneSummary.Kind
 
 
@@ -54,9 +55,10 @@ def triage(
     asked, refused = _resolve(genes)
     rows = _labelled_genes(pair, list(asked) if genes else None)
     if not rows and not genes:
+        normals = (f"{tissue} ({', '.join(cells) or 'any cells'})" for tissue, cells in pair.normals.items())
         raise InputError(
-            f"No gene has Atlas labels for both {pair.cancer} and {' or '.join(pair.normals)}. "
-            "Load the Atlas's tables with `markerlens sync --tables` or `markerlens ingest`"
+            f"No gene has Atlas labels for both {pair.cancer} and {' or '.join(normals)}. Check these names, "
+            "or load the Atlas's tables with `markerlens sync --tables` or `markerlens ingest`"
         )
     record = TriageRecord.objects.get_or_create(cancer=pair.cancer, defaults={"genes": len(rows)})[0]
     TriageRecord.objects.filter(pk=record.pk, genes__lt=len(rows)).update(genes=len(rows))

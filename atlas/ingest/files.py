@@ -127,7 +127,10 @@ def _members(stream: IO[bytes]) -> Iterator[IO[bytes]]:
             if name.endswith((".tsv", ".csv", ".xml")) and not name.startswith("."):
                 if member.flag_bits & 1:
                     raise InputError("the archive is password-protected")
-                yield archive.open(member)
+                try:
+                    yield archive.open(member)
+                except NotImplementedError as error:  # Windows packs large files with Deflate64.
+                    raise InputError("the archive's compression cannot be read: unpack it first") from error
     else:
         stream.seek(0)
         yield stream

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from atlas.blobs import hash_stream, store_stream
 from atlas.errors import InputError
-from atlas.sheets.sheet import Sheet, SheetRow
+from atlas.sheets.sheet import SheetRow
 from atlas.sheets.sources import FileSource
 from imaging.errors import ImageError
 from imaging.reading import inspect_image
@@ -30,17 +30,12 @@ class RowFiles:
                     store_stream(stream, extension=file.extension, sha256=file.sha256)
 
 
-def check_files(sheet: Sheet, row: SheetRow, source: FileSource) -> RowFiles:
+def check_files(row: SheetRow, source: FileSource) -> RowFiles:
     """Reads each header, so that what is no image, or is too large, is refused before it is stored."""
-    mask = find_mask(sheet, row, source)
     return RowFiles(
-        [_check(path, source) for path in row.files], _check(mask, source, is_mask=True) if mask else None
+        [_check(path, source) for path in row.files],
+        _check(row.mask, source, is_mask=True) if row.mask else None,
     )
-
-
-def find_mask(sheet: Sheet, row: SheetRow, source: FileSource) -> PurePath | None:
-    reference = row.cells.get(sheet.mask_column)
-    return source.find_image(reference) if reference else None
 
 
 def _check(path: PurePath, source: FileSource, *, is_mask: bool = False) -> RowFile:

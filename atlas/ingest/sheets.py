@@ -4,7 +4,7 @@ import time
 
 from atlas.errors import InputError
 from atlas.ingest.batches import BatchWriter, Outcome
-from atlas.ingest.sheet_files import check_files, find_mask
+from atlas.ingest.sheet_files import check_files
 from atlas.ingest.sheet_images import image_key, store_row
 from atlas.ingest.sheet_rows import RowChecker, RowFacts
 from atlas.models import Priority
@@ -39,8 +39,7 @@ def load_sheet(
             if row.problem:
                 raise InputError(row.problem)
             facts = checker.check(row.cells)
-            find_mask(sheet, row, source)
-            files = check_files(sheet, row, source) if has_pixels else None
+            files = check_files(row, source) if has_pixels else None
             seen.add(image_key(row, facts, files) if files else row.name, row, facts)
         except (InputError, ImageError) as error:
             writer.record(row.name, Outcome.FAILED, str(error), row=row.line)

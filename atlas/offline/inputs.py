@@ -8,19 +8,23 @@ from pathlib import Path, PurePath
 from atlas.errors import InputError
 from atlas.offline.items import Item
 from atlas.sheets.sheet import read_sheet
-from atlas.sheets.sources import FolderSource, as_path, files_under
+from atlas.sheets.sources import FolderSource, files_under
 from imaging.fluorescence.grouping import group_fields
 from imaging.reading import looks_like_image
 
 
-def find_items(paths: Sequence[Path], *, kind: str, out: Path, defaults: Mapping[str, str]) -> list[Item]:
-    """In a folder, files that are not images are passed over. A file that is named and is no image is a sheet."""
+def find_items(
+    paths: Sequence[Path], *, kind: str, out: Path, defaults: Mapping[str, str], masks: Path | None = None
+) -> list[Item]:
+    """In a folder, files that are not images are passed over. A named file that is no image is a sheet."""
     images: dict[Path, None] = {}
     found: list[tuple[PurePath, Item]] = []
     for path in paths:
         try:
             if path.is_dir():
-                images |= dict.fromkeys(_images_under(path.resolve(), out.resolve()))
+                images |= dict.fromkeys(
+                    _images_under(path.resolve(), out.resolve(), masks and masks.resolve())
+                )
             elif _is_image(path):
                 images[path.parent.resolve() / path.name] = None
             else:
@@ -42,12 +46,15 @@ def _is_image(path: Path) -> bool:
         return looks_like_image(path.name, stream)
 
 
-def _images_under(folder: Path, out: Path) -> Iterator[Path]:
-    """An earlier run's masks and overlays are not input."""
-    own = [place for name in ("masks", "overlays") if not folder.is_relative_to(place := out / name)]
-    for path in files_under(folder):
+def _images_under(folder: Path, out: Path, masks: Path | None) -> Iterator[Path]:
+    """The user's folder of masks, and the masks and overlays of any earlier run, are not input."""
+    files = list(files_under(folder))
+    runs = {out, *(path.parent for path in files if path.name in ("fields.csv", "tissue.csv"))}
+    places = {masks, *(run / name for run in runs for name in ("masks", "overlays"))}
+    passed_over = places - {folder, *folder.parents}
+    for path in files:
         try:
-            if not any(map(path.is_relative_to, own)) and _is_image(path):
+            if passed_over.isdisjoint(path.parents) and _is_image(path):
                 yield path
         except OSError:
             yield path  # It fails in its turn, with the reason.
@@ -60,13 +67,12 @@ def _sheet_items(path: Path, kind: str, defaults: Mapping[str, str]) -> Iterator
         raise InputError(f"{path.name} is a sheet of {sheet.kind}: use `analyze {sheet.kind}`")
     folder = path.parent.resolve()
     for row in sheet.rows(FolderSource(folder)):
-        mask = row.cells.get(sheet.mask_column, "")
         item = Item(
             name=row.name,
             files=tuple(folder / file for file in row.files),
             pixel_size=row.pixel_size,
             channels=row.cells.get("channels", ""),
-            mask=folder / as_path(mask) if mask else None,
+            mask=row.mask and folder / row.mask,
             sheet=row.cells,
             problem=row.problem and f"{path.name}, line {row.line}: {row.problem}",
         )
@@ -74,7 +80,7 @@ def _sheet_items(path: Path, kind: str, defaults: Mapping[str, str]) -> Iterator
 
 
 def _with_unique_names(found: list[tuple[PurePath, Item]]) -> list[Item]:
-    """A sheet's own name for an image stands, unless it is ambiguous or would lead out of the output folder."""
+    """A sheet's name for an image stands, unless it is ambiguous or would lead out of the output folder."""
     places = {place for place, item in found if item.files}
     endings = Counter(place.parts[-depth:] for place in places for depth in range(1, len(place.parts)))
     claims = Counter(
@@ -83,7 +89,7 @@ def _with_unique_names(found: list[tuple[PurePath, Item]]) -> list[Item]:
 
     def name_of(place: PurePath, item: Item) -> str:
         given = PurePath(item.name)
-        if item.problem or (claims[item.name] == 1 and not given.is_absolute() and ".." not in given.parts):
+        if not item.files or (claims[item.name] == 1 and not given.is_absolute() and ".." not in given.parts):
             return item.name
         parts = place.parts[1:]
         shortest = (parts[-depth:] for depth in range(1, len(parts)) if endings[parts[-depth:]] == 1)

@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Item:
-    """A field or a core. `sheet` holds its row of a sample sheet; `problem` says why it cannot be analysed."""
+    """A field or a core. `sheet` is its row of a sample sheet; `problem` says why it cannot be analysed."""
 
     name: str
     files: tuple[Path, ...] = ()

@@ -14,6 +14,13 @@ from imaging.errors import ImageError
 
 # Each is imported only when it is used: together they would double the start-up time.
 KINDS = {"fields": "atlas.offline.fields", "tissue": "atlas.offline.cores"}
+WRITTEN = {
+    "fields": (
+        *("fields.csv", "cells.csv", "features.csv", "field_features.csv"),
+        *("proteins.csv", "locations.csv", "masks"),
+    ),
+    "tissue": ("tissue.csv", "features.csv"),
+}
 KILLED = failure("the process that analysed it was killed, perhaps for lack of memory")
 
 

@@ -21,7 +21,9 @@ class Tables(ExitStack):
         return list(self._writers)
 
     def start(self, name: str, columns: Sequence[str]) -> None:
-        writer = csv.writer(self.enter_context((self.folder / name).open("w", encoding="utf-8", newline="")))
+        # A file's name need not be valid Unicode.
+        stream = (self.folder / name).open("w", encoding="utf-8", errors="backslashreplace", newline="")
+        writer = csv.writer(self.enter_context(stream))
         writer.writerow(map(safe_cell, columns))
         self._writers[name] = writer, columns
 

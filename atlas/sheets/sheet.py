@@ -25,18 +25,19 @@ REQUIRED_COLUMNS = {
 
 
 class NotASheetError(InputError):
-    """The file names no images."""
+    """The file names no images, or is some other table about them."""
 
 
 @dataclass(frozen=True)
 class SheetRow:
-    """One row. `name` and `files` are its image's; where they cannot be found, `problem` says why."""
+    """One row. `name` and `files` are its image's. If the row cannot be used, `problem` says why."""
 
     line: int
     cells: dict[str, str]
     name: str
     files: tuple[PurePath, ...] = ()
     pixel_size: float | None = None
+    mask: PurePath | None = None
     problem: str = ""
 
 
@@ -80,22 +81,28 @@ class Sheet:
 
     def require_columns(self) -> None:
         """Storing needs these; analysing alone does not."""
-        if missing := [column for column in REQUIRED_COLUMNS[self.kind] if column not in self.table]:
-            raise InputError(
+        if "pixel_size_source" in self.table and "status" in self.table:
+            # Its predicted level and location would be stored as labels, and then trained on.
+            raise NotASheetError(f"{self.name} holds the results of `analyze`: load the sample sheet itself")
+        needed = REQUIRED_COLUMNS[self.kind]
+        if missing := [column for column in needed if column not in self.table]:
+            raise (NotASheetError if len(missing) == len(needed) else InputError)(
                 f"{self.name} lacks the column{'s' * (len(missing) > 1)} {', '.join(missing)}. "
-                f"A sheet of {self.kind} needs {self.subject}, {', '.join(REQUIRED_COLUMNS[self.kind])}"
+                f"A sheet of {self.kind} needs {self.subject}, {', '.join(needed)}"
             )
 
     def rows(self, source: FileSource) -> Iterator[SheetRow]:
         cores = CoreFinder(source)
         for line, cells in zip(self.table.index, self.table.to_dict("records"), strict=True):
+            row = SheetRow(line, cells, cells[self.subject])
             try:
                 name, files = self._locate(cells, source, cores)
-                yield SheetRow(
-                    line, cells, str(name), tuple(files), parse_pixel_size(cells.get("pixel_size", ""))
-                )
+                row = replace(row, name=str(name), files=tuple(files))
+                pixel_size = parse_pixel_size(cells.get("pixel_size", ""))
+                mask = source.find_image(cells[self.mask_column]) if cells.get(self.mask_column) else None
+                yield replace(row, pixel_size=pixel_size, mask=mask)
             except (InputError, ImageError, OSError) as error:
-                yield SheetRow(line, cells, cells[self.subject], problem=str(error))
+                yield replace(row, problem=str(error))
         for message in self.unreadable:
             line, _, problem = message.removeprefix(f"{self.name}, line ").partition(": ")
             yield SheetRow(int(line), {}, "", problem=problem)

@@ -14,10 +14,11 @@ from screening.report.summary import summarise
 from screening.statistics.screen import ScreenOutcome
 
 JSON_FORMAT = 1
+OUTPUT_FILES = ("results.csv", "antibodies.csv", "patients.csv", "results.json", "report.html")
 
 
 def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportContext, folder: Path) -> None:
-    """Writes results.csv, antibodies.csv, patients.csv, results.json and report.html."""
+    """Writes the OUTPUT_FILES."""
     page = render_report(outcome, scores, context)
     folder.mkdir(parents=True, exist_ok=True)
     results = _rounded(outcome.results)
@@ -40,8 +41,10 @@ def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
         "summary": summarise(results),
         "results": _records(results),
     }
-    (folder / "results.json").write_text(json.dumps(document, ensure_ascii=False, allow_nan=False), "utf-8")
-    (folder / "report.html").write_text(page, "utf-8")
+    (folder / "results.json").write_text(
+        json.dumps(document, ensure_ascii=False, allow_nan=False), "utf-8", "replace"
+    )
+    (folder / "report.html").write_text(page, "utf-8", "replace")
 
 
 def _rounded(table: pd.DataFrame, decimals: int = 6) -> pd.DataFrame:

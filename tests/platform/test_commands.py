@@ -98,3 +98,9 @@ def test_a_mistake_gets_a_message_and_no_traceback(embedded, arguments, message)
     assert done.returncode == 1
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("variable", ["DATABASE_URL", "MARKERLENS_TIME_ZONE", "MARKERLENS_LOG_LEVEL"])
+def test_a_wrong_setting_gets_a_message_and_no_traceback(embedded, variable):
+    embedded.environment[variable] = "nonsense"
+    assert embedded.run("verify", check=False).stderr.startswith("A setting in the environment is wrong")

@@ -1,3 +1,5 @@
+import zipfile
+
 import openpyxl
 import pytest
 
@@ -160,7 +162,7 @@ def test_withdrawing_a_batch_keeps_later_ones_and_can_be_reversed(load):
 
 def test_an_interrupted_load_shows_nothing_and_the_next_completes_it(load):
     def interrupt(share, activity):
-        if share:
+        if 0 < share < 1:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -199,3 +201,29 @@ def test_in_a_folder_other_tables_are_skipped_but_a_named_one_fails(load, tmp_pa
     (tmp_path / "notes.csv").write_text("sample,weight\n1,2")
     assert [writer.counts for writer in ingest_paths([tmp_path])] == [{"skipped": 1}]
     assert [writer.counts for writer in ingest_paths([tmp_path / "notes.csv"])] == [{"failed": 1}]
+
+
+def test_the_results_of_analyze_are_not_stored_as_labels(load, tmp_path):
+    load(HEADER + ",level", ROWS[0] + ",low")
+    (tmp_path / "tissue.csv").write_text(f"{HEADER},status,level,pixel_size_source\n{ROWS[0]},ok,high,nuclei")
+    (tmp_path / "features.csv").write_text("image,histogram_1\na.png,0.5")
+    counts = {writer.batch.name: writer.counts for writer in ingest_paths([tmp_path])}
+    assert counts == {
+        "features.csv": {"skipped": 1},
+        "sheet.csv": {"unchanged": 1},
+        "tissue.csv": {"skipped": 1},
+    }
+    assert [label.level for label in Annotation.objects.current()] == ["low"]
+
+
+def test_a_region_that_cannot_be_looked_up_fails_only_its_row(load):
+    writer = load(HEADER + ",region", f"c.png,TP53,Ab1,normal,colon,P9,{'r' * 300}/c.png", *ROWS)
+    assert writer.counts == {"failed": 1, "added": 2}
+
+
+def test_an_archive_in_an_unknown_compression_gets_a_reason(tmp_path):
+    with zipfile.ZipFile(tmp_path / "tables.zip", "w") as archive:
+        archive.writestr("pathology.tsv", "Gene")
+        archive.infolist()[0].compress_type = 9  # Deflate64
+    (writer,) = ingest_paths([tmp_path / "tables.zip"])
+    assert "unpack it first" in writer.items[0].reason

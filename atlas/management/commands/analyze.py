@@ -8,7 +8,8 @@ from atlas.errors import InputError
 from atlas.management import base
 from atlas.offline.inputs import find_items
 from atlas.offline.items import Options
-from atlas.offline.run import KINDS, analyze_items
+from atlas.offline.run import KINDS, WRITTEN, analyze_items
+from atlas.overwriting import protect_inputs
 from atlas.sheets.sheet import parse_pixel_size
 from imaging.fluorescence.channels import parse_channel_order
 
@@ -63,7 +64,10 @@ class Command(base.Command):
         options = Options(
             out=out, models=tuple(given["model"]), pixel_size=parse_pixel_size(given["pixel_size"]), **plain
         )
-        items = find_items(paths, kind=kind, out=out, defaults=base.sheet_defaults(given))
+        items = find_items(
+            paths, kind=kind, out=out, defaults=base.sheet_defaults(given), masks=options.masks
+        )
+        protect_inputs([*paths, options.masks, *(item.mask for item in items)], out, WRITTEN[kind])
         with self.progress("Analysing") as progress:
             summary = analyze_items(items, kind=kind, options=options, jobs=given["jobs"], progress=progress)
         self.list_problems(summary.problems)

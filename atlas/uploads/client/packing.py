@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath
 
 from atlas.errors import InputError
-from atlas.ingest.sheet_files import find_mask
 from atlas.sheets.sheet import Sheet
 from atlas.sheets.sources import FolderSource, files_under
 from atlas.uploads.incoming import Incoming
@@ -76,6 +74,4 @@ def _named(parcel: Parcel) -> list[Incoming]:
 
 def _named_paths(sheet: Sheet, source: FolderSource | UploadSource) -> Iterator[PurePath]:
     for row in sheet.rows(source):
-        yield from row.files
-        with suppress(InputError, OSError):  # The server says what is wrong with the row.
-            yield from filter(None, [find_mask(sheet, row, source)])
+        yield from filter(None, [*row.files, row.mask])

@@ -7,10 +7,11 @@ from django.utils import timezone
 from atlas.errors import InputError
 from atlas.gene_lists import expand_genes
 from atlas.management import base
+from atlas.overwriting import protect_inputs
 from screening.management import options
 from screening.questions import build_screen, save_once
 from screening.report.context import ReportContext
-from screening.report.outputs import write_outputs
+from screening.report.outputs import OUTPUT_FILES, write_outputs
 from screening.report.page import all_left_out
 from screening.runs.service import run_screen
 from screening.runs.storing import export_run
@@ -60,6 +61,7 @@ class Command(base.Command):
     def handle(self, *, scores: Path | None, out: Path, **given: Any) -> None:
         if (given["triaged_genes"] or 0) < 0:
             raise InputError("--triaged-genes cannot be negative")
+        protect_inputs([scores, *given["genes"]], out, OUTPUT_FILES)
         asked = {name: given[name] for name in ("cancer", "cohort", "subtype")}
         asked |= {"normals": given["normal"], "genes": expand_genes(given["genes"])}
         if scores:

@@ -4,9 +4,10 @@ from typing import Any
 
 from atlas.gene_lists import expand_genes
 from atlas.management import base
+from atlas.overwriting import protect_inputs
 from atlas.pairs import find_pair
 from screening.management import options
-from screening.triage import DEFAULT_TOP, top_genes, triage, write_triage
+from screening.triage import DEFAULT_TOP, TRIAGE_FILES, top_genes, triage, write_triage
 
 
 class Command(base.Command):
@@ -30,6 +31,7 @@ class Command(base.Command):
     def handle(
         self, *, cancer: str, out: Path, genes: list[str], top: int, direction: str, **given: Any
     ) -> None:
+        protect_inputs(genes, out, TRIAGE_FILES)
         pair = find_pair(cancer, normals=given["normal"], cell_types=given["cell_type"])
         rows = triage(
             pair,

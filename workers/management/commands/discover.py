@@ -8,12 +8,14 @@ from atlas.errors import MarkerlensError
 from atlas.gene_lists import expand_genes
 from atlas.management import base
 from atlas.models import Cohort, State
+from atlas.overwriting import protect_inputs
 from screening.management import options
 from screening.management.syncing import SyncingCommand
 from screening.questions import build_screen, save_once
+from screening.report.outputs import OUTPUT_FILES
 from screening.runs.service import run_screen
 from screening.runs.storing import export_run
-from screening.triage import DEFAULT_TOP, top_genes, write_triage
+from screening.triage import DEFAULT_TOP, TRIAGE_FILES, top_genes, write_triage
 from workers.processing import process_pending
 
 
@@ -44,6 +46,7 @@ class Command(SyncingCommand):
         options.add_screen_parameters(parser)
 
     def handle(self, *, out: Path, top: int, genes: list[str], dry_run: bool, **given: Any) -> None:
+        protect_inputs(genes, out, TRIAGE_FILES + OUTPUT_FILES)
         request = self.request(expand_genes(genes), "all" if given["with_fields"] else "tissue", given)
         parameters = options.screen_parameters(given)
         out.mkdir(parents=True, exist_ok=True)
