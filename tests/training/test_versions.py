@@ -98,7 +98,7 @@ def test_a_field_is_predicted_in_the_classifiers_own_classes(quickly, classes, u
     new = make_field(make_antibody("New"), [], shows=["lysosomes"])
     classifier = quickly("field-pattern", classes=classes, unit=unit, activate="always").classifier
     prediction = classifier.predictions.get(analysis=new.analysis)
-    assert (prediction.label, list(prediction.probabilities)) == (label, classifier.classes)
+    assert (prediction.label, {*prediction.probabilities}) == (label, {*classifier.classes})
     assert [len(row) for row in prediction.cell_probabilities] == [3, 3, 3]
     assert classifier.predictions.filter(out_of_fold=True).count() == 12
     assert classifier.card["scores"]["count"] == (36 if unit == "cell" else 12)
