@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from django import template
@@ -35,6 +36,12 @@ def words(terms: str | Iterable[str] | None) -> str:
 @register.filter
 def thousands(count: int | str | None) -> str:
     return f"{count:,}" if isinstance(count, int) else ""
+
+
+@register.filter(expects_localtime=True)
+def when(moment: datetime) -> str:
+    exact, short = f"{moment:%Y-%m-%d %H:%M:%S %Z}", f"{moment.day} {moment:%b %Y, %H:%M}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, short)
 
 
 @register.filter

@@ -64,3 +64,25 @@ def test_a_classifier_goes_out_as_a_file_and_only_such_a_file_comes_in(study, ad
     assert "is already here" in text(admin.open(response["Location"]))
     assert said(admin.post("/classifiers/import/", {"file": SimpleUploadedFile("a.onnx", b"junk")}))
     assert Classifier.objects.count() == 3
+
+
+def test_a_classifier_is_activated_and_rolled_back(study, admin):
+    starter = study.classifier
+    other = Classifier.objects.create(
+        task=starter.task, name="Other", file=starter.file, classes=starter.classes
+    )
+
+    def active_after(action):
+        job = admin.submit("/classifiers/", action)["Location"]
+        run_jobs()
+        page = admin.open(job)
+        assert text(page.find_class("candidate")[0]) == "Active"
+        return text(page.find(".//h1"))
+
+    assert active_after(f"/{other.pk}/activate/") == "Other"
+    assert active_after("/field-pattern/roll-back/") == starter.name
+
+
+def test_the_map_leads_to_its_proteins(study, curator):
+    (address,) = curator.open("/classifiers/map/").xpath("//*[@class='plot map']/@hx-get")
+    assert curator.open(address).xpath("//a/@href") == [f"/proteins/{study.protein.pk}/"]
