@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.core.files import locks
-from django.core.management import call_command
-from django.db import connection
+from django.core.management import CommandError, call_command
+from django.db import DatabaseError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from markerlens.home import create_home
@@ -14,10 +14,13 @@ MIGRATION_LOCK_ID = 0x4D4C454E53
 
 
 def prepare_database() -> None:
-    with _migration_lock():
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, skip_checks=True)
+    try:
+        with _migration_lock():
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                call_command("migrate", verbosity=0, skip_checks=True)
+    except DatabaseError as error:
+        raise CommandError(f"The database cannot be used: {error}") from error
 
 
 @contextmanager

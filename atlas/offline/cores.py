@@ -43,7 +43,7 @@ def analyze_item(item: Item, options: Options) -> Outcome:
             more_features=partial(measure_core_on_demand, families=families),
         )
     for kind, picture in result.overlays.items():
-        save_picture(picture, options.out / "overlays", f"{item.name}_{kind}")
+        save_picture(picture, options.out / "overlays", f"{item.title}_{kind}")
     row = {
         "status": "unusable" if result.unusable_reason else "ok",
         "reason": result.unusable_reason,

@@ -53,9 +53,9 @@ def analyze_item(item: Item, options: Options) -> Outcome:
                 nucleus_labels=result.nucleus_labels,
                 max_side=OVERLAY_SIDE,
             )
-            save_picture(outlined, options.out / "overlays", item.name)
+            save_picture(outlined, options.out / "overlays", item.title)
     for part, labels in (("cells", result.cell_labels), ("nuclei", result.nucleus_labels)):
-        output_path(options.out / "masks", f"{item.name}_{part}.png").write_bytes(encode_labels(labels))
+        output_path(options.out / "masks", f"{item.title}_{part}.png").write_bytes(encode_labels(labels))
     tables = {"cells.csv": _cell_rows(result)}
     if (call := result.call) and not set(call.classes) <= set(PATTERNS):
         probabilities = zip(call.classes, call.probabilities.tolist(), strict=True)

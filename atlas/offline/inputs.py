@@ -1,6 +1,6 @@
 """Finds the fields or cores that files, folders and sheets name."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -38,7 +38,7 @@ def find_items(
     found += [(place, Item("", tuple(map(Path, files)))) for place, files in groups.items()]
     if not found:
         raise InputError(f"There is no JPEG, PNG or TIFF image in {', '.join(map(str, paths))}")
-    return _with_unique_names(found)
+    return _told_apart(_with_unique_names(found))
 
 
 def _is_image(path: Path) -> bool:
@@ -96,3 +96,15 @@ def _with_unique_names(found: list[tuple[PurePath, Item]]) -> list[Item]:
         return "/".join(next(shortest, parts))
 
     return [replace(item, name=name_of(place, item)) for place, item in found]
+
+
+def _told_apart(items: list[Item]) -> list[Item]:
+    """Rows that analyse one image in different ways, as for two regions, must not share masks or a name."""
+    ways: dict[str, dict[object, int]] = defaultdict(dict)
+
+    def numbered(item: Item) -> Item:
+        known = ways[item.name]
+        number = known.setdefault((item.channels, item.mask, item.pixel_size), len(known) + 1)
+        return replace(item, variant=f" #{number}") if number > 1 else item
+
+    return [item if item.problem else numbered(item) for item in items]

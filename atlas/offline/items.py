@@ -16,6 +16,12 @@ class Item:
     mask: Path | None = None
     sheet: dict[str, str] = field(default_factory=dict)
     problem: str = ""
+    variant: str = ""
+
+    @property
+    def title(self) -> str:
+        """What its rows and files are called."""
+        return self.name + self.variant
 
 
 @dataclass(frozen=True)

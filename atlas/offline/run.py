@@ -52,17 +52,19 @@ def analyze_items(
     }
     options.out.mkdir(parents=True, exist_ok=True)
     outcomes = map_in_order(partial(_analyze, kind=kind, options=options), items, jobs=jobs, if_killed=KILLED)
-    summary, rows = Summary(), list[Row]()
+    summary, rows, written = Summary(), list[Row](), set[tuple[str, str]]()
     with Tables(options.out) as tables:
         tables.start(f"{kind}.csv", list(dict.fromkeys([subject, *kept.values(), *module.COLUMNS])))
         for name, columns in module.TABLES.items():
             tables.start(name, columns)
         for item, outcome in zip(items, outcomes, strict=True):
             row = {name: item.sheet.get(column, "") for column, name in kept.items()}
-            rows.append(row | outcome.row | {subject: item.name})
+            rows.append(row | outcome.row | {subject: item.title})
             tables.add(f"{kind}.csv", rows[-1:])
             for name, more in outcome.tables.items():
-                tables.add(name, ({subject: item.name, **entry} for entry in more))
+                if (name, item.title) not in written:  # A sheet may list an image under two genes.
+                    tables.add(name, ({subject: item.title, **entry} for entry in more))
+                    written.add((name, item.title))
             _count(summary, item, outcome.row)
             progress(len(rows) / len(items), f"Analysed {len(rows):,} of {len(items):,}")
         if (options.features or options.patch_features) and "features.csv" not in tables.names:
@@ -91,4 +93,4 @@ def _analyze(item: Item, *, kind: str, options: Options) -> Outcome:
 def _count(summary: Summary, item: Item, row: Row) -> None:
     summary.statuses[row["status"]] += 1
     if row["status"] != "ok":
-        summary.problems.append(f"{item.name}: {row['status']}: {row['reason']}")
+        summary.problems.append(f"{item.title}: {row['status']}: {row['reason']}")

@@ -19,8 +19,20 @@ def as_path(reference: str) -> PurePosixPath:
 
 def files_under(folder: Path) -> Iterator[Path]:
     """The files in a folder and its subfolders, in order of name. Hidden ones are passed over."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+    trees = [folder.resolve()]
+
+    def is_new(path: Path) -> bool:
+        """A link is followed, unless its files would come twice."""
+        if path.is_symlink():
+            target = path.resolve()
+            if any(target.is_relative_to(tree) or tree.is_relative_to(target) for tree in trees):
+                return False
+            trees.append(target)
+        return True
+
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visible = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        folders[:] = [name for name in visible if is_new(Path(parent, name))]
         yield from (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$")))
 
 
@@ -71,7 +83,8 @@ class FileSource(ABC):
             fields = self._fields_in(path)  # A folder of channel files is a field too.
         exact = path in fields.groups or path in fields.names
         files = files_of_field(path if exact else fields.spellings.get(fold(str(path)), path), fields.groups)
-        return PurePosixPath(fields.names[files[0]]), files
+        name = PurePosixPath(fields.names[files[0]])
+        return (path if name == path / path.name else name), files
 
     def image_names(self, folder: PurePosixPath) -> list[str]:
         names = self.list_folder(folder)

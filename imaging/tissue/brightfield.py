@@ -37,7 +37,8 @@ def _to_bytes(pixels: np.ndarray) -> np.ndarray:
 
 
 def why_not_colour(picture: Picture) -> str:
-    if picture.is_colour:
+    # ImageJ can save 16-bit colour only as three channels of these names.
+    if picture.is_colour or [name.lower() for name in picture.channel_names] == ["red", "green", "blue"]:
         return ""
     return GREYSCALE if picture.pixels.shape[2] <= 2 and len(picture.channel_names) < 2 else FLUORESCENCE
 

@@ -104,3 +104,9 @@ def test_a_mistake_gets_a_message_and_no_traceback(embedded, arguments, message)
 def test_a_wrong_setting_gets_a_message_and_no_traceback(embedded, variable):
     embedded.environment[variable] = "nonsense"
     assert embedded.run("verify", check=False).stderr.startswith("A setting in the environment is wrong")
+
+
+def test_a_damaged_database_gets_a_message_and_no_traceback(embedded):
+    embedded.home.mkdir()
+    (embedded.home / "markerlens.sqlite3").write_text("not a database " * 100)
+    assert embedded.run("verify", check=False).stderr.startswith("CommandError: The database cannot be used")

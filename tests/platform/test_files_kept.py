@@ -3,12 +3,14 @@
 import os
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from django.core.management import CommandError, call_command
 
 from atlas.backups.service import DATABASE_FILE
 from atlas.offline.inputs import find_items
 from tests.support.builders import tiny_png
+from tests.support.drawn_fields import drawn_planes, files_of
 from tests.support.installation import Installation
 
 
@@ -76,3 +78,22 @@ def test_a_backup_is_private_and_not_replaced_by_another_installations(embedded,
     assert (backup / DATABASE_FILE).read_bytes() == kept
     other.run("restore", backup)
     other.run("backup", backup)
+
+
+def test_a_linked_folder_is_read_once(write):
+    write("study/a.png"), write("elsewhere/b.png")
+    for name, target in {"link": "../elsewhere", "twice": "../elsewhere", "loop": ".", "up": ".."}.items():
+        Path("study", name).symlink_to(target)
+    items = find_items([Path("study")], kind="tissue", out=Path("out"), defaults={})
+    assert [item.name for item in items] == ["a.png", "b.png"]
+
+
+def test_rows_that_share_a_field_keep_their_own_masks_and_cells(write):
+    Path("a").mkdir()
+    for name, stream in files_of(drawn_planes()).items():
+        Path("a", name.removeprefix("a_")).write_bytes(stream.getvalue())
+    write("sheet.csv", 'field,gene,channels\na,G,\na,H,\na,TUBB,"red=protein,green=skip"')
+    call_command("analyze", "fields", "sheet.csv", "--out", "out", "--jobs", "1")
+    assert pd.read_csv("out/fields.csv")["field"].tolist() == ["a", "a", "a #2"]
+    assert pd.read_csv("out/cells.csv")["field"].value_counts().to_dict() == {"a": 4, "a #2": 4}
+    assert {path.name for path in Path("out/masks").glob("*_cells.png")} == {"a_cells.png", "a #2_cells.png"}

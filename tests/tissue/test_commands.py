@@ -3,6 +3,7 @@ from io import StringIO
 
 import pandas as pd
 import pytest
+import tifffile
 from django.core.management import CommandError, call_command
 from PIL import Image
 
@@ -84,3 +85,11 @@ def test_the_patch_count_search_writes_its_table_and_plot(tmp_path, folder):
 def test_the_search_names_what_its_sheet_lacks(tmp_path, folder, rows, cause):
     with pytest.raises(CommandError, match=cause):
         run("patch_count", graded_sheet(folder, rows), "--out", tmp_path / "out")
+
+
+def test_sixteen_bit_colour_from_imagej_scores_as_the_picture_does(tmp_path, folder):
+    planes = core(3, 1).transpose(2, 0, 1).astype("uint16") * 257
+    metadata = {"axes": "CYX", "Labels": ["Red", "Green", "Blue"]}
+    tifffile.imwrite(folder / "deep.tif", planes, imagej=True, metadata=metadata)
+    scores = analyzed_table(tmp_path, folder)["level_score"]
+    assert scores["deep.tif"] == pytest.approx(scores["A-2.png"])
