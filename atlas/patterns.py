@@ -8,7 +8,7 @@ import numpy as np
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
-from atlas.models import Field, GeneSummary, Prediction, Review, Target, Task
+from atlas.models import Classifier, Field, GeneSummary, Prediction, Review, Target, Task
 from atlas.vocabulary import cell_line_key
 from imaging.fluorescence.pattern_calls import PatternCall, by_pattern, combine_fields
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, PATTERNS, pattern_of
@@ -72,9 +72,8 @@ def atlas_locations(protein_ids: Collection[int]) -> dict[int, list[str]]:
 def fields_showing(pattern: str) -> QuerySet[Field]:
     """Those with the pattern in a curator's decision, or else in the active prediction."""
     names = "|".join((pattern, *ATLAS_LOCATIONS_BY_PATTERN[pattern]))
-    predicted = Prediction.objects.filter(
-        classifier__active=True, classifier__task=Task.FIELD_PATTERN, label__regex=f"(^|;)({names})(;|$)"
-    )
+    active = Classifier.objects.filter(active=True, task=Task.FIELD_PATTERN).only("pk").first()
+    predicted = Prediction.objects.filter(classifier=active, label__regex=f"(^|;)({names})(;|$)")
     reviews = Review.objects.filter(field__isnull=False).alias(text=Cast("locations", TextField()))
     return Field.objects.current().filter(
         Q(review=None, analysis__in=predicted.values("analysis"))

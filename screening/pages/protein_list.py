@@ -68,10 +68,10 @@ def _search(text: str) -> QuerySet[Protein]:
     if not text:
         return Protein.objects.all()
     name = fold(ensembl_id_of(text) or text)
-    own = Protein.objects.filter(Q(folded_name__contains=name) | Q(ensembl_id__startswith=name.upper()))
+    own = Q(folded_name__contains=name) | Q(ensembl_id__startswith=name.upper())
     by_synonym = Synonym.objects.filter(folded_name__contains=name).values("protein")
     by_antibody = Target.objects.current().filter(antibody__name__icontains=text).values("protein")
-    return Protein.objects.filter(pk__in=own.values("pk").union(by_synonym, by_antibody, all=True))
+    return Protein.objects.filter(own | Q(pk__in=by_synonym) | Q(pk__in=by_antibody))
 
 
 def _narrowed(

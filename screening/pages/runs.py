@@ -1,6 +1,5 @@
 """One run: its table, its volcano plot and its files, and how it differs from another."""
 
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -128,11 +127,7 @@ def compare(request: Request, pk: int) -> HttpResponse:
     context: dict[str, Any] = {"run": after, "before": before, "options": dict.fromkeys([before, *options])}
     if before:
         shown = page_of(request, changed_calls(before, after))
-        changes = list(shown)
-        if any(before.question[name] != after.question[name] for name in ("cohort", "cancer", "subtype")):
-            changes = [replace(change, causes=("a different comparison",)) for change in changes]
-        elif changes:
-            changes = with_causes(changes, before, after)
+        changes = with_causes(list(shown), before, after) if shown else []
         results = Result.objects.filter(
             run__in=[before, after], per_antibody=False, protein__in=[change.protein_id for change in changes]
         )
