@@ -43,7 +43,7 @@ def simulate_field(
     protein = 0.05 * (unit(cytoplasmic.cytosol(brush)) + 0.6 * unit(nuclear.nucleoplasm(brush))) + 0.003
     for pattern in patterns:
         textbook = next(iter(PAINTERS[pattern]))
-        protein += unit(textbook(brush)) * (1 if textbook in SHEETS else 2.5)
+        protein += unit(textbook(brush)) * (1 if textbook in SHEETS else 1.6)
     protein *= brush.canvas.blur(brush.per_cell(random.lognormal(0, 0.15, cells + 1)), 1)
     return SimulatedField(
         {"protein": expose(brush, protein, grain=0.2), **planes}, cell_labels, nucleus_labels
@@ -92,10 +92,10 @@ def _references(brush: Brush) -> dict[str, np.ndarray]:
     middles = brush.scatter(thickness, 0.3)
     angles = brush.outward(middles) + brush.random.normal(0, 0.45, len(middles))
     fibres = brush.strands(middles, angles, length=14, bend=0.1, radius=0.2)
-    tubules = np.exp(-2 * brush.noise(0.5) ** 2)
+    tubules = np.exp(-2 * brush.noise(0.7) ** 2)
     return {
         "nucleus": canvas.nucleus * (1 - 0.55 * holes) * brush.mottle(0.5, 0.1) + 0.003,
         "microtubules": (unit(fibres) + 0.25) * np.sqrt(thickness * body) * (1 - 0.5 * canvas.nucleus)
         + 0.003,
-        "er": thickness * (0.45 + tubules) * brush.mottle(2, 0.2) + 0.003,
+        "er": thickness**1.3 * (0.45 + tubules) * brush.mottle(2, 0.3) + 0.003,
     }
