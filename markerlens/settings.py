@@ -185,5 +185,6 @@ LOGGING = {
         "django.request": {"level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},
         "celery": {"level": "WARNING"},
+        "httpx": {"level": "WARNING"},  # It would log each URL, with a mirror's password.
     },
 }

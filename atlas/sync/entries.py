@@ -46,6 +46,5 @@ def _entry_of(stream: BinaryIO, ensembl_id: str) -> GeneEntry:
     for entry in entries:
         if entry.ensembl_id == ensembl_id:
             return replace(entry, version=entry.version and parse_release(entry.version))
-    raise InputError(
-        f"the XML is of another gene, {entries[0].name}" if entries else "the XML holds no entry"
-    )
+    other = next((entry.name for entry in entries if entry.ensembl_id), "")
+    raise InputError(f"the XML is of another gene, {other}" if other else "the XML holds no gene's entry")

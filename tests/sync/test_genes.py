@@ -123,6 +123,11 @@ def test_a_failed_or_empty_fetch_withdraws_nothing(mirror, fault):
     assert patients() == ["1", "2", "4"]
 
 
+def test_an_entry_with_no_id_is_not_called_another_gene(mirror):
+    mirror.fail("xml", instead(b"<entry/>"), times=100)
+    assert sync("ALPHA").problems == ["ALPHA: the XML holds no gene's entry"]
+
+
 def test_an_older_release_does_not_undo_a_newer_one(mirror):
     sync("ALPHA")
     mirror.publish(gene_xml(1, "ALPHA", antibody_xml(cancer=[8]), release="18.1"), under="/v18")
@@ -168,3 +173,11 @@ def test_tables_of_no_known_release_say_so(mirror):
     assert "release is unknown" in sync(tables=True).notes[0]
     sync(tables=True, release="23")
     assert set(GeneSummary.objects.current().values_list("release", flat=True)) == {"", "23"}
+
+
+def test_a_mirrors_password_is_sent_and_never_logged(mirror, settings, caplog):
+    caplog.set_level("DEBUG")
+    settings.ATLAS_URL = mirror.url.replace("//", "//lab:hush@")
+    assert sync("ALPHA").genes == 1
+    assert mirror.requests[0].headers["Authorization"] == "Basic bGFiOmh1c2g="
+    assert "hush" not in caplog.text
