@@ -1,7 +1,8 @@
 """Records a batch's outcomes, and makes its rows take effect together."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -71,7 +72,7 @@ class BatchWriter:
         """Lists a name that the user should look at, once, under a heading."""
         self._terms[heading].add(term)
 
-    def finish(self) -> None:
+    def finish(self, state: str = Batch.State.DONE) -> None:
         self.batch.counts = dict(self.counts)
         self.batch.notes = [_listing(heading, sorted(terms)) for heading, terms in self._terms.items()]
         if self.dry_run:
@@ -79,8 +80,21 @@ class BatchWriter:
         self.batch.items.all().delete()  # An interrupted attempt may have written some.
         for start in range(0, len(self.items), 2000):
             BatchItem.objects.bulk_create(self.items[start : start + 2000])
-        self.batch.state, self.batch.finished_at = Batch.State.DONE, timezone.now()
+        self.batch.state, self.batch.finished_at = state, timezone.now()
         self.batch.save()
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Ends the batch on Ctrl-C. XML keeps its whole genes; half a table or sheet takes no effect."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            is_kept = self.batch.kind == Batch.Kind.ATLAS_XML
+            if not is_kept:
+                self.items, self.counts = [], Counter()
+            self.record(self.batch.name, Outcome.FAILED, "the load was interrupted: run it again")
+            self.finish(Batch.State.DONE if is_kept else Batch.State.FAILED)
+            raise
 
     def forget_if_idle(self) -> None:
         """Drops the record of a load that changed nothing, so that loading a file twice adds no row."""
@@ -144,7 +158,7 @@ def withdraw_batch(batch: Batch) -> None:
             "Only a sheet or an upload can be withdrawn. Atlas data is replaced by a newer release"
         )
     if not Batch.objects.filter(pk=batch.pk, state=Batch.State.DONE).update(state=Batch.State.WITHDRAWN):
-        raise InputError(f"{batch.name} is still loading, or already withdrawn")
+        raise InputError(f"{batch.name} has not been loaded, or is already withdrawn")
     # A later sheet may have added images to an antibody that this one introduced.
     for target in Target.objects.filter(batch=batch):
         for model in (TissueImage, Field):

@@ -64,7 +64,10 @@ def ingest_paths(
         reading = part_of(progress, done / len(found), (done + 1) / len(found))
         writer = BatchWriter.start(Batch.Kind.ATLAS_XML, path.name, dry_run=dry_run)
         try:
-            with io.BufferedReader(_WatchedFile(path, reading), PEEKED_BYTES) as stream:
+            with (
+                writer.interruptible(),
+                io.BufferedReader(_WatchedFile(path, reading), PEEKED_BYTES) as stream,
+            ):
                 load_atlas_file(writer, stream, name=path.name, release=release)
         except UnknownContentError:
             sheets.append(path)
@@ -76,7 +79,8 @@ def ingest_paths(
     for path in sheets:
         writer = BatchWriter.start(Batch.Kind.SHEET, path.name, dry_run=dry_run)
         try:
-            _load_sheet_file(writer, path, defaults or {}, progress)
+            with writer.interruptible():
+                _load_sheet_file(writer, path, defaults or {}, progress)
         except NotASheetError as error:
             writer.record(path.name, Outcome.FAILED if found[path] else Outcome.SKIPPED, str(error))
         except InputError as error:

@@ -20,6 +20,7 @@ class Batch(models.Model):
     class State(models.TextChoices):
         LOADING = "loading"
         DONE = "done"
+        FAILED = "failed"
         WITHDRAWN = "withdrawn"
 
     kind = models.CharField(max_length=12, choices=Kind)
