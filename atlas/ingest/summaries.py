@@ -30,7 +30,10 @@ def store_summaries(
     release: str,
     from_table: bool,
 ) -> Changes:
-    """Replaces what the same kind of file said of these genes in the same release."""
+    """Replaces what the same kind of file said of these genes in the same release. Needs a transaction."""
+    # A second load of the same genes waits here, and then finds the first one's rows.
+    proteins = Protein.objects.filter(pk__in=[protein.pk for protein in summaries]).order_by("pk")
+    list(proteins.select_for_update(no_key=True).values_list("pk"))
     rank = release_rank(release)
     for protein, rows in summaries.items():
         for row in rows:

@@ -1,9 +1,14 @@
 import gzip
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import pytest
+from django.db import connection
 
 from atlas.errors import InputError
 from atlas.genes import find_protein
+from atlas.ingest.batches import BatchWriter
 from atlas.models import GeneSummary
 from tests.support.atlas_files import CANCER_HEADER, NORMAL_HEADER, gene_id, load, table, zipped
 
@@ -77,6 +82,27 @@ def test_releases_lie_side_by_side_and_a_repeat_changes_nothing():
     load(table(CANCER_HEADER, "2,B,glioma,1,0,0,11"), name="v20_pathology.tsv")
     assert load(CANCER, name="v23_pathology.tsv").counts == {"unchanged": 1}
     assert labels(release="23") == CANCER_LABELS
+
+
+@pytest.mark.django_db(transaction=True)
+def test_two_loads_at_once_store_each_gene_once(monkeypatch):
+    load(CANCER.replace(b"12", b"11"), release="23")
+    reconcile, both_have_written = BatchWriter.reconcile, threading.Barrier(2, timeout=1)
+
+    def linger(*arguments, **options):
+        changes = reconcile(*arguments, **options)
+        with suppress(threading.BrokenBarrierError):
+            both_have_written.wait()
+        return changes
+
+    def load_beside(_):
+        with closing(connection):
+            load(CANCER, release="23")
+
+    monkeypatch.setattr(BatchWriter, "reconcile", linger)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(load_beside, range(2)))
+    assert (GeneSummary.objects.current().count(), labels()) == (2, CANCER_LABELS)
 
 
 def test_a_symbol_of_two_genes_is_ambiguous():
