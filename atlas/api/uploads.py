@@ -136,6 +136,6 @@ class Drafts(mixins.RetrieveModelMixin, Endpoint):
         return accepted_batch(submit_upload(self.get_object()), request)
 
     def destroy(self, request: Request, pk: str) -> Response:
-        """Discards a draft that has not been submitted."""
+        """Discards a draft that has not been submitted, with the files that only it has."""
         receiving.discard_upload(self.get_object())
         return Response(status=204)

@@ -1,31 +1,29 @@
 """Collects an upload's files, in as many parts as the sender likes."""
 
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
 from typing import BinaryIO
 
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.utils import timezone
 
 from atlas.blobs import store_stream
 from atlas.errors import ConflictError, InputError, LimitError
 from atlas.models import Blob, Upload, UploadFile, User
 from atlas.uploads import limits
+from atlas.uploads.discarding import remove_abandoned_drafts, remove_draft
 from atlas.uploads.incoming import Incoming, unpack
 from atlas.uploads.parcel import Parcel, without_tables
 from atlas.uploads.paths import inner_path
 from imaging.errors import ImageError
 from imaging.reading import inspect_image
 
-ABANDONED_AFTER = timedelta(days=30)
 OUTLINE_ENDINGS = (".geojson", ".json")
 ROWS_AT_ONCE = 500
 
 
 def start_upload(parcel: Parcel, *, user: User) -> Upload:
     """Stores the sheet and the files that came with it. More may follow, until it is submitted."""
-    Upload.objects.filter(batch=None, created_at__lt=timezone.now() - ABANDONED_AFTER).delete()
+    remove_abandoned_drafts()
     with parcel.sheet_file.open() as stream:
         sheet = store_stream(stream, extension="sheet")
     upload = Upload.objects.create(
@@ -60,7 +58,7 @@ def add_known_files(upload: Upload, checksums: Mapping[str, str]) -> list[str]:
 @transaction.atomic
 def discard_upload(upload: Upload) -> None:
     _require_open(lock_upload(upload))
-    upload.delete()
+    remove_draft(upload)
 
 
 def lock_upload(upload: Upload) -> Upload:
