@@ -62,6 +62,8 @@ def _sync(screen: Screen, progress: Progress) -> dict[str, Any]:
         if find_scope(screen).cores.filter(blob=None).exists():
             raise  # Half of a new release would change calls that the other half changes back.
         return {"fetched": 0, "problems": [str(error)], "notes": []}
+    if not outcome.genes:  # An Atlas under maintenance answers, but only with errors or web pages.
+        _tick_again_within(screen, RETRY_SECONDS)
     return {"fetched": outcome.cores, "problems": outcome.problems[:KEPT_PROBLEMS], "notes": outcome.notes}
 
 

@@ -11,7 +11,7 @@ from screening.questions import build_screen, save_once
 from screening.schedule import DAY, queue_due_ticks, queue_tick, set_schedule
 from tests.support.atlas_files import antibody_xml, gene_xml
 from tests.support.builders import make_core, make_protein, make_user, score_analysis
-from tests.support.loopback_atlas import status
+from tests.support.loopback_atlas import status, web_page
 
 
 @pytest.fixture
@@ -146,6 +146,17 @@ def test_an_atlas_that_is_down_stops_no_screen_and_is_tried_again_soon(atlas, wa
     result = tick(watching).result
     assert result["run"]
     assert "cannot be reached" in result["problems"][0]
+    assert minutes_to_next_tick(watching) == 60
+
+
+@pytest.mark.parametrize("fault", [status(503), web_page])
+def test_an_atlas_under_maintenance_is_tried_again_soon(atlas, watching, tick, fault):
+    tick(watching)
+    analyse_pending()
+    tick(watching)
+    assert minutes_to_next_tick(watching) == DAY
+    atlas.fail("", fault, times=100)
+    assert tick(watching).result["problems"]
     assert minutes_to_next_tick(watching) == 60
 
 
