@@ -78,6 +78,14 @@ def test_a_dry_run_names_the_bad_rows_and_sends_no_pixels(upload, tmp_path):
     assert not Blob.objects.exists()
 
 
+def test_without_waiting_the_rows_known_to_be_bad_are_still_named(upload, tmp_path):
+    sheet = write(tmp_path, STUDY | {"sheet.csv": core_sheet("normal/1.png", "normal/2.png")})
+    output = upload(sheet, "--no-wait")
+    assert "the file normal/2.png was not found" in output
+    assert "The server is loading them" in output
+    assert "Error: 1 failed" in output
+
+
 def test_a_sheet_alone_with_none_of_its_files_says_that_they_are_missing(upload, tmp_path):
     assert "the file a.png was not found" in upload(write(tmp_path, {"sheet.csv": core_sheet("a.png")}))
 

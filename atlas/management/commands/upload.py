@@ -42,17 +42,19 @@ class Command(base.Command):
         server = Server(_setting(options, "url"), _setting(options, "token"))
         parcel = pack(paths, root=root, defaults=base.sheet_defaults(options))
         checked = sending.check(server, parcel)
+        failed = [row for row in checked["rows"] if row["outcome"] == BatchItem.Outcome.FAILED]
         if dry_run or "valid" not in checked["counts"]:
-            failed = [row for row in checked["rows"] if row["outcome"] == BatchItem.Outcome.FAILED]
             self._describe(parcel.sheet.name, checked, failed, "No pixels were sent, and nothing was stored.")
             return
         with self.progress("Sending") as progress:
             receipt = sending.send(server, parcel, progress=progress)
         self.say(f"Sent {receipt.sent:,} files; the server already had {receipt.known:,}.")
-        self.list_problems(receipt.problems)
         if options["no_wait"]:
-            self.say(f"The server is loading them: {receipt.batch['url']}")
+            ending = f"The server is loading them: {receipt.batch['url']}"
+            self._describe(parcel.sheet.name, checked, failed, ending)
+            self.fail_on(receipt.problems, "could not be sent")
             return
+        self.list_problems(receipt.problems)
         with self.progress("Loading") as progress:
             batch = sending.await_batch(server, receipt.batch, progress=progress)
         waiting = batch["analyses"]["pending"] + batch["analyses"]["running"]
