@@ -240,7 +240,12 @@ class Migration(migrations.Migration):
                 (
                     "state",
                     models.CharField(
-                        choices=[("loading", "Loading"), ("done", "Done"), ("withdrawn", "Withdrawn")],
+                        choices=[
+                            ("loading", "Loading"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                            ("withdrawn", "Withdrawn"),
+                        ],
                         db_index=True,
                         default="loading",
                         max_length=10,
