@@ -39,7 +39,7 @@ def simulate_field(
         return SimulatedField(dark, cell_labels, nucleus_labels)
 
     planes = {role: expose(brush, density, grain=0.12) for role, density in _references(brush).items()}
-    brush = Brush(Canvas(planes, cell_labels, nucleus_labels > 0, pixel_size), random)
+    brush = Brush(Canvas(planes, cell_labels, nucleus_labels > 0, pixel_size), random, variety=0.3)
     protein = 0.05 * (unit(cytoplasmic.cytosol(brush)) + 0.6 * unit(nuclear.nucleoplasm(brush))) + 0.003
     for pattern in patterns:
         textbook = next(iter(PAINTERS[pattern]))

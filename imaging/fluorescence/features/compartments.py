@@ -22,7 +22,7 @@ _REFERENCES_IN = {
 def compartment_features(moments: Moments, brightness: np.ndarray) -> Columns:
     """`brightness` is each cell's mean grey level."""
     parts = {name: moments.over(zones) for name, zones in COMPARTMENTS.items()}
-    columns = {}
+    columns: Columns = {}
     for name, part in parts.items():
         found = _appearance(part, brightness) | _company(part, _REFERENCES_IN[name])
         if name in MAIN_COMPARTMENTS:
@@ -56,7 +56,7 @@ def _appearance(part: Averages, brightness: np.ndarray) -> Columns:
 
 def _company(part: Averages, roles: tuple[str, ...]) -> Columns:
     """How the protein's detail at each scale follows that of each reference."""
-    columns = {}
+    columns: Columns = {}
     level = part.mean("light") + DARK
     for role in roles:
         for band in ("grain", *BANDS, "smooth"):
@@ -73,7 +73,7 @@ def _company(part: Averages, roles: tuple[str, ...]) -> Columns:
 
 def _placement(part: Averages) -> Columns:
     """Where the light and the bright detail lie, against an even spread over the compartment."""
-    columns = {}
+    columns: Columns = {}
     for name, weight in (("light", "light"), ("fine", "fine_bright"), ("medium", "medium_bright")):
         for origin in ("from_nucleus", "from_outline"):
             shift = part.weighted_mean(origin, weight) - part.mean(origin)

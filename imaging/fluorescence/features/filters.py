@@ -1,5 +1,7 @@
 """Band-pass, spot and ridge filters on the measuring grid."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -51,10 +53,9 @@ def curvature(smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return mean, straight, diagonal
 
 
-def spots_and_ridges(
-    mean: np.ndarray, straight: np.ndarray, diagonal: np.ndarray, reach: float
-) -> dict[str, np.ndarray]:
+def spots_and_ridges(hessian: Sequence[np.ndarray], reach: float) -> dict[str, np.ndarray]:
     """From the curvature: bright spots, bright lines, and lines that keep their way for `reach` pixels."""
+    mean, straight, diagonal = hessian
     anisotropy = cv2.magnitude(straight, diagonal)
     crest = np.maximum(mean, 0)
     # Weighted by the crest, a line's direction survives averaging; that of noise and spots cancels.

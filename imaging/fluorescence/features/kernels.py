@@ -47,7 +47,7 @@ def count_neighbours(labels: np.ndarray, values: np.ndarray, steps: np.ndarray, 
 def sum_products(runs: np.ndarray, first: np.ndarray, second: np.ndarray, sums: np.ndarray) -> None:
     """Add a, b, a², b² and ab to `sums[row]`."""
     for run in range(len(runs)):
-        sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0
+        sum_a = sum_b = sum_aa = sum_bb = sum_ab = np.int64(0)
         for pixel in range(index(runs[run, 1]), index(runs[run, 2])):
             a, b = np.int64(first[pixel]), np.int64(second[pixel])
             sum_a += a
@@ -63,7 +63,7 @@ def sum_products(runs: np.ndarray, first: np.ndarray, second: np.ndarray, sums: 
 def sum_positions(runs: np.ndarray, light: np.ndarray, width: int, sums: np.ndarray) -> None:
     """Add the light, and the light times x and times y, to `sums[row]`."""
     for run in range(len(runs)):
-        total = moment = 0
+        total = moment = np.int64(0)
         for pixel in range(index(runs[run, 1]), index(runs[run, 2])):
             total += np.int64(light[pixel])
             moment += np.int64(light[pixel]) * np.int64(pixel)

@@ -92,7 +92,7 @@ def object_features(
 
 def distance_features(objects: Objects, centres: Mapping[str, np.ndarray], pixel_size: float) -> Columns:
     """How far objects lie from the centre of fluorescence of each channel."""
-    columns = {}
+    columns: Columns = {}
     for role, centre in centres.items():
         distance = np.hypot(*(objects.centre - centre[objects.owner]).T) * pixel_size
         columns |= objects.summary(f"object_distance_{role}", distance, pixel_size)

@@ -26,7 +26,7 @@ def peak_features(scene: Scene, name: str, response: np.ndarray, brightness: np.
     heights = response.ravel()[pixels] / brightness[owner]
     nuclear = around["from_nucleus"][places] < 0
 
-    columns = {}
+    columns: Columns = {}
     for part, chosen in (("cell", np.ones_like(nuclear)), ("nuclear", nuclear), ("cytoplasm", ~nuclear)):
         table = _ranked(owner[chosen], scene.cells.count)
         height = np.append(heights[chosen], 0)[table]

@@ -30,8 +30,8 @@ def structure_features(scene: Scene, protein: np.ndarray, blurred: np.ndarray) -
         variables[f"{band}_bright"] = np.maximum(variables[band], 0) ** 2
     softer = blur(blurred, 1.6)
     shapes = {
-        "fine": spots_and_ridges(*map(sampled, curvature(blur(blurred, 0.6))), reach=1.5),
-        "medium": spots_and_ridges(*curvature(sampled(softer)), reach=2.5),
+        "fine": spots_and_ridges([sampled(part) for part in curvature(blur(blurred, 0.6))], reach=1.5),
+        "medium": spots_and_ridges(curvature(sampled(softer)), reach=2.5),
     }
     for size, responses in shapes.items():
         variables |= {f"{size}_{shape}": zones.listed(response) for shape, response in responses.items()}

@@ -21,10 +21,10 @@ _MARGINALS = np.hstack([_I == _LEVEL, _I + _J == _SUM, abs(_I - _J) == _LEVEL]).
 
 def haralick(regions: Regions, greys: np.ndarray) -> Columns:
     """Haralick's (1973) thirteen statistics of neighbouring grey levels: four directions' mean and range."""
-    counts = np.zeros((regions.count, 4, TEXTURE_LEVELS, TEXTURE_LEVELS), np.float32)
+    one_way = np.zeros((regions.count, 4, TEXTURE_LEVELS, TEXTURE_LEVELS), np.float32)
     steps = np.array([1, *(greys.shape[1] + 2 + np.array([1, 0, -1]))], np.uint64)
-    kernels.count_neighbours(np.pad(regions.labels, 1).ravel(), np.pad(greys, 1).ravel(), steps, counts)
-    counts = (counts + counts.swapaxes(2, 3)).reshape(regions.count * 4, TEXTURE_LEVELS**2)
+    kernels.count_neighbours(np.pad(regions.labels, 1).ravel(), np.pad(greys, 1).ravel(), steps, one_way)
+    counts = (one_way + one_way.swapaxes(2, 3)).reshape(regions.count * 4, TEXTURE_LEVELS**2)
     totals = np.maximum(counts.sum(axis=1, keepdims=True), 1)
     joint = counts / totals
     marginals = (counts @ _MARGINALS) / totals.astype(float)
@@ -55,7 +55,7 @@ def haralick(regions: Regions, greys: np.ndarray) -> Columns:
 
 
 def texture_features(regions: Regions, protein: np.ndarray) -> Columns:
-    columns = {}
+    columns: Columns = {}
     for step in DOWNSAMPLINGS:
         coarse = regions if step == 1 else Regions(regions.labels[::step, ::step].copy(), regions.count)
         padded = np.pad(protein, [(0, -side % step) for side in protein.shape], mode="edge")
@@ -91,9 +91,9 @@ def adjacency_features(regions: Regions, stretched: np.ndarray) -> Columns:
 def edge_features(regions: Regions, stretched: np.ndarray) -> Columns:
     """How much of a region is Canny edge, and how evenly its gradients are spread over directions."""
     across, down = cv2.spatialGradient(stretched)
-    edges = cv2.Canny(across, down, 80, 200, L2gradient=True) & 1
+    edges = (cv2.Canny(across, down, 80, 200, L2gradient=True) > 0).view(np.uint8)
     strength, angle = cv2.cartToPolar(across.astype(np.float32), down.astype(np.float32))
-    direction = cv2.convertScaleAbs(angle, alpha=DIRECTIONS / np.pi) & (DIRECTIONS - 1)
+    direction = np.bitwise_and(cv2.convertScaleAbs(angle, alpha=DIRECTIONS / np.pi), DIRECTIONS - 1)
     counts = regions.joint_histograms(
         direction, cv2.convertScaleAbs(strength, alpha=1 / 6), (DIRECTIONS, 256)
     )

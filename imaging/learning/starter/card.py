@@ -7,6 +7,7 @@ from imaging.fluorescence.patterns import POOLS_BY_LIGHT
 from imaging.learning.starter.corpus import Sample
 from imaging.learning.starter.examples import Example
 
+_FEWEST_SURE = 5  # fields, below which a share of them says nothing
 TITLES = {
     "set_aside": "Set aside",
     "all_fields": "All fields",
@@ -56,7 +57,11 @@ def score_tables(scores: Mapping[str, Any]) -> str:
                 TITLES[name],
                 row["fields"],
                 _with_interval(row),
-                *(f"{row[key]:.0%}" for key in ("top_1", "sure_share", "top_1_when_sure")),
+                f"{row['top_1']:.0%}",
+                f"{row['sure_share']:.0%}",
+                f"{row['top_1_when_sure']:.0%}"
+                if row["sure_share"] * row["fields"] >= _FEWEST_SURE
+                else None,
             )
             for name, row in scores.items()
         ),

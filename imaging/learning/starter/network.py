@@ -76,7 +76,8 @@ class Network:
         logits = logits.reshape(*bags.shape[:2], -1)
         guesses = (1 - bag_share) * expit(logits) + bag_share * expit(logits.mean(axis=1, keepdims=True))
         error = (guesses - labels[:, None]).reshape(len(inputs[0]), -1) / len(inputs[0])
-        weight_gradients, bias_gradients = [], []
+        weight_gradients: list[np.ndarray] = []
+        bias_gradients: list[np.ndarray] = []
         for layer in reversed(range(len(inputs))):
             weight_gradients.insert(0, inputs[layer].T @ error)
             bias_gradients.insert(0, error.sum(axis=0))

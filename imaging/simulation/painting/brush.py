@@ -15,12 +15,15 @@ def unit(density: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Brush:
+    """A `variety` under 1 keeps the draws of `between` nearer the middle of their range."""
+
     canvas: Canvas
     random: np.random.Generator
+    variety: float = 1.0
 
     def between(self, low: float, high: float) -> float:
         """A draw that is uniform in the logarithm."""
-        return float(low * (high / low) ** self.random.random())
+        return float(low * (high / low) ** (0.5 + self.variety * (self.random.random() - 0.5)))
 
     def chance(self, probability: float) -> bool:
         return bool(self.random.random() < probability)
