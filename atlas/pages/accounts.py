@@ -4,12 +4,13 @@ from http import HTTPStatus
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth import views as auth_views
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
 from django.core.exceptions import NON_FIELD_ERRORS
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from atlas import logins, people
@@ -20,13 +21,19 @@ from atlas.pages.access import Request, action, cleaned, page
 THROTTLED = "throttled"
 
 
+def _address(request: HttpRequest) -> str:
+    """Behind a proxy, the address that it added last. Otherwise one guesser would lock everyone out."""
+    forwarded = request.headers.get("X-Forwarded-For", "") if settings.SECURE_PROXY_SSL_HEADER else ""
+    return (forwarded.rpartition(",")[2].strip() or request.META.get("REMOTE_ADDR", ""))[:64]
+
+
 class LoginForm(AuthenticationForm):
     error_messages = AuthenticationForm.error_messages | {"invalid_login": "Wrong username or password."}
 
     def clean(self) -> dict[str, Any]:
         if self.errors or self.request is None:
             return self.cleaned_data
-        who = (self.cleaned_data["username"], self.request.META.get("REMOTE_ADDR", ""))
+        who = (self.cleaned_data["username"], _address(self.request))
         try:
             logins.admit_attempt(*who)
         except LimitError as error:

@@ -25,7 +25,7 @@ def batch(request: Request, pk: int) -> HttpResponse:
         for kind in ("core", "field")
     )
     upload = Upload.objects.filter(batch=shown).select_related("job").first()
-    job = upload.job if upload and shown.state == Batch.State.LOADING else None
+    job = upload.job if upload and upload.job and upload.job.state != State.OK else None
     context = {
         "batch": shown,
         "outcome": outcome,
@@ -34,7 +34,9 @@ def batch(request: Request, pk: int) -> HttpResponse:
         "items": items.filter(pk__in=list(ids)).select_related(*related),
         "waiting": waiting,
         "job": job,
-        "busy": waiting or (shown.state == Batch.State.LOADING and not (job and job.state == State.FAILED)),
+        "busy": waiting
+        or (job and job.state in OPEN_STATES)
+        or (shown.state == Batch.State.LOADING and not (job and job.state == State.FAILED)),
         "can_withdraw": shown.state == Batch.State.DONE
         and shown.kind in (Batch.Kind.SHEET, Batch.Kind.UPLOAD),
     }

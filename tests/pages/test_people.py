@@ -9,9 +9,9 @@ from tests.support.builders import PASSWORD, make_user
 from tests.support.visiting import Visitor, said, text
 
 
-def log_in(name, password, *, address="10.0.0.1"):
+def log_in(name, password, *, address="10.0.0.1", **headers):
     values = {"username": name, "password": password}
-    return Visitor().post("/login/", values, REMOTE_ADDR=address).status_code
+    return Visitor().post("/login/", values, REMOTE_ADDR=address, **headers).status_code
 
 
 def secret_in(response):
@@ -24,6 +24,15 @@ def test_five_wrong_passwords_lock_that_name_at_that_address_for_a_while(curator
     assert log_in("curator", PASSWORD, address="10.0.0.2") == log_in("admin", PASSWORD) == 302
     LoginAttempt.objects.update(created_at=F("created_at") - timedelta(minutes=logins.WINDOW_MINUTES))
     assert log_in("curator", PASSWORD) == 302
+
+
+def test_a_forwarded_address_counts_only_behind_a_proxy(curator, settings):
+    for guess in range(5):
+        log_in("curator", "wrong", HTTP_X_FORWARDED_FOR=f"10.2.0.{guess}")
+    assert log_in("curator", PASSWORD, HTTP_X_FORWARDED_FOR="10.2.0.9") == 429
+    settings.SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    assert log_in("curator", PASSWORD, HTTP_X_FORWARDED_FOR="10.2.0.9, 10.0.0.1") == 429
+    assert log_in("curator", PASSWORD, HTTP_X_FORWARDED_FOR="10.2.0.9") == 302
 
 
 def test_a_login_clears_the_count(curator):
