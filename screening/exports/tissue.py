@@ -6,7 +6,7 @@ from atlas.analysis.classifiers import active_classifiers
 from atlas.models import Prediction, Task, Tissue
 from screening.exports.selection import PARENTS, Chunk
 from screening.runs.inputs import frame_of, gather_inputs
-from screening.runs.scope import Scope
+from screening.runs.scope import CoreSet
 from screening.scores import LEVEL_COLUMNS, LOCATION_COLUMNS
 from screening.statistics.cores import usable_cores
 from screening.statistics.patients import patient_means
@@ -23,7 +23,7 @@ PATIENT_COLUMNS = [*_PATIENT, "cores", "core_ids", *_MEANS]
 
 def core_rows(chunk: Chunk) -> pd.DataFrame:
     classifiers = active_classifiers()
-    scope = Scope(chunk.targets, chunk.cores, tissues=list(Tissue.objects.all()), outside={}, watched={})
+    scope = CoreSet(chunk.targets, chunk.cores, tissues=list(Tissue.objects.all()))
     scores = gather_inputs(scope, classifiers).drop(columns=["gene", "name", "antibody", "image"])
     facts = frame_of(
         chunk.cores,

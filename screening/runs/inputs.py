@@ -11,7 +11,7 @@ from django.db.models.functions import Cast
 
 from atlas.models import Classifier, GeneSummary, Prediction, Review, State, Task
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
-from screening.runs.scope import Scope
+from screening.runs.scope import CoreSet
 from screening.scores import LEVEL_COLUMNS, LOCATION_COLUMNS
 
 COLUMNS = [
@@ -37,7 +37,7 @@ _AXES = {
 }
 
 
-def gather_inputs(scope: Scope, classifiers: Mapping[str, Classifier]) -> pd.DataFrame:
+def gather_inputs(scope: CoreSet, classifiers: Mapping[str, Classifier]) -> pd.DataFrame:
     """Every score comes from these classifiers or from a curator. Rows are ordered by protein."""
     cores = frame_of(
         scope.cores,
@@ -72,7 +72,7 @@ def frame_of(rows: QuerySet[Any], **columns: Any) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values_list(*columns.values())), columns=list(columns))
 
 
-def _probabilities(scope: Scope, classifier: Classifier, classes: Sequence[str]) -> pd.DataFrame:
+def _probabilities(scope: CoreSet, classifier: Classifier, classes: Sequence[str]) -> pd.DataFrame:
     """By analysis. A class that the classifier lacks has probability 0."""
     predictions = Prediction.objects.filter(
         classifier=classifier, analysis__in=scope.cores.values("analysis")
@@ -83,7 +83,7 @@ def _probabilities(scope: Scope, classifier: Classifier, classes: Sequence[str])
     return table.dropna(how="all").fillna(0)
 
 
-def _apply_reviews(cores: pd.DataFrame, scope: Scope) -> None:
+def _apply_reviews(cores: pd.DataFrame, scope: CoreSet) -> None:
     """A curator's label replaces a prediction that differs from it, and overrules quality flags."""
     standing = Review.objects.filter(pk__in=scope.cores.filter(review__isnull=False).values("review"))
     reviews = frame_of(standing, review_id="pk", decision="decision", level="level", location="location")
@@ -100,7 +100,7 @@ def _apply_reviews(cores: pd.DataFrame, scope: Scope) -> None:
     cores.loc[(reviews["decision"] == Review.Decision.EXCLUDE).to_numpy(), "status"] = "excluded by a curator"
 
 
-def _targets(scope: Scope) -> pd.DataFrame:
+def _targets(scope: CoreSet) -> pd.DataFrame:
     targets = frame_of(
         scope.targets,
         antibody_id="antibody",

@@ -12,12 +12,18 @@ from screening.models import Screen
 
 
 @dataclass(frozen=True)
-class Scope:
-    """`cores` are the two arms', for antibodies with at least one fetched. `outside` counts the rest."""
+class CoreSet:
+    """Some cores, with their antibodies' targets and their tissues."""
 
     targets: QuerySet[Target]
     cores: QuerySet[TissueImage]
     tissues: list[Tissue]
+
+
+@dataclass(frozen=True)
+class Scope(CoreSet):
+    """`cores` are the two arms', for antibodies with at least one fetched. `outside` counts the rest."""
+
     outside: dict[str, int]
     watched: dict[str, Protein | None]
     pair: Pair
