@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from atlas.cohorts import find_cohort
 from atlas.errors import InputError
 from atlas.gene_lists import with_built_in_lists
+from atlas.genes import find_protein
 from atlas.models import Cohort, Job, Tissue, TissueImage, User
 from atlas.pairs import find_cancer, find_pair
 from atlas.work.jobs import queue_job
@@ -32,13 +33,16 @@ def build_screen(
     chosen = find_cohort(cohort) if cohort else None
     cancer = find_cancer(cancer) if cancer else _only_cancer(chosen)
     chosen = chosen or _only_cohort(cancer)
+    watched = with_built_in_lists(genes)
+    for gene in watched:
+        find_protein(gene)  # An ambiguous name is refused now, since it would fail every tick.
     return Screen(
         name=name or f"{cancer.capitalize()}{f' ({subtype})' if subtype else ''} in {chosen.name}"[:200],
         cohort=chosen,
         cancer=cancer,
         normals=list(find_pair(cancer, normals=normals).normals) if normals else [],
         subtype=subtype.strip()[:100],
-        genes=with_built_in_lists(genes),
+        genes=watched,
         parameters=asdict(parameters or ScreenParameters()),
         triaged_genes=triaged_genes,
         created_by=user,

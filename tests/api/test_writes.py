@@ -53,6 +53,13 @@ def test_a_region_queues_a_new_analysis(api):
     assert b"[8.0, 8.0]" in analysis.given_mask.read()
 
 
+def test_a_watch_list_that_could_never_run_is_refused(api):
+    make_protein("UP1")
+    response = api.post("screens/", {"genes": ["UP1", "2-Sep"], "every_minutes": 60})
+    assert (response.status_code, api.rows("screens/")) == (400, [])
+    assert "'2-Sep' looks like a date" in response.json()["error"]["message"]
+
+
 def test_a_screen_is_saved_run_changed_and_compared(api):
     make_protein("UP1", normal=0.3, cancer=2.8)
     make_protein("FLAT1")
