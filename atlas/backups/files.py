@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from django.core.files.storage import Storage, default_storage
 from django.db.models import QuerySet
@@ -20,7 +21,7 @@ def fault_of(blob: Blob, storage: Storage) -> str:
     """Empty if the store holds the file whole."""
     try:
         with storage.open(blob.storage_name) as stream:
-            return "" if hash_stream(stream) == blob.sha256 else "damaged"
+            return "" if hash_stream(cast(BinaryIO, stream)) == blob.sha256 else "damaged"
     except FileNotFoundError:
         return "missing"
 

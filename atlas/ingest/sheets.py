@@ -61,7 +61,7 @@ class _SeenImages:
     """Refuses a row that contradicts an earlier row about the same image."""
 
     def __init__(self) -> None:
-        self._first: dict[tuple[object, ...], tuple[int, str]] = {}
+        self._first: dict[tuple[object, ...], tuple[SheetRow, str]] = {}
 
     def add(self, key: str, row: SheetRow, facts: RowFacts) -> None:
         antibody = (fold(facts.cohort), facts.protein or fold(facts.gene), fold(facts.antibody))
@@ -70,6 +70,8 @@ class _SeenImages:
             if facts.patient
             else f"cell line {facts.details.get('cell_line') or 'unknown'}"
         )
-        line, first_origin = self._first.setdefault((*antibody, key), (row.line, origin))
+        first, first_origin = self._first.setdefault((*antibody, key), (row, origin))
         if fold(origin) != fold(first_origin):
-            raise InputError(f"line {line} gives the same image as {first_origin}")
+            raise InputError(f"line {first.line} gives the same image as {first_origin}")
+        if row.settings != first.settings:
+            raise InputError(f"line {first.line} gives the same image another mask, pixel size or channels")

@@ -72,7 +72,7 @@ def _sheet_items(path: Path, kind: str, defaults: Mapping[str, str]) -> Iterator
             files=tuple(folder / file for file in row.files),
             pixel_size=row.pixel_size,
             channels=row.cells.get("channels", ""),
-            mask=row.mask and folder / row.mask,
+            mask=folder / row.mask if row.mask else None,
             sheet=row.cells,
             problem=row.problem and f"{path.name}, line {row.line}: {row.problem}",
         )

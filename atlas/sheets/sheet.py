@@ -40,6 +40,11 @@ class SheetRow:
     mask: PurePath | None = None
     problem: str = ""
 
+    @property
+    def settings(self) -> tuple[object, ...]:
+        """How its image is to be analysed."""
+        return self.mask, self.pixel_size, self.cells.get("channels", "")
+
 
 @dataclass(frozen=True)
 class Sheet:

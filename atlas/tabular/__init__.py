@@ -2,14 +2,11 @@
 
 from atlas.tabular.formulas import safe_cell
 from atlas.tabular.reading import read_table
-from atlas.tabular.rows import MAX_BYTES, MAX_ROWS
 from atlas.tabular.values import DATE_GENE_MESSAGE, looks_like_date, parse_condition, parse_numbers
 from atlas.tabular.writing import write_csv
 
 __all__ = [
     "DATE_GENE_MESSAGE",
-    "MAX_BYTES",
-    "MAX_ROWS",
     "looks_like_date",
     "parse_condition",
     "parse_numbers",

@@ -19,6 +19,7 @@ from atlas.previews import core_thumbnail
 from atlas.releases import release_rank
 from atlas.work.jobs import Progress, no_progress
 from screening.models import Screen, ScreenRun, TriageRecord
+from screening.report.cards import choose_leaders
 from screening.report.context import ReportContext
 from screening.report.page import all_left_out
 from screening.runs.inputs import gather_inputs
@@ -28,7 +29,6 @@ from screening.runs.storing import store_run
 from screening.statistics import ScreenOutcome, ScreenParameters, screen_scores
 
 THUMBNAIL_SIDE = 360
-DESCRIBED_PROTEINS = 100
 
 
 def run_screen(
@@ -117,14 +117,12 @@ def _report_context(
     run: ScreenRun, scope: Scope, inputs: pd.DataFrame, outcome: ScreenOutcome
 ) -> ReportContext:
     question, screen = run.question, run.screen
-    leaders = inputs[inputs["gene"].isin(outcome.results["gene"].head(DESCRIBED_PROTEINS))]
+    leaders = inputs[inputs["gene"].isin(pd.concat(choose_leaders(outcome.results))["gene"])]
     genes = dict(leaders[["protein_id", "gene"]].to_numpy().tolist())
     cores = dict(leaders[["image", "core_id"]].to_numpy().tolist())
 
     def thumbnail(image: str) -> bytes | None:
-        blob = Blob.objects.filter(
-            pk__in=TissueImage.objects.filter(pk=cores.get(image)).values("blob")
-        ).first()
+        blob = Blob.objects.filter(pk__in=TissueImage.objects.filter(pk=cores[image]).values("blob")).first()
         return core_thumbnail(blob, side=THUMBNAIL_SIDE) if blob else None
 
     provenance = {

@@ -6,16 +6,13 @@ from typing import TYPE_CHECKING, Any
 from screening.statistics.parameters import ScreenParameters
 
 if TYPE_CHECKING:
-    from screening.statistics.cores import DISQUALIFYING_FLAGS
     from screening.statistics.screen import ScreenOutcome, screen_scores
 
-__all__ = ["DISQUALIFYING_FLAGS", "ScreenOutcome", "ScreenParameters", "screen_scores"]
-
-_MODULES = {"DISQUALIFYING_FLAGS": "cores", "ScreenOutcome": "screen", "screen_scores": "screen"}
+__all__ = ["ScreenOutcome", "ScreenParameters", "screen_scores"]
 
 
 def __getattr__(name: str) -> Any:
     """Loads pandas and SciPy on first use, so that commands which only need the parameters start fast."""
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(import_module(f"{__name__}.screen"), name)

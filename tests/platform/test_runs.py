@@ -190,3 +190,12 @@ def test_a_labs_ovarian_tumours_are_compared_with_its_normal_ovaries():
         make_core(antibody, "cancer", f"P{person}", level=3, tissue="ovarian cancer")
     assert result(run(), "A").call == "candidate"
     assert result(run(normals=["fallopian tube"]), "A").call == "too_few_patients"
+
+
+def test_a_subgroup_marker_has_its_cores_in_the_report():
+    antibody = make_protein("A", normal=3, cancer=3, patients=(3, 9))[0].antibody
+    for patient in ("L1", "L2", "L3"):
+        make_core(antibody, "cancer", patient, level=0)
+    done = run()
+    assert result(done, "A").call == "no_evidence"
+    assert done.file("report.html").read().count(b"data:image/jpeg") == 6

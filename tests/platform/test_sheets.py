@@ -86,6 +86,7 @@ def test_a_workbook(load, tmp_path):
         (f"c.png,TP53,{'x' * 101},normal,colon,P9", "the antibody is longer than the limit"),
         ("sheet.csv,TP53,Ab1,normal,colon,P9", "sheet.csv: "),
         ("a.png,TP53,Ab1,normal,colon,P9", "line 2 gives the same image as patient P1"),
+        ("a.png,TP53,Ab1,normal,colon,P1,,0.5", "line 2 gives the same image another mask, pixel size"),
         ("c.png,TP53,Ab1,normal,colon,P9,very high", "the level 'very high' is not one of"),
         ("c.png,TP53,Ab1,normal,colon,P9,,400", "the pixel size '400'"),
         ("c.png,TP53,Ab1,normal,colon,P9,,,human protein atlas", "name your study"),

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+from atlas.errors import InputError
 from atlas.gene_lists import read_gene_list
 from atlas.ingest.files import ingest_paths
 from atlas.pairs import find_pair, save_pair
@@ -94,3 +95,8 @@ def test_triage_from_xml_alone(samples):
     (row,) = triage(find_pair("colorectal cancer"))
     assert (row.name, row.release) == ("CCNB1", "18")
     assert 9 <= row.cancer_patients <= 12
+
+
+def test_a_misspelt_cell_type_is_named(load):
+    with pytest.raises(InputError, match=r"colon \(glandlar cells\)"):
+        triage(find_pair("colorectal cancer", cell_types=["glandlar cells"]))
