@@ -10,7 +10,7 @@ from imaging.fluorescence.field_image import ROLES
 from imaging.simulation.painting import cytoplasmic, nuclear
 from imaging.simulation.painting.brush import Brush, unit
 from imaging.simulation.painting.canvas import Canvas
-from imaging.simulation.painting.staining import PAINTERS, SHEETS, expose
+from imaging.simulation.painting.staining import FILL_CELLS, PAINTERS, expose
 
 NUCLEUS_RADIUS = 7.0  # microns, as in U-2 OS
 CELL_RADIUS = 20.0
@@ -43,7 +43,7 @@ def simulate_field(
     protein = 0.05 * (unit(cytoplasmic.cytosol(brush)) + 0.6 * unit(nuclear.nucleoplasm(brush))) + 0.003
     for pattern in patterns:
         textbook = next(iter(PAINTERS[pattern]))
-        protein += unit(textbook(brush)) * (1 if textbook in SHEETS else 1.6)
+        protein += unit(textbook(brush)) * (1 if pattern in FILL_CELLS else 1.6)
     protein *= brush.canvas.blur(brush.per_cell(random.lognormal(0, 0.15, cells + 1)), 1)
     return SimulatedField(
         {"protein": expose(brush, protein, grain=0.2), **planes}, cell_labels, nucleus_labels

@@ -11,14 +11,20 @@ from imaging.fluorescence.field_image import FieldImage
 from imaging.learning.starter.corpus import Sample
 from imaging.simulation.painting.brush import Brush, unit
 from imaging.simulation.painting.canvas import Canvas
-from imaging.simulation.painting.staining import background, expose, expression, paint_layers, with_grain
+from imaging.simulation.painting.staining import (
+    FILL_CELLS,
+    background,
+    expose,
+    expression,
+    paint_layers,
+    with_grain,
+)
 from imaging.vocabulary import PATTERNS
 
 WINDOW = 208  # pixels of the grid: a handful of cells, so that time goes on variety
 PAINTINGS_PER_VIEW = 6
 # How often each pattern is painted: in the Atlas's order of frequency, but flatter.
 FREQUENCIES = dict(zip(PATTERNS, (0.3, 0.09, 0.08, 0.08, 0.2, 0.08, 0.08, 0.03, 0.04, 0.05), strict=True))
-_FILL_CELLS = {"cytosol", "er", "plasma_membrane"}
 # The ER would hide whatever a real staining already shows, so it is never added to one.
 ADDABLE = tuple(pattern for pattern in PATTERNS if pattern != "er")
 
@@ -76,7 +82,7 @@ class View:
         """The real staining with more background and noise, and any `added` patterns painted over it."""
         real = unit(self.planes["protein"].astype(np.float32))
         is_clean = self.sample.folder != "small"
-        if _FILL_CELLS & set(added):
+        if FILL_CELLS & set(added):
             real *= brush.between(1, 2.5)
         extra = sum(paint_layers(brush, added), np.zeros_like(real))
         if brush.chance(0.75 if is_clean else 0.3):
@@ -93,7 +99,7 @@ class View:
 
 def _painted(brush: Brush) -> Picture:
     patterns = _draw_patterns(brush.random, PATTERNS, brush.random.choice((1, 2, 3), p=(0.45, 0.41, 0.14)))
-    fills_cells = _FILL_CELLS & set(patterns)
+    fills_cells = FILL_CELLS & set(patterns)
     haze = brush.between(0.02, 0.25) if fills_cells or brush.chance(0.3) else brush.between(0.08, 0.6)
     density = sum(paint_layers(brush, patterns), background(brush, haze))
     density *= expression(brush, brush.between(0.05, 0.4))

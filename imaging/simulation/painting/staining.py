@@ -29,8 +29,10 @@ PAINTERS: dict[str, dict[Painter, float]] = {
     "punctate": {cytoplasmic.vesicles: 4, cytoplasmic.droplets: 1},
 }
 
+FILL_CELLS = frozenset({"cytosol", "er", "plasma_membrane"})
+
 # Small structures must be brighter than sheets to be seen, and so to be annotated.
-SHEETS = (nuclear.nucleoplasm, cytoplasmic.cytosol, cytoplasmic.er, scaffold.plasma_membrane)
+_SHEETS = (nuclear.nucleoplasm, cytoplasmic.cytosol, cytoplasmic.er, scaffold.plasma_membrane)
 _DOTS = (nuclear.bodies, nuclear.fibrillar_centres, cytoplasmic.centrosome, cytoplasmic.vesicles)
 
 
@@ -45,7 +47,7 @@ def paint_layers(brush: Brush, patterns: Iterable[str]) -> Iterator[np.ndarray]:
 
 
 def _layer(brush: Brush, painter: Painter) -> np.ndarray:
-    low, high = (0.55, 1.8) if painter in SHEETS else (1, 4) if painter in _DOTS else (0.5, 2.5)
+    low, high = (0.55, 1.8) if painter in _SHEETS else (1, 4) if painter in _DOTS else (0.5, 2.5)
     patchy = painter is scaffold.intermediate_filaments
     spread = brush.between(0.5, 1.5) if patchy else brush.between(0.08, 0.6)
     return unit(painter(brush) * expression(brush, spread)) * brush.between(low, high)
