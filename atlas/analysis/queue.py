@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -45,7 +46,7 @@ def queue_outdated() -> int:
     """Queues the images that an earlier version of Markerlens analysed in another way."""
     count = 0
     for model, version in ((Field, FIELD_ANALYSIS_VERSION), (TissueImage, CORE_ANALYSIS_VERSION)):
-        outdated = model.objects.current().filter(analysis__version__lt=version)
+        outdated: QuerySet[Any] = model.objects.current().filter(analysis__version__lt=version)
         while images := list(outdated[:100]):
             with transaction.atomic():
                 for image in images:

@@ -93,7 +93,9 @@ def _name(cells: dict[str, str], column: str, *, limit: int = MAX_NAME_LENGTH) -
 
 
 def _field_details(cells: dict[str, str]) -> dict[str, str]:
-    details = {column: _name(cells, column) for column in ("cell_line", "channels") if column in cells}
+    details: dict[str, str] = {
+        column: _name(cells, column) for column in ("cell_line", "channels") if column in cells
+    }
     parse_channel_order(details.get("channels", ""))
     return details
 

@@ -196,7 +196,7 @@ def _tissue(data: Element, *, is_cancer: bool) -> TissueAssay:
 
 
 def _donor(patient: Element, is_cancer: bool) -> Donor:
-    cores = {}
+    cores: dict[str, str] = {}
     for sample in patient.iterfind("sample"):
         terms = (term.get("tissueDescription", "") for term in sample.iterfind("snomedParameters/snomed"))
         cores |= dict.fromkeys(_texts(sample, _IMAGE_URLS), ";".join(sorted(terms))[:500])

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
@@ -38,7 +40,7 @@ class Work(models.Model):
     class Meta:
         abstract = True
         indexes = [models.Index(fields=["state", "priority", "id"], name="%(class)s_queue")]
-        constraints: list[models.BaseConstraint] = [
+        constraints: ClassVar[list[models.BaseConstraint]] = [
             models.CheckConstraint(
                 name="%(class)s_refusal_has_reason",
                 condition=~Q(state__in=["failed", "unusable"]) | ~Q(reason=""),
