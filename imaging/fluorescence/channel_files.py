@@ -99,7 +99,8 @@ def _only_channel(picture: Picture) -> np.ndarray | None:
         return pixels[..., 0]
     if not picture.is_colour:
         return None
-    tint = tint_of(pixels, sample_side=128)
+    # JPEG smears a yellow channel's colour as far as a second stain would, so there the name decides.
+    tint = tint_of(pixels, sample_side=128, may_mix=not picture.is_lossy)
     if tint is not None:
         return untint(pixels, tint)
     shown = [plane for plane in split_colours(picture) if plane is not None]

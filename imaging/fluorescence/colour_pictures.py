@@ -29,7 +29,7 @@ def split_colours(picture: Picture) -> list[np.ndarray | None]:
     return [plane if peak > least else None for plane, peak in zip(planes, peaks, strict=True)]
 
 
-def tint_of(rgb: np.ndarray, *, sample_side: int = 256) -> np.ndarray | None:
+def tint_of(rgb: np.ndarray, *, sample_side: int = 256, may_mix: bool = True) -> np.ndarray | None:
     """The colour of a picture that shows one channel, scaled to a largest part of 1; None for a composite."""
     colours = _smooth_signal(rgb[..., :3], sample_side).reshape(-1, 3)
     direction = np.abs(np.linalg.eigh(colours.T @ colours)[1][:, 2])
@@ -39,7 +39,7 @@ def tint_of(rgb: np.ndarray, *, sample_side: int = 256) -> np.ndarray | None:
     off_line = np.abs(colours - np.outer(along, direction))
     tint = direction / direction.max()
     # Two stains in one place also make a mixed colour, so that must fit more closely than a pure one.
-    tolerance = _MIXED_TINT_TOLERANCE if np.sort(tint)[1] > 0.4 else _PURE_TINT_TOLERANCE
+    tolerance = _MIXED_TINT_TOLERANCE if may_mix and np.sort(tint)[1] > 0.4 else _PURE_TINT_TOLERANCE
     return tint if quantile(off_line, 0.9999) <= tolerance * quantile(along, 0.9999) else None
 
 

@@ -3,6 +3,7 @@ import io
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from imaging.errors import ImageError
 from imaging.fluorescence.loading import load_field
@@ -75,6 +76,14 @@ def test_unnamed_channels_need_an_order(kind):
     assert_planes({"a.tif": UNNAMED[kind]}, channels=ORDER)
     with pytest.raises(ImageError, match=r"ambiguous.*--channels"):
         load_field({"a.tif": UNNAMED[kind]})
+
+
+def test_a_yellow_jpeg_is_one_channel(samples):
+    for path in sorted((samples / "fields" / "small").glob("*_yellow.png"))[:25]:
+        er = np.array(Image.open(path).convert("L"))
+        jpeg = pillow(er[..., None] * np.array(TINTS["er"], np.uint8), "JPEG", quality=50)
+        field = load_field({"a_blue.png": pillow(er), "a_yellow.jpg": jpeg})
+        assert "er" in field.image.planes
 
 
 def test_numbered_files_go_by_number():
