@@ -30,10 +30,12 @@ def files_under(folder: Path) -> Iterator[Path]:
             trees.append(target)
         return True
 
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    unreadable: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
         visible = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         folders[:] = [name for name in visible if is_new(Path(parent, name))]
         yield from (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$")))
+    yield from (Path(error.filename) for error in unreadable)  # Each fails in its turn, with the reason.
 
 
 class _Fields:
