@@ -1,7 +1,5 @@
 import gc
 
-import gc
-
 from django.urls import include, path
 
 urlpatterns = [
@@ -10,7 +8,4 @@ urlpatterns = [
 ]
 
 # Every library is loaded by now. Left to the collector, its objects would stall one request in twenty.
-gc.freeze()
-
-# The libraries that the views have imported stay for good. Scanning them for garbage would stall a request.
 gc.freeze()
