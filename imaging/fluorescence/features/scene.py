@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,53 +16,53 @@ from imaging.fluorescence.field_image import REFERENCES
 
 @dataclass(frozen=True)
 class Scene:
-    """Cells and references on the measuring grid. An absent reference is a black plane.
-
-    `surroundings` gives, for each of the zones' listed pixels, where it is in its cell (microns)
-    and what each reference shows there (relative to the cell's mean).
-    """
+    """Cells and references on the measuring grid. An absent reference is a black plane."""
 
     present: frozenset[str]
     cells: Regions
-    in_nucleus: np.ndarray
     nuclear_areas: np.ndarray
     zones: Zones
     split_blur: SplitBlur
     references: dict[str, np.ndarray]
     smooth_references: dict[str, np.ndarray]
-    centres: dict[str, np.ndarray]
-    surroundings: dict[str, np.ndarray]
+    dna_levels: list[np.ndarray]
 
     @classmethod
     def build(cls, planes: Mapping[str, np.ndarray], cells: Regions, in_nucleus: np.ndarray) -> "Scene":
         references = {role: planes.get(role, np.zeros(in_nucleus.shape, np.uint8)) for role in REFERENCES}
         split_blur = SplitBlur(in_nucleus)
         smooth = {role: blur(plane.astype(np.float32), FINEST_BLUR) for role, plane in references.items()}
-        levels = {role: split_blur.levels(plane) for role, plane in smooth.items()}
-        relative_dna = (levels["nucleus"][1] + 1) / (levels["nucleus"][3] + 1)
-        zones = Zones.divide(cells, in_nucleus, relative_dna)
-        centres = {role: centres_of_fluorescence(cells, plane) for role, plane in references.items()}
-
-        owner = zones.owner
-        surroundings = _positions(zones, owner, centres["nucleus"])
-        for role, plane in references.items():
-            scale = (1 / (ratio(cells.histograms(plane) @ GREYS, cells.areas) + 1)).astype(np.float32)[owner]
-            listed = [zones.listed(level) * scale for level in (sampled(plane), *levels[role])]
-            surroundings[role] = listed[2]
-            for band, sharper, softer in zip(("grain", *BANDS), listed, listed[1:], strict=False):
-                surroundings[f"{band}_{role}"] = sharper - softer
+        dna = split_blur.levels(smooth["nucleus"])
         return cls(
             present=frozenset(role for role in REFERENCES if role in planes),
             cells=cells,
-            in_nucleus=in_nucleus,
             nuclear_areas=cells.histograms(in_nucleus.view(np.uint8), 2)[:, 1],
-            zones=zones,
+            zones=Zones.divide(cells, in_nucleus, (dna[1] + 1) / (dna[3] + 1)),
             split_blur=split_blur,
             references=references,
             smooth_references=smooth,
-            centres=centres,
-            surroundings=surroundings,
+            dna_levels=dna,
         )
+
+    @cached_property
+    def centres(self) -> dict[str, np.ndarray]:
+        return {role: centres_of_fluorescence(self.cells, plane) for role, plane in self.references.items()}
+
+    @cached_property
+    def surroundings(self) -> dict[str, np.ndarray]:
+        """For each listed pixel: its place in its cell (microns), and each reference over the cell's mean."""
+        zones, owner = self.zones, self.zones.owner
+        found = _positions(zones, owner, self.centres["nucleus"])
+        for role, plane in self.references.items():
+            smooth = self.smooth_references[role]
+            levels = self.dna_levels if role == "nucleus" else self.split_blur.levels(smooth)
+            means = ratio(self.cells.histograms(plane) @ GREYS, self.cells.areas)
+            scale = (1 / (means + 1)).astype(np.float32)[owner]
+            listed = [zones.listed(level) * scale for level in (sampled(plane), *levels)]
+            found[role] = listed[2]
+            for band, sharper, softer in zip(("grain", *BANDS), listed, listed[1:], strict=False):
+                found[f"{band}_{role}"] = sharper - softer
+        return found
 
 
 def _positions(zones: Zones, owner: np.ndarray, origins: np.ndarray) -> dict[str, np.ndarray]:
