@@ -46,7 +46,9 @@ def make_field(antibody, locations, *, shows=None, cells=3, flags="", **fields):
         Cell(analysis=analysis, label=label + 1, x=0, y=0, area=500, on_border=not label)
         for label in range(cells)
     )
-    shows, names = locations if shows is None else shows, starter_model().feature_names
+    shows = locations if shows is None else shows
+    # The starter also weighs cells by their light.
+    names = dict.fromkeys([*starter_model().feature_names, "intensity_total"])
     families = (("cell", cells), ("field", 1))
     store_features(
         analysis,
