@@ -13,6 +13,9 @@ from atlas.vocabulary import cell_line_key
 from imaging.fluorescence.pattern_calls import PatternCall, by_pattern, combine_fields
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, PATTERNS, pattern_of
 
+# A field's cell line, number of cells, probabilities and flags.
+_FieldRow = tuple[str, int, list[float], str]
+
 
 @dataclass(frozen=True)
 class CellLinePattern:
@@ -36,10 +39,11 @@ def patterns_by_cell_line(
     )
     predicted = dict(predictions.values_list("analysis", "probabilities"))
     by_antibody = defaultdict(list)
-    for antibody, cell_line, analysis, cells, decision, locations in fields.order_by("pk").values_list(
+    for antibody, cell_line, analysis, flags, cells, decision, locations in fields.order_by("pk").values_list(
         "antibody",
         "cell_line",
         "analysis",
+        "analysis__flags",
         "analysis__measurements__cells",
         "review__decision",
         "review__locations",
@@ -48,9 +52,14 @@ def patterns_by_cell_line(
         probabilities = reviewed if locations else by_pattern(predicted.get(analysis, {}))
         if probabilities and decision != Review.Decision.EXCLUDE:
             by_antibody[antibody].append(
-                (cell_line, cells or 0, [probabilities.get(name, 0) for name in PATTERNS])
+                (
+                    cell_line,
+                    cells or 0,
+                    [probabilities.get(name, 0) for name in PATTERNS],
+                    "" if locations else flags,
+                )
             )
-    grouped: dict[int, dict[str, list[tuple[str, int, list[float]]]]] = defaultdict(lambda: defaultdict(list))
+    grouped: dict[int, dict[str, list[_FieldRow]]] = defaultdict(lambda: defaultdict(list))
     for protein, antibody in targets.values_list("protein", "antibody"):
         for row in by_antibody[antibody]:
             grouped[protein][cell_line_key(row[0])].append(row)
@@ -97,8 +106,8 @@ def locations_in_words(protein_ids: Collection[int], *, cohort_id: int) -> dict[
     return words
 
 
-def _combine(rows: list[tuple[str, int, list[float]]]) -> CellLinePattern:
-    names, cells, probabilities = zip(*rows, strict=True)
+def _combine(rows: list[_FieldRow]) -> CellLinePattern:
+    names, cells, probabilities, flags = zip(*rows, strict=True)
     return CellLinePattern(
-        names[0], len(rows), sum(cells), combine_fields(np.array(probabilities), np.array(cells))
+        names[0], len(rows), sum(cells), combine_fields(np.array(probabilities), np.array(cells), flags)
     )

@@ -108,6 +108,8 @@ def _decide(image: Image, decision: str, author: User, seen: int | None, **field
 def _lock(image: Image, seen: int | None) -> Image:
     """The image as stored, unless someone has changed it since the curator looked."""
     stored = type(image).objects.select_for_update().get(pk=image.pk)
+    if not type(image).objects.current().filter(pk=image.pk).exists():
+        raise InputError(f"{image} is withdrawn, or its batch is still loading")
     latest = latest_review(stored)
     if latest and latest.pk != seen:
         raise ConflictError(

@@ -33,7 +33,7 @@ Files = dict[str, bytes]
 
 def picture_key(analysis: Analysis) -> str:
     """Changes whenever a picture of this analysis could."""
-    return derived_key(VERSION, analysis.recipe)
+    return derived_key(VERSION, analysis.recipe, analysis.pk)
 
 
 def picture(image: Field | TissueImage, name: str) -> bytes:

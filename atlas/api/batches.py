@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from atlas.api.filters import choice_filter
 from atlas.api.views import Endpoint, Readable
 from atlas.batch_images import in_batch
-from atlas.ingest.batches import withdraw_batch
+from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Batch, BatchItem, Field, Job, Role, State, TissueImage
 
 LISTED_PROBLEMS = 100

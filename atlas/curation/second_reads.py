@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from atlas.curation.kappa import Agreement, graded_agreement, pooled_agreement
-from atlas.models import Field, HeldOutScore, Prediction, Review, Task, TissueImage, User
+from atlas.models import Classifier, Field, HeldOutScore, Prediction, Review, Task, TissueImage, User
+from atlas.training.seen import record_in, was_seen
 from imaging.vocabulary import LEVELS, PATTERNS, TISSUE_LOCATIONS, pattern_of
 
 MODEL = "the model"
@@ -86,10 +87,24 @@ def _predictions(kind: str, analyses: list[int]) -> dict[int, Answers]:
     fair = Prediction.objects.filter(
         Q(out_of_fold=True) | ~Exists(learnt), classifier__active=True, analysis__in=analyses
     ).exclude(label="")
+    seen = _seen_elsewhere(kind, analyses)
     predicted: dict[int, Answers] = defaultdict(dict)
-    for pk, task, label in fair.values_list(image, "classifier__task", "label"):
-        predicted[pk][task] = set(label.split(";")) if task == Task.FIELD_PATTERN else label
+    for pk, task, label, out_of_fold in fair.values_list(image, "classifier__task", "label", "out_of_fold"):
+        if out_of_fold or (task, pk) not in seen:
+            predicted[pk][task] = set(label.split(";")) if task == Task.FIELD_PATTERN else label
     return predicted
+
+
+def _seen_elsewhere(kind: str, analyses: list[int]) -> set[tuple[str, int]]:
+    """The task and image wherever a classifier's own record has the image, or it carries no record."""
+    images: list[Any] = list(_MODELS[kind].objects.filter(analysis__in=analyses))
+    seen: set[tuple[str, int]] = set()
+    for classifier in Classifier.objects.filter(active=True, file__isnull=False).defer("card"):
+        if images and (classifier.task == Task.FIELD_PATTERN) == (kind == "field"):
+            record = record_in(classifier)
+            known = images if record is None else compress(images, was_seen(images, record))
+            seen.update((classifier.task, image.pk) for image in known)
+    return seen
 
 
 def _answers(level: str, location: str, locations: list[str]) -> Answers:

@@ -1,16 +1,14 @@
 """Records a batch's outcomes, and makes its rows take effect together."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from django.db import transaction
 from django.utils import timezone
 
-from atlas.errors import InputError
-from atlas.models import Batch, BatchItem, Field, Target, TissueImage, User
+from atlas.models import Batch, BatchItem, Field, TissueImage, User
 from atlas.models.batches import Published
 from atlas.models.images import about
 
@@ -60,8 +58,9 @@ class BatchWriter:
         *,
         row: int | None = None,
         image: Field | TissueImage | None = None,
+        corrections: Mapping[str, Any] | None = None,
     ) -> None:
-        subject: dict[str, Any] = about(image) if image else {}
+        subject: dict[str, Any] = {**about(image), "corrections": corrections or {}} if image else {}
         name, reason = (text.replace("\0", "") for text in (name[:500], reason))
         self.items.append(
             BatchItem(batch=self.batch, row=row, name=name, outcome=outcome, reason=reason, **subject)
@@ -148,22 +147,6 @@ class BatchWriter:
         if gone:
             type(gone[0]).objects.filter(pk__in=[row.pk for row in gone]).update(withdrawn_in=self.batch)
         return changes + Changes(added=len(new), withdrawn=len(gone))
-
-
-@transaction.atomic
-def withdraw_batch(batch: Batch) -> None:
-    """Takes a mistaken sheet or upload out of future runs. Loading its rows again brings them back."""
-    if batch.kind not in (Batch.Kind.SHEET, Batch.Kind.UPLOAD):
-        raise InputError(
-            "Only a sheet or an upload can be withdrawn. Atlas data is replaced by a newer release"
-        )
-    if not Batch.objects.filter(pk=batch.pk, state=Batch.State.DONE).update(state=Batch.State.WITHDRAWN):
-        raise InputError(f"{batch.name} has not been loaded, or is already withdrawn")
-    # A later sheet may have added images to an antibody that this one introduced.
-    for target in Target.objects.filter(batch=batch):
-        for model in (TissueImage, Field):
-            if image := model.objects.current().filter(antibody=target.antibody_id).first():
-                Target.objects.filter(pk=target.pk).update(batch=image.batch_id)
 
 
 def _listing(heading: str, terms: list[str]) -> str:

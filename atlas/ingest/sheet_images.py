@@ -32,10 +32,8 @@ def image_key(row: SheetRow, facts: RowFacts, files: RowFiles) -> str:
 
 
 @transaction.atomic
-def store_row(
-    writer: BatchWriter, row: SheetRow, facts: RowFacts, files: RowFiles, *, priority: int
-) -> tuple[str, Field | TissueImage]:
-    """The row's outcome and its image, which is queued for analysis."""
+def store_row(writer: BatchWriter, row: SheetRow, facts: RowFacts, files: RowFiles, *, priority: int) -> None:
+    """Also queues the image for analysis, and records the row's outcome."""
     antibody = _register_antibody(writer, facts)
     identity = {
         "antibody": antibody,
@@ -46,14 +44,20 @@ def store_row(
     if "pixel_size" in row.cells:
         given["pixel_size"] = row.pixel_size
     image: Field | TissueImage
+    before: Field | TissueImage | None
     if facts.patient:
-        image, changes = _store_core(writer, identity, given, facts, files)
+        image, before, changes = _store_core(writer, identity, given, facts, files)
     else:
-        image, changes = _store_field(writer, identity, given, files)
+        image, before, changes = _store_field(writer, identity, given, files)
     queue_analysis(image, priority=priority)
     relabelled = facts.labels is not None and _store_labels(writer, image, facts.labels)
     outcome = Outcome.UPDATED if relabelled and not changes.added else changes.outcome
-    return outcome, image
+    corrections = {
+        name: [getattr(before, name), value]
+        for name, value in given.items()
+        if before and getattr(before, name) != value
+    }
+    writer.record(row.name, outcome, row=row.line, image=image, corrections=corrections)
 
 
 def _register_antibody(writer: BatchWriter, facts: RowFacts) -> Antibody:
@@ -71,7 +75,8 @@ def _register_antibody(writer: BatchWriter, facts: RowFacts) -> Antibody:
 
 def _store_core(
     writer: BatchWriter, identity: dict[str, Any], given: dict[str, Any], facts: RowFacts, files: RowFiles
-) -> tuple[TissueImage, Changes]:
+) -> tuple[TissueImage, TissueImage | None, Changes]:
+    """The core as it is now, and as it was. `given` gains the fields that only cores have."""
     antibody, blob_id = identity["antibody"], files.images[0].sha256
     patient = Patient.objects.get_or_create(
         cohort_id=antibody.cohort_id, folded_name=fold(facts.patient), defaults={"name": facts.patient}
@@ -87,23 +92,23 @@ def _store_core(
         given["region_id"] = files.mask.sha256
     core = TissueImage(**identity, **given, blob_id=blob_id)
     changes = writer.reconcile(stored, [core], key=lambda _: None, update=list(given))
-    return (TissueImage.objects.get(pk=core.pk) if stored else core), changes
+    return (TissueImage.objects.get(pk=core.pk), stored[0], changes) if stored else (core, None, changes)
 
 
 def _store_field(
     writer: BatchWriter, identity: dict[str, Any], given: dict[str, Any], files: RowFiles
-) -> tuple[Field, Changes]:
+) -> tuple[Field, Field | None, Changes]:
     if files.mask:
         given["cell_mask_id"] = files.mask.sha256
     stored = list(identity["antibody"].fields.filter(key=identity["key"]))
     field = Field(**identity, **given)
     changes = writer.reconcile(stored, [field], key=lambda _: None, update=list(given))
     if stored:
-        return Field.objects.get(pk=field.pk), changes
+        return Field.objects.get(pk=field.pk), stored[0], changes
     FieldFile.objects.bulk_create(
         FieldFile(field=field, name=file.path.name[-255:], blob_id=file.sha256) for file in files.images
     )
-    return field, changes
+    return field, None, changes
 
 
 def _store_labels(writer: BatchWriter, image: Field | TissueImage, labels: dict[str, object]) -> bool:

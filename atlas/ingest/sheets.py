@@ -48,8 +48,7 @@ def load_sheet(
             writer.record(row.name, Outcome.VALID, row=row.line)
             continue
         files.store(source)
-        outcome, image = store_row(writer, row, facts, files, priority=priority)
-        writer.record(row.name, outcome, row=row.line, image=image)
+        store_row(writer, row, facts, files, priority=priority)
         if time.monotonic() > woken_at + WAKE_EVERY_SECONDS:
             wake(ANALYSES)
             woken_at = time.monotonic()

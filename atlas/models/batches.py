@@ -57,6 +57,7 @@ class BatchItem(models.Model):
     reason = models.TextField(blank=True)
     field = models.ForeignKey("Field", models.SET_NULL, null=True, blank=True, related_name="+")
     core = models.ForeignKey("TissueImage", models.SET_NULL, null=True, blank=True, related_name="+")
+    corrections = models.JSONField(default=dict, help_text="What it changed in a stored image, as [old, new]")
 
     class Meta:
         constraints = [

@@ -36,6 +36,7 @@ def protein_rows(fields: Sequence[Row]) -> Iterator[Row]:
             name: combine_fields(
                 np.array([[row.get(column, 0) for column in PROBABILITIES] for row in rows]),
                 np.array([row["cells"] for row in rows]),
+                [row.get("flags", "") for row in rows],
             )
             for name, rows in cell_lines.items()
         }

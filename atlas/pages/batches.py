@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from atlas.ingest.batches import withdraw_batch
+from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Analysis, Batch, BatchItem, Role, State, Upload
 from atlas.models.ledger import OPEN_STATES
 from atlas.pages.access import Request, action, page

@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 
 from atlas import reviews
-from atlas.errors import ConflictError
+from atlas.errors import ConflictError, InputError
 from atlas.models import Review, Role, TissueImage
 from atlas.pages.access import Request, action, cleaned, go_back, go_to
 from atlas.pages.image_cards import ImageCard, cards_of, find_image, kind_of
@@ -19,6 +19,12 @@ LAST_DECISION = "last_decision"
 
 class RegionForm(SeenForm):
     outlines = forms.JSONField(required=False)
+
+    def full_clean(self) -> None:
+        try:
+            super().full_clean()
+        except RecursionError as error:
+            raise InputError("The outlines are not a list of polygons") from error
 
 
 def shown_labels(card: ImageCard) -> str:

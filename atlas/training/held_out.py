@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from atlas.analysis.on_demand import ensure_features
 from atlas.analysis.predictions import DIGITS, by_class
 from atlas.models import Classifier, HeldOutScore, State, Task
 from atlas.training.dataset import TrainingSet
@@ -43,7 +44,9 @@ class HeldOutScores:
             )
 
     def _score(self, fold: Fold, ids: Sequence[int], image_of: dict[int, int]) -> None:
-        rows = list(stored_rows(ids, self._training_set.layout.family.split("+")))
+        families = self._training_set.layout.family.split("+")
+        ensure_features(ids, families=families)
+        rows = list(stored_rows(ids, families))
         if not rows:
             return
         predicted = fold.fitted.predict(np.vstack([features.values for _, features, _ in rows]))

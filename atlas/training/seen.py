@@ -30,7 +30,7 @@ def record_in(classifier: Classifier) -> Mapping[str, Any] | None:
 def was_seen(images: Sequence[Image], record: Mapping[str, Any]) -> list[bool]:
     """Whether the record has each image's protein, one of its files, or its name."""
     seen_genes, seen_files, seen_names = (set(record.get(key, ())) for key in ("genes", "files", "names"))
-    genes, files = _genes(), _files(images)
+    genes, files = _genes() if seen_genes else defaultdict(set), _files(images)
     return [
         bool(genes[image.antibody_id] & seen_genes or files[image.pk] & seen_files)
         or image.name.rpartition("/")[2] in seen_names

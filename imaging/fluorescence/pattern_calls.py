@@ -1,7 +1,7 @@
 """From probabilities to named patterns, for a field or for a protein in a cell line."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -79,14 +79,20 @@ def mean_and_spread(rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, 
     return mean, np.sqrt(np.average((rows - mean) ** 2, axis=0, weights=weights))
 
 
-def combine_fields(probabilities: np.ndarray, cell_counts: np.ndarray) -> PatternCall:
+def combine_fields(
+    probabilities: np.ndarray, cell_counts: np.ndarray, flags: Sequence[str] = ()
+) -> PatternCall:
     """One call from the fields (rows) of a protein in a cell line; `variation` is between those fields.
 
     Cells of a field share its staining and focus, so a field weighs as the square root of its cells.
+    The call is uncertain if fields with doubtful `flags` (joined by semicolons) hold most of the weight.
     """
     if not len(probabilities):
         raise ValueError("There are no fields to combine.")
-    return make_call(*mean_and_spread(np.asarray(probabilities, float), np.sqrt(np.maximum(cell_counts, 1))))
+    weights = np.sqrt(np.maximum(cell_counts, 1))
+    call = make_call(*mean_and_spread(np.asarray(probabilities, float), weights))
+    doubtful = [row for row, raised in enumerate(flags) if DOUBTFUL_FLAGS.intersection(raised.split(";"))]
+    return replace(call, uncertain=True) if weights[doubtful].sum() > weights.sum() / 2 else call
 
 
 def patterns_that_differ(calls: Mapping[str, PatternCall]) -> tuple[str, ...]:

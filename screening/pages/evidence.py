@@ -10,7 +10,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from atlas.models import Role
+from atlas.models import Protein, Role, TissueImage
 from atlas.pages.access import Request, action, cleaned, page
 from atlas.pages.image_cards import images_of, pictures_url
 from atlas.pages.listing import page_of
@@ -37,7 +37,8 @@ class VerdictForm(forms.Form):
 
 
 def _find_result(run: int, protein: int) -> Result:
-    return get_object_or_404(find_run(run).results, protein=protein, per_antibody=False)
+    results = find_run(run).results.filter(per_antibody=False)
+    return get_object_or_404(results, protein=get_object_or_404(Protein, pk=protein))
 
 
 @page()
@@ -98,10 +99,11 @@ def _patients(counted: list[Row], cores: list[Row]) -> list[Row]:
 
 def _add_pictures(rows: list[Row]) -> None:
     cores = images_of("core").in_bulk([row["core_id"] for row in rows])
+    current = set(TissueImage.objects.current().filter(pk__in=list(cores)).values_list("pk", flat=True))
     for row in rows:
         core = cores[int(row["core_id"])]
         row["pictures"] = pictures_url(core)
-        row["changed"] = (row["review_id"], row["analysis_id"]) != (
+        row["changed"] = core.pk not in current or (row["review_id"], row["analysis_id"]) != (
             str(core.review_id or ""),
             str(core.analysis_id or ""),
         )

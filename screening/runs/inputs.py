@@ -84,16 +84,17 @@ def _probabilities(scope: CoreSet, classifier: Classifier, classes: Sequence[str
 
 
 def _apply_reviews(cores: pd.DataFrame, scope: CoreSet) -> None:
-    """A curator's label replaces a prediction that differs from it, and overrules quality flags."""
+    """A curator's label overrules the prediction and the flags. An accepted one keeps its finer score."""
     standing = Review.objects.filter(pk__in=scope.cores.filter(review__isnull=False).values("review"))
     reviews = frame_of(standing, review_id="pk", decision="decision", level="level", location="location")
     reviews = (
         reviews.astype({"review_id": "Int64"}).set_index("review_id").reindex(cores["review_id"]).fillna("")
     )
+    accepted = (reviews["decision"] == Review.Decision.ACCEPT).to_numpy()
     for axis, classes, columns in _AXES.values():
         predicted = cores[columns].to_numpy(copy=True)
         reviewed = reviews[axis].to_numpy()[:, None] == np.array(classes, dtype=object)
-        agrees = ~np.isnan(predicted[:, 0]) & (predicted.argmax(axis=1) == reviewed.argmax(axis=1))
+        agrees = accepted & ~np.isnan(predicted[:, 0]) & (predicted.argmax(axis=1) == reviewed.argmax(axis=1))
         cores[columns] = np.where((reviewed.any(axis=1) & ~agrees)[:, None], reviewed, predicted)
     graded = (reviews["level"] != "").to_numpy()
     cores.loc[graded, ["status", "flags"]] = [State.OK.value, ""]

@@ -9,7 +9,7 @@ from PIL import Image
 
 from atlas import reviews
 from atlas.analysis.queue import queue_analysis
-from atlas.ingest.batches import withdraw_batch
+from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Batch, Prediction, Synonym
 from tests.support.builders import make_antibody, make_core, tiny_png
 from tests.support.uploading import field_files, run_analyses, table

@@ -1,5 +1,5 @@
 from atlas import reviews
-from atlas.ingest.batches import withdraw_batch
+from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Protein
 from tests.support.atlas_files import antibody_xml, gene_id, gene_xml, load
 from tests.support.builders import make_antibody, make_core

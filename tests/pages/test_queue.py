@@ -3,7 +3,7 @@ import pytest
 
 from atlas import reviews
 from atlas.curation.label_gaps import compare_with_labels, pattern_gap
-from atlas.ingest.batches import withdraw_batch
+from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Annotation, Prediction, Protein
 from screening.questions import build_screen, save_once
 from screening.review.influence import possible_shift, slack

@@ -71,3 +71,9 @@ def test_a_sheet_is_combined_per_protein_and_cell_line_however_they_are_spelt():
         ("TP53", "A-431", 1, 4, "cytosol", "nucleus;cytosol"),
         ("GOLM1", "A-431", 1, 4, "golgi", ""),
     ]
+
+
+def test_a_protein_is_uncertain_if_its_doubtful_fields_hold_most_of_the_weight():
+    fields, cells = np.array([vector(nucleus=1)] * 2), np.array([81, 1])
+    assert combine_fields(fields, cells, ["saturation;blur", ""]).uncertain
+    assert not combine_fields(fields, cells, ["", "blur"]).uncertain

@@ -6,7 +6,7 @@ import pytest
 
 from atlas import reviews
 from atlas.errors import InputError
-from atlas.ingest.batches import withdraw_batch
+from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Classifier, Prediction, Task
 from screening.questions import build_screen, save_once
 from screening.runs.comparison import changed_calls, with_causes
@@ -86,6 +86,12 @@ def test_a_review_outranks_the_prediction_and_a_flag():
     patients = {row["patient"]: row for row in rows_behind(result(run(), "A"), PATIENTS)}
     assert (float(patients["X1"]["level_score"]), float(patients["X1"]["nuclear_share"])) == (3, 1)
     assert float(patients["X2"]["level_score"]) == 1.2
+
+
+def test_a_correction_counts_in_full_even_if_it_names_the_predicted_level():
+    core = make_core(make_protein("A")[0].antibody, "cancer", "X1", level=1.4)
+    reviews.correct(core, reviews.Labels(level="low"), author=make_user(), seen=None)
+    assert float(rows_behind(result(run(), "A"), INPUTS)[-1]["level_score"]) == 1
 
 
 def test_cohorts_are_never_pooled():

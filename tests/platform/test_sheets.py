@@ -4,8 +4,8 @@ import openpyxl
 import pytest
 
 from atlas.genes import add_synonyms, register_atlas_proteins
-from atlas.ingest.batches import withdraw_batch
 from atlas.ingest.files import ingest_paths
+from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Analysis, Annotation, Batch, Blob, Field, Patient, Protein, Target, TissueImage
 from tests.support.builders import tiny_png
 
@@ -159,6 +159,18 @@ def test_withdrawing_a_batch_keeps_later_ones_and_can_be_reversed(load):
     assert Target.objects.current().count() == 1
     assert load(HEADER, *ROWS).counts == {"added": 1, "unchanged": 1}
     assert stored() == CLEAN
+
+
+def test_withdrawing_a_batch_undoes_its_corrections_but_not_later_ones(load):
+    load(HEADER + ",level", *(row + ",low" for row in ROWS))
+    analysis = TissueImage.objects.get(name="a.png").analysis
+    swapped = ["a.png,TP53,Ab1,cancer,colon,P2,high,0.3", "b.png,TP53,Ab1,normal,colon,P1,high,"]
+    mistaken = load(HEADER + ",level,pixel_size", *swapped).batch
+    load(HEADER, "b.png,TP53,Ab1,normal,colon,P9")
+    withdraw_batch(mistaken)
+    assert stored() == [CLEAN[0], (*CLEAN[1][:3], "P9")]
+    assert TissueImage.objects.get(name="a.png").analysis == analysis
+    assert list(Annotation.objects.current().values_list("level", flat=True)) == ["low", "low"]
 
 
 def test_an_interrupted_load_shows_nothing_and_the_next_completes_it(load):
