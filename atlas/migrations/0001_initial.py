@@ -1274,6 +1274,12 @@ class Migration(migrations.Migration):
                 ),
                 ("reason", models.TextField(blank=True)),
                 (
+                    "corrections",
+                    models.JSONField(
+                        default=dict, help_text="What it changed in a stored image, as [old, new]"
+                    ),
+                ),
+                (
                     "batch",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE, related_name="items", to="atlas.batch"
