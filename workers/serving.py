@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 import waitress
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from atlas.errors import InputError
@@ -42,6 +43,7 @@ def serve(listener: socket.socket, *, jobs: int | None, on_ready: Callable[[str]
             sockets=[listener],
             threads=WEB_THREADS,
             max_request_body_size=MAX_REQUEST_BYTES,
+            clear_untrusted_proxy_headers=not settings.SECURE_PROXY_SSL_HEADER,
         )
         threading.Thread(target=server.run, daemon=True).start()
         host, port = listener.getsockname()[:2]

@@ -118,3 +118,11 @@ def test_machines_share_only_the_database_the_broker_and_a_bucket(
     assert calls == {"UP": "candidate", "SAME": "no_evidence"}
     assert not any((machine.home / "files").exists() for machine in (web, *workers))
     assert "match their hashes" in workers[0].run("verify").stdout
+
+
+def test_serve_behind_an_https_proxy(embedded):
+    embedded.environment["MARKERLENS_HOSTS"] = "markerlens.example.org"
+    page = httpx.get(
+        embedded.serve(), headers={"X-Forwarded-Proto": "https"}, follow_redirects=True, timeout=60
+    )
+    assert (page.status_code, page.url.scheme) == (200, "http")

@@ -28,9 +28,9 @@ def write_card(
             "and simulated patterns painted onto real cells."
         ),
         "macro_AUC": (
-            f"{_with_interval(set_aside)} on {set_aside['fields']} real fields that neither training nor "
-            f"design saw. {_with_interval(everything)} on all {everything['fields']}, cross-validated by "
-            "antibody; the others guided the design, so this may flatter."
+            f"{_with_interval(set_aside)} on {set_aside['fields']} real fields that guided no design "
+            f"choice, and {_with_interval(everything)} on all {everything['fields']}, which may flatter. "
+            "Both are cross-validated, by antibody where it is known."
         ),
         "AUC_by_pattern": ", ".join(
             f"{pattern.replace('_', ' ')} {row['auc']:.2f} (n = {row['count']})"
