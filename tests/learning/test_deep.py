@@ -64,4 +64,4 @@ def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
 def test_tiles_have_the_networks_size_whatever_the_field(side, tiles):
     found = field_tiles(FieldImage({"protein": np.full((side, side), 9, np.uint8)}, 0.5))
     assert [tile.shape for tile in found] == [(224, 224, 3)] * tiles
-    assert found[0][0, 0].tolist() == [0, 9, 0]
+    assert found[0][0, 0].tolist() == [9, 9, 9]

@@ -50,11 +50,9 @@ def measure_deep(image: FieldImage, families: Iterable[str]) -> tuple[FeatureSet
 
 
 def field_tiles(image: FieldImage) -> list[np.ndarray]:
-    """Tiles that cover the field at one scale, in the Atlas's colours. Of many, the brightest."""
-    planes = image.resampled(FIELD_PIXEL_SIZE).planes
-    blank = np.zeros_like(planes["protein"])
-    rgb = np.dstack([planes.get("microtubules", blank), planes["protein"], planes.get("nucleus", blank)])
-    rgb = np.pad(rgb, [(0, max(SIDE - side, 0)) for side in blank.shape] + [(0, 0)])
+    """Grey tiles of the protein, at one scale. Of many, the brightest. References would drown its pattern."""
+    protein = image.resampled(FIELD_PIXEL_SIZE).planes["protein"]
+    rgb = np.dstack([np.pad(protein, [(0, max(SIDE - side, 0)) for side in protein.shape])] * 3)
     tops, lefts = (np.linspace(0, side - SIDE, math.ceil(side / SIDE)).astype(int) for side in rgb.shape[:2])
     tiles = [rgb[top : top + SIDE, left : left + SIDE] for top in tops for left in lefts]
     return sorted(tiles, key=np.sum)[-MOST_TILES:]
