@@ -51,7 +51,9 @@ def compare_methods(
         if families_for(method) != families:
             families, training_set = families_for(method), gather(method, progress=step)
         step(0, f"Cross-validating {name}")
-        rows = cross_validate(training_set.examples, recipe_for(method), folds=request.folds)
+        rows = cross_validate(
+            training_set.examples, recipe_for(method, training_set.layout), folds=request.folds
+        )
         if method.unit in ("cell", "voting"):
             comparison.scores[f"{name}, cell"] = score_cells(training_set.examples, rows)
             name += ", voting"

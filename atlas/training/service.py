@@ -17,9 +17,11 @@ from atlas.training.stored_rows import families_for
 from atlas.training.versions import activate, predict_with, store_model
 from atlas.work.jobs import Progress, no_progress
 from atlas.work.progress import part_of
+from imaging.feature_set import FeatureSet
 from imaging.learning.evaluation import Fold, cross_validate
 from imaging.learning.examples import vote
 from imaging.learning.families import check_installed
+from imaging.learning.hiding import reference_columns
 from imaging.learning.model_file import package_model
 from imaging.learning.pipeline import Recipe, fit
 
@@ -32,7 +34,7 @@ class Trained:
     notes: list[str]
 
 
-def recipe_for(request: TrainingRequest) -> Recipe:
+def recipe_for(request: TrainingRequest, layout: FeatureSet) -> Recipe:
     paper = request.method == "paper"
     return Recipe(
         learner=request.learner,
@@ -41,6 +43,7 @@ def recipe_for(request: TrainingRequest) -> Recipe:
         by_row=request.unit == "cell",
         searches_trees=paper and request.task != Task.FIELD_PATTERN,
         seed=request.seed,
+        hidden=reference_columns(layout.names) if request.task == Task.FIELD_PATTERN and not paper else (),
     )
 
 
@@ -53,7 +56,8 @@ def train(request: TrainingRequest, *, user: User | None = None, progress: Progr
         progress = part_of(progress, 0.6, 1)
     training_set = gather(request, progress=part_of(progress, 0, 0.1))
     training_set = replace(training_set, notes=fetching_notes + training_set.notes)
-    examples, recipe, layout = training_set.examples, recipe_for(request), training_set.layout
+    examples, layout = training_set.examples, training_set.layout
+    recipe = recipe_for(request, layout)
     held_out = HeldOutScores(request.task, training_set)
     folds = min(request.folds, len(np.unique(examples.groups)))
     fitting, done = part_of(progress, 0.1, 0.9), iter(range(1, folds + 1))

@@ -12,6 +12,7 @@ import onnx
 from imaging.learning.calibration import Calibration
 from imaging.learning.examples import Examples
 from imaging.learning.graph import Graph
+from imaging.learning.hiding import ColumnSets, hide
 from imaging.learning.inner_folds import InnerFolds
 from imaging.learning.learners.base import Scorer
 from imaging.learning.learners.dense import fit_linear, fit_network, fit_paper_network
@@ -40,6 +41,7 @@ class Recipe:
     """`paper` takes the published settings. `by_row` calibrates single cells, not their vote.
 
     `searches_trees` picks the forest's size by grid search, as the second paper does.
+    `hidden` are sets of features that some training images go without.
     """
 
     learner: str = "blend"
@@ -48,6 +50,7 @@ class Recipe:
     by_row: bool = False
     searches_trees: bool = False
     seed: int = 0
+    hidden: ColumnSets = ()
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,9 @@ class Fitted:
 
 
 def fit(examples: Examples, recipe: Recipe) -> Fitted:
-    scaling, examples = scaled(examples.capped(MOST_CELLS_PER_FIELD, recipe.seed))
+    scaling, examples = scaled(
+        hide(examples.capped(MOST_CELLS_PER_FIELD, recipe.seed), recipe.hidden, recipe.seed)
+    )
     if len(np.unique(examples.groups)) < 2:
         raise TrainingError("A fold has too few proteins to train on: add proteins, or use more folds")
     inner = InnerFolds.of(examples, seed=recipe.seed)
