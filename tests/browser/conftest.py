@@ -81,15 +81,16 @@ class Person:
         assert self.problems == []
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright runs an event loop, inside which later tests could not use the database."""
     program = find_program("chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def site(browser, tmp_path_factory):
     """Holds a simulated study of two proteins and a field."""
     folder, mirror = tmp_path_factory.mktemp("site"), LoopbackAtlas()
@@ -130,7 +131,7 @@ def visit(browser, site):
         person.finish()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def first_run(browser, site):
     """The address of the run that a curator gets by following the overview's first steps."""
     cleo = Person(browser, site).log_in("cleo", site.passwords["cleo"])

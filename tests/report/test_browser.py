@@ -1,16 +1,13 @@
-import shutil
-
 import pytest
 from playwright.sync_api import sync_playwright
 
 from benchmarks.simulated_scores import simulate_scores
+from tests.support.servers import find_program
 
 
 @pytest.fixture(scope="module")
 def opened(write_report):
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("Chromium is not installed")
+    chromium = find_program("chromium")
     folder = write_report(simulate_scores(proteins=120, changed_share=0.6, change=2.5, slide_deviation=0))
     with sync_playwright() as playwright:
         yield (
