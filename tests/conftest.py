@@ -84,7 +84,7 @@ def on_servers(tmp_path, postgres, redis):
 @pytest.fixture
 def alongside(transactional_db, settings):
     """Runs commands, such as workers, on the database and files that the test itself uses."""
-    variables = {}
+    variables = {"DATABASE_URL": "sqlite:///{NAME}".format(**connection.settings_dict)}
     if connection.vendor == "postgresql":
         variables["DATABASE_URL"] = "postgresql://{USER}@{HOST}:{PORT}/{NAME}".format(
             **connection.settings_dict

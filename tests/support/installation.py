@@ -59,10 +59,11 @@ class Installation:
         return httpx.Client(base_url=address, headers={"Authorization": f"Bearer {token}"}, timeout=60)
 
     def query(self, sql):
-        if url := self.environment.get("DATABASE_URL"):
+        url = self.environment.get("DATABASE_URL", f"sqlite:///{self.home}/markerlens.sqlite3")
+        if url.startswith("postgresql"):
             with psycopg.connect(url) as database:
                 return database.execute(sql).fetchall()
-        with closing(sqlite3.connect(self.home / "markerlens.sqlite3", timeout=20)) as database:
+        with closing(sqlite3.connect(url.removeprefix("sqlite:///"), timeout=20)) as database:
             return database.execute(sql).fetchall()
 
     def processes(self):
