@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,11 @@ from tests.support.loopback_atlas import LoopbackAtlas
 from tests.support.servers import Postgres, Redis
 
 NO_SAMPLES = "no sample data: set MARKERLENS_SAMPLES to its folder"
+
+
+def pytest_sessionstart():
+    """A shell ignores Ctrl-C in background jobs, and the commands under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

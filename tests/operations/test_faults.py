@@ -178,5 +178,6 @@ def test_no_process_is_left_behind(batch, embedded, command, ending):
     once_work_goes_on(embedded)
     os.killpg(running.pid, ending)  # A terminal sends Ctrl-C to the whole group.
     running.wait(60)
+    assert finished(embedded) < IMAGES
     wait_until(lambda: not embedded.processes(), seconds=30, what="every process to end")
     assert embedded.query("SELECT count(*) FROM atlas_analysis WHERE state = 'failed'") == [(0,)]
