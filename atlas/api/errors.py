@@ -1,6 +1,7 @@
 """The one error format, and the status of each kind of failure."""
 
 import logging
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 
 from atlas.errors import ConflictError, LimitError, MarkerlensError
+from atlas.sync.errors import AtlasUnavailableError
 from atlas.uploads.limits import MAX_REQUEST_FILES
 from atlas.work.attempts import is_outage
 from imaging.errors import ImageError
@@ -26,6 +28,7 @@ CODES = {
     500: "server_error",
     503: "unavailable",
 }
+RETRY_SECONDS = 5
 _TOO_MUCH = (django_errors.TooManyFilesSent, django_errors.TooManyFieldsSent, django_errors.RequestDataTooBig)
 
 logger = logging.getLogger(__name__)
@@ -51,7 +54,10 @@ def error_response(error: Exception, context: dict[str, Any]) -> Response:
         "message": _printable(message),
         "details": {_printable(name): _printable(problem) for name, problem in details.items()},
     }
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}.get(status)
+    wait = math.ceil(error.seconds) if isinstance(error, AtlasUnavailableError) else 0
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(wait or RETRY_SECONDS)}}.get(
+        status
+    )
     return Response({"error": failure}, status=status, headers=headers)
 
 
@@ -61,6 +67,8 @@ def _describe(error: Exception) -> tuple[int, str]:
             return 413, str(error)
         case ConflictError():
             return 409, str(error)
+        case AtlasUnavailableError():
+            return 503, str(error)
         case MarkerlensError() | ImageError() | django_errors.SuspiciousMultipartForm():
             return 400, str(error)
         case exceptions.NotAuthenticated():

@@ -9,7 +9,6 @@ from atlas.models import Field, User
 from screening.questions import build_screen
 from screening.runs.service import run_screen
 from tests.support.builders import make_protein
-from tests.support.loopback_atlas import LoopbackAtlas
 from tests.support.uploading import field_files, run_analyses, run_jobs, table
 
 
@@ -62,12 +61,9 @@ class Api(APIClient):
 
 
 @pytest.fixture(autouse=True)
-def mirror(settings):
+def mirror(atlas):
     """The only Atlas that these tests can reach."""
-    server = LoopbackAtlas()
-    settings.ATLAS_URL, settings.ATLAS_RATE = server.url, 1000
-    yield server
-    server.stop()
+    return atlas
 
 
 @pytest.fixture

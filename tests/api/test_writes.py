@@ -1,8 +1,10 @@
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from atlas.analysis.classifiers import active_classifiers
 from atlas.models import Job, TissueImage
 from tests.support.builders import make_antibody, make_core, make_protein
+from tests.support.loopback_atlas import status
 from tests.support.uploading import run_jobs
 
 
@@ -130,3 +132,16 @@ def test_a_dry_sync_foretells_what_the_sync_fetches(transactional_db, api, mirro
     assert "NOSUCHGENE" in plan["problems"][0]
     assert finished(api, api.post("syncs/", asked))["cores"] == plan["cores"] > 0
     assert len(api.rows("cores/", fetched="true", limit=1000)) == plan["cores"]
+
+
+def test_a_dry_sync_is_unavailable_while_the_atlas_is_down(api, mirror):
+    mirror.stop()
+    response = api.post("syncs/", {"genes": ["TP53"], "dry_run": True})
+    assert (response.status_code, response["Retry-After"]) == (503, "5")
+    assert "cannot be reached" in response.json()["error"]["message"]
+
+
+def test_a_dry_sync_passes_on_how_long_the_atlas_asks_to_wait(api, mirror):
+    mirror.fail("", status(503, Retry_After="3600"))
+    response = api.post("syncs/", {"genes": ["TP53"], "dry_run": True})
+    assert (response.status_code, int(response["Retry-After"])) == (503, pytest.approx(3600, abs=60))
