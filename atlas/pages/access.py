@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import wraps
+from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.urls import is_valid_path
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
 
@@ -35,13 +37,15 @@ def action(role: str) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         @wraps(view)
         def explaining(request: Request, **arguments: Any) -> HttpResponseBase:
+            if request.method != "POST":
+                return _page_above(request)
             try:
                 return view(request, **arguments)
             except MarkerlensError as error:
                 messages.error(request, str(error))
                 return go_back(request)
 
-        return _guarded(explaining, role, ["POST"])
+        return _guarded(explaining, role, ["GET", "HEAD", "POST"])
 
     return decorate
 
@@ -71,6 +75,12 @@ def attempt(form: BaseForm, service: Callable[[dict[str, Any]], Outcome]) -> Out
         except MarkerlensError as error:
             form.add_error(None, str(error))
     return None
+
+
+def _page_above(request: Request) -> HttpResponseRedirect:
+    """A browser asks for an action's address after a login, or from a page that the action answered with."""
+    path = next(filter(is_valid_path, (f"{above}/" for above in PurePosixPath(request.path).parents)))
+    return HttpResponseRedirect(f"{path}?{request.GET.urlencode()}" if request.GET else path)
 
 
 def _guarded(view: View, role: str, methods: list[str]) -> View:

@@ -1,3 +1,4 @@
+from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LogoutView
 from django.urls import path, register_converter
 from django.urls.converters import StringConverter
@@ -23,7 +24,7 @@ register_converter(KindConverter, "kind")
 
 urlpatterns = [
     path("login/", accounts.Login.as_view(), name="login"),
-    path("logout/", LogoutView.as_view(), name="logout"),
+    path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
     path("account/", accounts.account, name="account"),
     path("account/tokens/", accounts.create_token, name="create-token"),
     path("account/tokens/<int:pk>/revoke/", accounts.revoke_token, name="revoke-token"),

@@ -1,10 +1,12 @@
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from atlas.models import Job, Review, Role, State
 from atlas.pages import urls as atlas_urls
 from screening.pages import urls as screening_urls
-from tests.support.builders import make_user
+from tests.support.builders import PASSWORD, make_user
 from tests.support.visiting import Visitor, routes
 
 
@@ -50,12 +52,22 @@ def test_a_viewer_is_offered_no_form_that_they_may_not_send(study):
 
 def test_nothing_changes_by_get_or_without_the_csrf_token(study, admin):
     strict = Visitor(admin.user, enforce_csrf_checks=True)
-    readable = {route.name for route in routes(study) if route.method == "GET"}
     for route in routes(study):
         if route.method == "POST":
             assert ask(strict, route).status_code == 403, route
-            if route.name not in readable:
-                assert admin.get(reverse(route.name, args=route.arguments)).status_code == 405, route
+            with CaptureQueriesContext(connection) as queries:
+                assert admin.get(reverse(route.name, args=route.arguments), follow=True).status_code == 200
+            assert not [sql for sql in queries if sql["sql"].startswith(("INSERT", "UPDATE"))], route
+
+
+def test_a_form_sent_after_the_login_expired_leads_back_to_its_page(study):
+    visitor, address = Visitor(), f"/cores/{study.up[0].pk}/"
+    login = visitor.post(f"{address}accept/")["Location"]
+    response = visitor.post(login, {"username": study.author.username, "password": PASSWORD}, follow=True)
+    assert (response.status_code, response.request["PATH_INFO"]) == (200, address)
+    assert not study.up[0].review_rows.exists()
+    assert visitor.get("/data/sync/?page=2")["Location"] == "/data/?page=2"
+    assert Visitor().post("/logout/")["Location"] == "/login/"
 
 
 def test_every_answer_has_a_policy_that_names_no_host(study, admin):
