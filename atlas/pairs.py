@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from django.db.models.fields.json import KeyTransform
+
 from atlas.errors import InputError
-from atlas.models import Tissue
+from atlas.models import GeneSummary, Tissue
 from atlas.tissues import (
     CANCERS,
+    DEFAULT_NORMALS,
     NORMAL_TISSUES,
     Normals,
     default_normals,
@@ -51,8 +54,7 @@ class Pair:
 
 def find_cancer(name: str) -> str:
     cancer = tissue_term(name, is_cancer=True)
-    own = tuple(Tissue.objects.filter(is_cancer=True).values_list("name", flat=True))
-    known = tuple(sorted({*CANCERS, *own}))
+    known = _known_cancers()
     if cancer not in known:
         raise InputError(f"Unknown cancer {name!r}{did_you_mean(cancer, known)}. Known: {', '.join(known)}")
     return cancer
@@ -66,7 +68,10 @@ def find_pair(cancer_name: str, *, normals: Sequence[str] = (), cell_types: Sequ
     tissues = [_find_normal(name) for name in normals] or list(usual)
     chosen_types = [cell_type_term(name) for name in cell_types]
     chosen = {tissue: chosen_types or usual.get(without_number(tissue), []) for tissue in tissues}
-    return Pair(cancer, chosen, is_default=not (saved or normals))
+    pair = Pair(cancer, chosen, is_default=not (saved or normals))
+    if chosen_types:
+        _check_cell_types(pair, chosen_types)
+    return pair
 
 
 def pair_of(cancer: Tissue) -> Pair:
@@ -86,8 +91,37 @@ def reset_pair(cancer_name: str) -> Pair:
 
 
 def all_pairs() -> list[Pair]:
+    return [find_pair(cancer) for cancer in _known_cancers()]
+
+
+def _known_cancers() -> tuple[str, ...]:
     own = Tissue.objects.filter(is_cancer=True).values_list("name", flat=True)
-    return [find_pair(cancer) for cancer in sorted({*CANCERS, *own})]
+    return tuple(sorted({*CANCERS, *own}))
+
+
+def _check_cell_types(pair: Pair, names: Sequence[str]) -> None:
+    """Each must be in one of the pair's tissues, by the loaded Atlas labels or by the default pairs."""
+    summaries = GeneSummary.objects.current().filter(kind=GeneSummary.Kind.NORMAL)
+    labelled = {
+        name
+        for tissue in pair.normal_tissues()
+        for cells in summaries.values_list(KeyTransform(tissue.name, "labels"), flat=True).distinct()
+        for name in cells or ()
+    }
+    usual = {
+        name
+        for normals in DEFAULT_NORMALS.values()
+        for tissue in pair.normals
+        for name in normals.get(without_number(tissue), ())
+    }
+    known = tuple(sorted(labelled | usual))
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"Unknown cell type {name!r} in {' and '.join(pair.normals)}{did_you_mean(name, known)}. "
+                f"Known: {', '.join(known) or 'none yet'}"
+                + ("" if labelled else ". `markerlens sync --tables` loads all that the Atlas has")
+            )
 
 
 def _find_normal(name: str) -> str:

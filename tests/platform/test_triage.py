@@ -1,5 +1,6 @@
 import pandas as pd
 import pytest
+from django.core.management import CommandError, call_command
 
 from atlas.errors import InputError
 from atlas.gene_lists import read_gene_list
@@ -67,6 +68,18 @@ def test_the_newest_release_with_both_arms_counts(load):
     assert effects()[0] == ("GAIN", 0.5, 2)
 
 
+def test_a_gene_that_a_newer_release_no_longer_stains_names_the_release_it_comes_from(load):
+    load("v23_normal_tissue.tsv", NORMAL)
+    load("v23_pathology.tsv", CANCER.replace("5,5,0,0", ",,,"))
+    rows = triage(find_pair("colorectal cancer"))
+    assert [(row.name, row.release) for row in rows] == [("GAIN", "20"), ("LOSS", "23")]
+
+
+def test_a_file_of_the_same_release_withdraws_only_from_the_genes_that_it_lists(load):
+    load("v20_pathology.tsv", CANCER.splitlines()[0] + "\nENSG00000000001,GAIN,colorectal cancer,,,,")
+    assert effects() == [("LOSS", -3.0, 1)]
+
+
 def test_a_users_own_pair(load):
     save_pair("colorectal cancer", normals=["colon"], cell_types=["Endothelial cells"])
     assert effects() == [("GAIN", -0.5, 1)]
@@ -97,6 +110,27 @@ def test_triage_from_xml_alone(samples):
     assert 9 <= row.cancer_patients <= 12
 
 
-def test_a_misspelt_cell_type_is_named(load):
-    with pytest.raises(InputError, match=r"colon \(glandlar cells\)"):
-        triage(find_pair("colorectal cancer", cell_types=["glandlar cells"]))
+def test_a_cell_type_that_no_gene_is_labelled_in_is_named(load):
+    with pytest.raises(InputError, match=r"colon \(endocrine cells\)"):
+        triage(find_pair("colorectal cancer", cell_types=["endocrine cells"]))
+
+
+def test_pair_takes_a_cell_type_in_any_letter_case(load):
+    call_command("pair", "colon", "--cell-type", " ENDOTHELIAL  Cells")
+    assert find_pair("colon").normals == {"colon": ["endothelial cells"], "rectum": ["endothelial cells"]}
+
+
+@pytest.mark.parametrize("wrong", ["glandlar cells", "hepatocytes"])
+def test_pair_refuses_a_cell_type_that_the_tissue_lacks(load, wrong):
+    known = "endocrine cells, endothelial cells, enterocytes, glandular cells, goblet cells"
+    with pytest.raises(CommandError, match=f"'{wrong}' in colon and rectum.*Known: {known}$"):
+        call_command("pair", "colon", "--cell-type", "enterocytes", "--cell-type", wrong)
+    assert find_pair("colon").is_default
+
+
+def test_before_any_labels_are_loaded_the_default_cell_types_are_known():
+    assert save_pair("liver", normals=[], cell_types=["Bile duct cells"]).normals == {
+        "liver": ["cholangiocytes"]
+    }
+    with pytest.raises(InputError, match=r"Known: cholangiocytes, hepatocytes\. .*sync --tables"):
+        save_pair("liver", normals=[], cell_types=["glial cells"])
