@@ -15,8 +15,9 @@ from atlas.previews import core_pixels, core_thumbnail
 from imaging.errors import ImageError
 from imaging.fluorescence.channel_files import read_channels
 from imaging.fluorescence.channels import parse_channel_order
-from imaging.fluorescence.field_image import ROLES, FieldImage, rescale
+from imaging.fluorescence.field_image import ROLES, FieldImage
 from imaging.fluorescence.preview import SAFE_TINTS, render_field
+from imaging.planes import rescale
 from imaging.tissue.analysis import analyze_core
 
 VERSION = 1

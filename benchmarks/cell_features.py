@@ -15,15 +15,18 @@ from benchmarks.machine import describe_machine
 from imaging.fluorescence.features import measure_field
 from imaging.fluorescence.features.basics import intensity_features, shape_features
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
-from imaging.fluorescence.features.filters import FINEST_BLUR, blur, sampled
-from imaging.fluorescence.features.measure import lay_on_grid, stains_in
+from imaging.fluorescence.features.filters import FINEST_BLUR, sampled
+from imaging.fluorescence.features.grid import lay_on_grid
+from imaging.fluorescence.features.measure import stains_in
 from imaging.fluorescence.features.profile import profile_features
-from imaging.fluorescence.features.texture import DOWNSAMPLINGS, TEXTURE_LEVELS, texture_features
+from imaging.fluorescence.features.texture import DOWNSAMPLINGS, texture_features
 from imaging.fluorescence.features.zones import GRID
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.fluorescence.loading import load_field
 from imaging.fluorescence.segmentation import segment_field
+from imaging.haralick import GREY_LEVELS
 from imaging.learning.starter.corpus import read_files
+from imaging.planes import blur
 
 REPEATS = 4
 
@@ -36,7 +39,7 @@ def their_families(planes: dict[str, np.ndarray], cells: np.ndarray) -> None:
     core["sizeshape"](cells, None, new_features=False, max_workers=1)
     core["radial_distribution"](cells, protein)
     for scale in DOWNSAMPLINGS:
-        core["texture"](cells, protein, scale=scale, gray_levels=TEXTURE_LEVELS)
+        core["texture"](cells, protein, scale=scale, gray_levels=GREY_LEVELS)
     for role in planes.keys() & REFERENCES:
         for name in ("pearson", "manders_fold"):
             pairs[name](protein, planes[role], cells)

@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks import field_reference
 from benchmarks.machine import describe_machine, samples_folder
-from imaging.fluorescence.field_image import rescale
 from imaging.fluorescence.loading import load_field
 from imaging.fluorescence.segmentation import segment_field
+from imaging.planes import rescale
 
 # The nuclei images that the segmenter's settings were chosen on. All four cell masks were used too.
 TUNED_ON = ("0", "10", "11")

@@ -14,9 +14,9 @@ from atlas.training.labels import CHUNK
 from atlas.training.stored_rows import stored_rows
 from atlas.work.jobs import Progress, no_progress
 from imaging.fluorescence.features import CELL_FAMILY
-from imaging.fluorescence.features.columns import ratio
 from imaging.fluorescence.pattern_calls import combine_fields
 from imaging.learning.discovery import LEAST_PROTEINS, lay_out
+from imaging.statistics import ratio
 from imaging.vocabulary import PATTERNS
 
 NAMING_SHARE = 0.5

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from imaging.fluorescence.contrast import quantile, sample_of
+from imaging.fluorescence.contrast import sample_of
 from imaging.reading import Picture
+from imaging.statistics import quantile
 
 # Shares of the brightest colour. JPEG leaks each colour into the others.
 _JPEG_LEAK = 0.13

@@ -3,19 +3,13 @@
 import cv2
 import numpy as np
 
-from imaging.fluorescence.field_image import rescale
-
-NOISE_STRUCTURE = 3.0
-WEAK_STRUCTURE = 7.0
+from imaging.statistics import quantile
 
 _BACKGROUND_BLOCK = 4
 _BACKGROUND_SHARE = 0.02
 # Few enough to keep centrosomes unclipped, and enough to ignore hot pixels.
 _CLIPPED_SHARE = 1e-4
 _HOT = 8  # Times as bright as anything that is wider than a pixel.
-_SMALLEST_SIDE = 8
-_STRUCTURE_SIDES = (256, 1024)
-_WIDEST_STRUCTURE = 41
 _FEWEST_COUNTS = 4
 
 
@@ -23,14 +17,6 @@ def sample_of(pixels: np.ndarray, side: int = 512) -> np.ndarray:
     """An even sample of an image's pixels, as float32, of about `side` squared at most."""
     step = max(1, round((pixels.shape[0] * pixels.shape[1]) ** 0.5 / side))
     return pixels[::step, ::step].astype(np.float32)
-
-
-def quantile(values: np.ndarray, share: float) -> float:
-    """The value that `share` of the others lie below.
-
-    On an image with many equal pixels, np.partition and np.quantile take thirty times as long as a sort.
-    """
-    return float(np.sort(values, axis=None)[min(values.size - 1, int(share * values.size))])
 
 
 def stretch(plane: np.ndarray) -> np.ndarray:
@@ -53,33 +39,6 @@ def stretch(plane: np.ndarray) -> np.ndarray:
     gain = 255 / (white - black)
     # The small shift keeps exact halves from rounding differently at each bit depth.
     return cv2.addWeighted(plane, gain, plane, 0, 0.003 - black * gain, dtype=cv2.CV_8U)
-
-
-def structure_to_noise(plane: np.ndarray) -> float:
-    """The height of a stretched plane's brightest structures over its grain, once it is averaged down.
-
-    Noise, with or without uneven light, stays under NOISE_STRUCTURE; a good stain is far above it.
-    """
-    far, near = (min(0.5, side / max(plane.shape)) for side in _STRUCTURE_SIDES)
-    structure = _structure_to_noise(rescale(plane, far).astype(np.float32))
-    if structure >= WEAK_STRUCTURE or near == far:
-        return structure
-    # The small cells of a wide field pass for grain from afar. Close up, only a clear stain counts.
-    close_up = _structure_to_noise(rescale(plane, near).astype(np.float32))
-    return close_up if close_up >= WEAK_STRUCTURE else structure
-
-
-def _structure_to_noise(coarse: np.ndarray) -> float:
-    if min(coarse.shape) < _SMALLEST_SIDE:
-        return 0
-    steps = np.abs(coarse[:, 1:] - coarse[:, :-1])
-    # The median step is 0 in photon-starved images, and the mean step grows with true edges.
-    grain = max(quantile(steps, 0.5), 0.5 * float(steps.mean()), 0.5)
-    smooth = cv2.blur(cv2.medianBlur(coarse, 3), (3, 3))  # The median drops hot pixels.
-    margin = _WIDEST_STRUCTURE // 2
-    continued = np.pad(smooth, margin, "reflect", reflect_type="odd")  # Slopes run on past the edges.
-    surroundings = cv2.blur(continued, (_WIDEST_STRUCTURE,) * 2)[margin:-margin, margin:-margin]
-    return quantile(smooth - surroundings, 1 - _CLIPPED_SHARE) / grain
 
 
 def _without_padding(sample: np.ndarray) -> np.ndarray:

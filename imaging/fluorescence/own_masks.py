@@ -2,7 +2,6 @@
 
 from typing import BinaryIO
 
-import cv2
 import numpy as np
 
 from imaging.errors import ImageError
@@ -11,6 +10,7 @@ from imaging.fluorescence.segmentation.cells import find_cells
 from imaging.fluorescence.segmentation.nuclear_size import typical_diameter
 from imaging.fluorescence.segmentation.nuclei import Nuclei, grid_scale
 from imaging.fluorescence.segmentation.regions import check_count, components, enlarge_labels, keep_labels
+from imaging.planes import resize_labels, scaled_shape
 from imaging.reading import read_labels
 
 
@@ -40,8 +40,7 @@ def nuclei_of_mask(nucleus_labels: np.ndarray) -> Nuclei:
         return Nuclei.none()
     diameter = typical_diameter(nucleus_labels)
     scale = min(1, grid_scale(nucleus_labels.shape, diameter))
-    size = [max(1, round(side * scale)) for side in nucleus_labels.shape[::-1]]
-    return Nuclei(cv2.resize(nucleus_labels, size, interpolation=cv2.INTER_NEAREST_EXACT), diameter * scale)
+    return Nuclei(resize_labels(nucleus_labels, scaled_shape(nucleus_labels.shape, scale)), diameter * scale)
 
 
 def cells_around(nucleus_labels: np.ndarray, field: LoadedField) -> np.ndarray:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from imaging.fluorescence.field_image import FieldImage, rescale
+from imaging.fluorescence.field_image import FieldImage
+from imaging.planes import rescale, resize_labels
 
 # The Atlas's colours, with the references dimmed so that the protein stands out.
 _TINTS = {
@@ -48,5 +49,5 @@ def render_field(
 
 
 def _outlines(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    small = cv2.resize(labels.astype(np.uint16), (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
+    small = resize_labels(labels.astype(np.uint16), shape)
     return small != cv2.erode(small, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))

@@ -3,15 +3,12 @@
 import cv2
 import numpy as np
 
-from imaging.fluorescence.contrast import (
-    NOISE_STRUCTURE,
-    WEAK_STRUCTURE,
-    quantile,
-    sample_of,
-    structure_to_noise,
-)
-from imaging.fluorescence.field_image import FieldImage, rescale
+from imaging.fluorescence.contrast import sample_of
+from imaging.fluorescence.field_image import FieldImage
 from imaging.fluorescence.loading import LoadedField
+from imaging.fluorescence.noise import NOISE_STRUCTURE, WEAK_STRUCTURE, structure_to_noise
+from imaging.planes import rescale
+from imaging.statistics import quantile
 
 _FEWEST_GREY_LEVELS = 24
 _SATURATED_SHARE = {"protein": 0.02, "nucleus": 0.05, "microtubules": 0.05, "er": 0.05}

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from imaging.fluorescence.contrast import NOISE_STRUCTURE, quantile, structure_to_noise
-from imaging.fluorescence.field_image import CYTOPLASM_STAINS, resize
-from imaging.fluorescence.segmentation.filters import blur
+from imaging.fluorescence.field_image import CYTOPLASM_STAINS
+from imaging.fluorescence.noise import NOISE_STRUCTURE, structure_to_noise
 from imaging.fluorescence.segmentation.nuclei import Nuclei
+from imaging.planes import blur, resize
+from imaging.statistics import quantile
 
 _COARSE_SHAPE = (64, 64)
 # Both stains fill the cytoplasm, so they agree: at 0.7 or more in most fields, and under 0.2 across fields.

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from imaging.errors import ImageError
+from imaging.planes import blur
 from imaging.simulation.slide import DAB, planted_dab, smooth_noise
-from imaging.tissue.filters import ramp, smooth
+from imaging.tissue.filters import ramp
 from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.section import Section, UnusableError, survey_section
 from imaging.tissue.stains import Stains, optical_density
@@ -29,7 +30,7 @@ def restain(
     micron = 1 / section.scale.pixel_size
     stains, _ = section.stains_of(rgb)
     tissue = cv2.resize(section.tissue.astype(np.float32), rgb.shape[1::-1])
-    counterstain = smooth(stains.counterstain, max(0.8 * micron, 0.4))
+    counterstain = blur(stains.counterstain, max(0.8 * micron, 0.4))
     around = cv2.blur(counterstain, (round(24 * micron) | 1,) * 2)
     darkest = np.percentile(counterstain[tissue > 0.5], 97)
     nuclei = ramp((counterstain - around) / np.maximum(darkest - around, 0.3 * darkest), 0.25, 0.5)

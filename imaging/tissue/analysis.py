@@ -9,11 +9,11 @@ import numpy as np
 
 from imaging.errors import ImageError
 from imaging.feature_set import FeatureSet
+from imaging.planes import resize_mask
 from imaging.reading import ImageTooLargeError, Picture, read_image
 from imaging.tissue import paper
 from imaging.tissue.brightfield import to_rgb, why_not_brightfield, why_not_colour
 from imaging.tissue.census import find_cells
-from imaging.tissue.filters import resize_mask
 from imaging.tissue.grading import grade_core
 from imaging.tissue.measurements import scorer_features
 from imaging.tissue.overlays import draw_overlays

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from imaging.tissue.filters import channel_range, grow, smooth
+from imaging.planes import blur
+from imaging.tissue.filters import channel_range, grow
 from imaging.tissue.stains import Absorbance
 
 BLACK_DENSITY = 0.75
@@ -37,5 +38,5 @@ def find_ink(colour: np.ndarray, light: Absorbance) -> np.ndarray:
     """
     ink = (light.density > 0.5) & (colour < 0.05 * light.density)
     # Brown over blue is grey in single pixels; ink is grey throughout a stroke and its edges.
-    ink &= smooth(colour, 1) < 0.08 * smooth(light.density, 1)
+    ink &= blur(colour, 1) < 0.08 * blur(light.density, 1)
     return grow(ink, 2)

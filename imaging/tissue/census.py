@@ -7,8 +7,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from imaging.planes import resize_mask
 from imaging.tissue.cells import NO_NUCLEUS, Cells, measure_cells
-from imaging.tissue.filters import ramp, resize_mask
+from imaging.tissue.filters import ramp
 from imaging.tissue.nuclei import BORDER
 from imaging.tissue.sampling import lattice
 from imaging.tissue.section import Section

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from imaging.tissue.filters import disc, ramp, smooth
+from imaging.planes import blur
+from imaging.tissue.filters import disc, ramp
 from imaging.tissue.stains import Stains
 
 STROMA_WEIGHT = 0.08
@@ -30,5 +31,5 @@ def epithelium_weights(stains: Stains, tissue: np.ndarray, pixel_size: float) ->
 
     by_both = ramp(solidity(np.minimum(stains.haematoxylin + stains.dab, FULL_STAIN)), 0.4, 0.9)
     by_counterstain = ramp(solidity(stains.counterstain), 0.62, 1.0)
-    crowded = ramp(smooth(stains.counterstain - stains.dab, SHEET_RADIUS / pixel_size), *CROWDED)
+    crowded = ramp(blur(stains.counterstain - stains.dab, SHEET_RADIUS / pixel_size), *CROWDED)
     return STROMA_WEIGHT + (1 - STROMA_WEIGHT) * np.maximum(by_both, by_counterstain) * (1 - crowded)

@@ -6,11 +6,6 @@ import cv2
 import numpy as np
 
 
-def smooth(plane: np.ndarray, sigma: float) -> np.ndarray:
-    width = 2 * round(2.5 * sigma) + 1
-    return cv2.GaussianBlur(plane.astype(np.float32, copy=False), (width, width), sigma)
-
-
 @cache
 def disc(radius: int) -> np.ndarray:
     rows, columns = np.ogrid[-radius : radius + 1, -radius : radius + 1]
@@ -23,16 +18,6 @@ def grow(mask: np.ndarray, radius: int) -> np.ndarray:
 
 def shrink(mask: np.ndarray, radius: int) -> np.ndarray:
     return cv2.erode(mask.view(np.uint8), disc(radius)).view(bool)
-
-
-def resize_mask(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return cv2.resize(mask.view(np.uint8), shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
-
-
-def components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Labels of the connected parts (0 outside the mask), and the area of each label."""
-    _, labels = cv2.connectedComponents(mask.view(np.uint8))
-    return labels, np.bincount(labels.ravel())
 
 
 def convex_outline(mask: np.ndarray) -> np.ndarray:

@@ -7,7 +7,8 @@ the band evens out the glands and lumens that it crosses.
 import cv2
 import numpy as np
 
-from imaging.tissue.filters import grow, resize_mask
+from imaging.planes import resize_mask, scaled_shape
+from imaging.tissue.filters import grow
 from imaging.tissue.stains import Stains
 
 STEP = 8.0
@@ -23,7 +24,7 @@ SAME_HUE = 0.14
 
 
 def find_folds(stains: Stains, tissue: np.ndarray, pixel_size: float) -> np.ndarray:
-    size = tuple(max(1, round(side * min(pixel_size / STEP, 1))) for side in tissue.shape[::-1])
+    size = scaled_shape(tissue.shape, min(pixel_size / STEP, 1))[::-1]
     planes = cv2.merge([stains.haematoxylin, stains.haematoxylin + stains.dab, tissue.astype(np.float32)])
     planes = cv2.resize(planes * tissue[..., None], size, interpolation=cv2.INTER_AREA)
     usual = float(np.percentile((stains.haematoxylin + stains.dab)[tissue], 60))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from imaging.tissue.filters import smooth
+from imaging.planes import blur
 from imaging.tissue.sampling import density_near, disc_offsets, flat_indices, lattice, rings, sample
 from imaging.tissue.stains import Stains
 
@@ -52,7 +52,7 @@ class _BrownBlobs:
 def find_nuclei(stains: Stains, tissue: np.ndarray) -> Nuclei:
     blue = _blue_blobs(stains.counterstain, tissue)
     # Shapes are judged as the eye sees them: between dark and darker there is little difference.
-    seen = smooth(stains.dab / (1 + stains.dab / HALF_SEEN), 0.6)
+    seen = blur(stains.dab / (1 + stains.dab / HALF_SEEN), 0.6)
     blobs = _brown_blobs(seen, stains.counterstain, tissue)
     accepted = blobs.solid & _dab_is_nuclear(blobs, blue, seen, tissue)
     bodies = _bodies(blobs, accepted, stains.dab)
@@ -70,7 +70,7 @@ def _peaks(plane: np.ndarray, allowed: np.ndarray, least: float) -> np.ndarray:
 
 
 def _blue_blobs(counterstain: np.ndarray, tissue: np.ndarray) -> np.ndarray:
-    fine = smooth(counterstain, 1.7)
+    fine = blur(counterstain, 1.7)
     contrast = cv2.scaleAdd(cv2.blur(fine, (13, 13)), -1, fine)
     points = _peaks(contrast, tissue, LEAST_BLUE / 3)
     columns, rows = points.T
@@ -79,7 +79,7 @@ def _blue_blobs(counterstain: np.ndarray, tissue: np.ndarray) -> np.ndarray:
 
 
 def _brown_blobs(seen: np.ndarray, counterstain: np.ndarray, tissue: np.ndarray) -> _BrownBlobs:
-    points = _peaks(smooth(seen, 1.9), tissue, LEAST_BROWN)
+    points = _peaks(blur(seen, 1.9), tissue, LEAST_BROWN)
     dab = sample(seen, points, NUCLEUS).mean(axis=0)
     rays = flat_indices(tissue.shape, points, _RAYS)
     profiles = seen.ravel().take(rays)

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from imaging.planes import resize_mask
 from imaging.tissue.cells import NO_NUCLEUS, Cells
-from imaging.tissue.filters import grow, resize_mask
+from imaging.tissue.filters import grow
 from imaging.tissue.grading import intensity_grades
 from imaging.tissue.section import Section
 

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from imaging.planes import scaled_shape
+
 
 class Pyramid:
     """An image and its successive halvings, each made when first needed."""
@@ -14,7 +16,7 @@ class Pyramid:
 
     def zoomed(self, zoom: float) -> np.ndarray:
         """The image at `zoom` times its size: averaged when shrunk, interpolated when enlarged."""
-        size = (max(1, round(self.width * zoom)), max(1, round(self.height * zoom)))
+        size = scaled_shape((self.height, self.width), zoom)[::-1]
         image = self.halved(max(0, int(np.floor(-np.log2(zoom)))))
         if size == image.shape[1::-1]:
             return image

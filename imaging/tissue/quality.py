@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from imaging.planes import blur, resize_mask
 from imaging.tissue.cells import Cells
-from imaging.tissue.filters import resize_mask, shrink, smooth
+from imaging.tissue.filters import shrink
 from imaging.tissue.section import Section
 from imaging.tissue.stains import absorbance
 
@@ -52,7 +53,7 @@ def _sharpness(section: Section) -> float:
     rgb = section.pyramid.zoomed(min(1.0, section.scale.pixel_size / 1.5, 2048 / section.pyramid.side))
     inside = resize_mask(shrink(section.tissue, 1), rgb.shape).view(np.uint8)
     density = absorbance(rgb, section.white).density
-    fine, middle, coarse = (smooth(density, sigma) for sigma in (0.7, 1.4, 4))
+    fine, middle, coarse = (blur(density, sigma) for sigma in (0.7, 1.4, 4))
     detail, bulk = (cv2.norm(*pair, cv2.NORM_L1, mask=inside) for pair in ((fine, middle), (middle, coarse)))
     return detail / bulk if bulk else 1.0
 

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from imaging.errors import ImageError
+from imaging.planes import scaled_shape
 from imaging.reading import looks_like_image, read_image
 from imaging.tissue.pyramid import Pyramid
 
@@ -52,7 +53,7 @@ def _from_image(data: bytes, width: int, height: int) -> np.ndarray:
 
 def _from_geojson(data: bytes, width: int, height: int) -> np.ndarray:
     zoom = min(1.0, MASK_SIDE / max(width, height))
-    shape = (max(1, round(height * zoom)), max(1, round(width * zoom)))
+    shape = scaled_shape((height, width), zoom)
     included, ignored = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
     try:
         polygons = list(_polygons(json.loads(data), ignore=False))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from imaging.tissue.filters import convex_hull, convex_outline, grow, smooth
+from imaging.planes import blur
+from imaging.tissue.filters import convex_hull, convex_outline, grow
 from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.stains import absorbance, unmix
 from imaging.tissue.white_point import Background
@@ -71,7 +72,7 @@ def _nuclear_stain(image: np.ndarray, centre: np.ndarray, white: np.ndarray) -> 
 
 def _blobbiness(plane: np.ndarray, sigma: float) -> float:
     """Mean square of the lesser downward curvature, which is 0 along edges, fibres and membranes."""
-    blurred = smooth(plane, sigma)
+    blurred = blur(plane, sigma)
     across, down, mixed = (cv2.Sobel(blurred, -1, *order) for order in ((2, 0), (0, 2), (1, 1)))
     curvature = np.maximum(-across - down - cv2.magnitude(across - down, 2 * mixed), 0)
     return float(np.mean(curvature**2)) * (sigma**2 + 0.3) ** 2 + 1e-15

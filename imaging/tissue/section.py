@@ -6,9 +6,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from imaging.planes import resize_mask
 from imaging.tissue.artefacts import find_black
 from imaging.tissue.epithelium import epithelium_weights
-from imaging.tissue.filters import resize_mask
 from imaging.tissue.folds import find_folds
 from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.scale import Scale, settle_scale

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from imaging.planes import blur, resize_mask
 from imaging.tissue.artefacts import find_ink
-from imaging.tissue.filters import convex_hull, grow, resize_mask, shrink, smooth
+from imaging.tissue.filters import convex_hull, grow, shrink
 from imaging.tissue.stains import Absorbance, absorbance, optical_density
 from imaging.tissue.white_point import Background
 
@@ -34,18 +35,18 @@ def map_tissue(overview: np.ndarray, background: Background) -> TissueMap:
     padding = resize_mask(background.padding, overview.shape)
     ink = find_ink(colour, light) & ~padding
     kept = ~(ink | padding)
-    density = smooth(light.density * kept, 1)
-    tint = smooth(colour * kept, 2)
-    texture = smooth(np.abs(light.density * kept - density), 2)
+    density = blur(light.density * kept, 1)
+    tint = blur(colour * kept, 2)
+    texture = blur(np.abs(light.density * kept - density), 2)
     # Dirt on the coverslip casts a shadow that is grey and out of focus.
     shadow = (tint < 0.1 * density + 0.004) & (texture < 0.05 * density + 0.002)
     tissue = (density > FAINTEST_TISSUE) & kept & ~shadow
     tissue = _without_dust(tissue, light.density, colour)
     # Pale cytoplasm can be as bright as the glass, but it is never as smooth.
-    pale = smooth(density, 3) < PALE_TISSUE
+    pale = blur(density, 3) < PALE_TISSUE
     tissue |= shrink(grow(tissue, 4), 4) & kept & pale & (texture > SMOOTHEST_TISSUE)
     # Smoothing has spread dark tissue over the glass beside it.
-    tissue &= pale | (smooth(light.density, 0.5) > FAINTEST_TISSUE)
+    tissue &= pale | (blur(light.density, 0.5) > FAINTEST_TISSUE)
     return TissueMap(light, tissue, ink, green - light.density)
 
 

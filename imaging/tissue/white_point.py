@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from imaging.tissue.filters import channel_range, components, grow, resize_mask, shrink
+from imaging.planes import resize_mask
+from imaging.tissue.filters import channel_range, grow, shrink
 from imaging.tissue.pyramid import Pyramid
 
 USUAL_WHITE = (240.0, 240.0, 240.0)
@@ -51,8 +52,8 @@ def _edges(plane: np.ndarray) -> tuple[np.ndarray, ...]:
 def _joined_to_frame(mask: np.ndarray) -> np.ndarray:
     if not any(edge.any() for edge in _edges(mask)):
         return np.zeros_like(mask)
-    labels, areas = components(mask)
-    along_frame = np.bincount(np.concatenate(_edges(labels)), minlength=len(areas))
+    count, labels = cv2.connectedComponents(mask.view(np.uint8))
+    along_frame = np.bincount(np.concatenate(_edges(labels)), minlength=count)
     # Fill runs along the frame for longer than a black nucleus or a clear gap that the frame cuts.
     is_fill = along_frame > 0.1 * max(mask.shape)
     is_fill[0] = False

@@ -10,7 +10,7 @@ from sklearn.metrics import mutual_info_score
 from imaging.fluorescence.features import texture
 from imaging.fluorescence.features.basics import intensity_features, shape_features
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
-from imaging.fluorescence.features.filters import SplitBlur, blur, sampled
+from imaging.fluorescence.features.filters import SplitBlur, sampled
 from imaging.fluorescence.features.moments import Moments
 from imaging.fluorescence.features.objects import (
     Objects,
@@ -19,9 +19,11 @@ from imaging.fluorescence.features.objects import (
     object_features,
     separated,
 )
-from imaging.fluorescence.features.regions import Regions, otsu
+from imaging.fluorescence.features.regions import Regions
 from imaging.fluorescence.features.skeleton import thin
 from imaging.fluorescence.features.zones import COMPARTMENTS, Zone, Zones
+from imaging.planes import blur
+from imaging.statistics import otsu
 
 
 def row_of(columns, row):

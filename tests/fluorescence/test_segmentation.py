@@ -4,10 +4,11 @@ from skimage import measure, segmentation
 
 from benchmarks.segmentation import f1, match_counts, sample_sets, score, segment
 from imaging.errors import ImageError
-from imaging.fluorescence.field_image import FieldImage, rescale
+from imaging.fluorescence.field_image import FieldImage
 from imaging.fluorescence.loading import load_field
 from imaging.fluorescence.segmentation import regions, segment_field
 from imaging.fluorescence.segmentation.flooding import watershed
+from imaging.planes import rescale
 from tests.support.drawn_fields import (
     CELL_RADIUS,
     CENTRES,

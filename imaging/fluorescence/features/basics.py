@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imaging.fluorescence.features.columns import Columns, ratio
+from imaging.fluorescence.features.columns import Columns
 from imaging.fluorescence.features.regions import GREYS, Regions, quantiles
+from imaging.statistics import ratio
 
 _QUANTILES = {"lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75, "max": 1.0}
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from imaging.fluorescence.features import kernels
-from imaging.fluorescence.features.columns import Columns, entropy, ratio
-from imaging.fluorescence.features.regions import GREYS, Regions, otsu, stretch_tables
+from imaging.fluorescence.features.columns import Columns
+from imaging.fluorescence.features.regions import GREYS, Regions, stretch_tables
+from imaging.statistics import entropy, otsu, ratio
 
 INFORMATION_LEVELS = 16
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from imaging.planes import blur
+
 BANDS = ("fine", "medium", "coarse")
 FINEST_BLUR = 0.9  # pixels of the grid; each further blur is twice as wide, and a band lies between two
 _FURTHER_BLURS = tuple(FINEST_BLUR * (factor**2 - 1) ** 0.5 / 2 for factor in (2, 4, 8))
@@ -13,11 +15,6 @@ _FURTHER_BLURS = tuple(FINEST_BLUR * (factor**2 - 1) ** 0.5 / 2 for factor in (2
 def sampled(plane: np.ndarray) -> np.ndarray:
     """Every other pixel of every other line, which loses next to nothing of a blurred plane."""
     return np.ascontiguousarray(plane[::2, ::2])
-
-
-def blur(plane: np.ndarray, sigma: float) -> np.ndarray:
-    side = 2 * round(2.5 * sigma) + 1
-    return cv2.GaussianBlur(plane, (side, side), sigma)
 
 
 class SplitBlur:

@@ -1,4 +1,4 @@
-"""Puts a field on the measuring grid and gathers every family of features."""
+"""Gathers every family of features, for each cell and for the whole field."""
 
 from collections.abc import Iterator, Mapping
 from itertools import product
@@ -10,8 +10,9 @@ import numpy as np
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.features.basics import intensity_features, shape_features
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
-from imaging.fluorescence.features.columns import Columns, ratio, references_needed
-from imaging.fluorescence.features.filters import FINEST_BLUR, blur
+from imaging.fluorescence.features.columns import Columns, references_needed
+from imaging.fluorescence.features.filters import FINEST_BLUR
+from imaging.fluorescence.features.grid import lay_on_grid
 from imaging.fluorescence.features.objects import (
     Objects,
     centres_of_fluorescence,
@@ -26,6 +27,8 @@ from imaging.fluorescence.features.structure import structure_features
 from imaging.fluorescence.features.texture import adjacency_features, edge_features, texture_features
 from imaging.fluorescence.features.zones import GRID
 from imaging.fluorescence.field_image import FieldImage
+from imaging.planes import blur
+from imaging.statistics import ratio
 
 CELL_FAMILY = "cell"
 FIELD_FAMILY = "field"
@@ -64,20 +67,10 @@ def measure_field(
     )
 
 
-def lay_on_grid(
-    image: FieldImage, cell_labels: np.ndarray, nucleus_labels: np.ndarray
-) -> tuple[np.ndarray, Scene, np.ndarray]:
-    """The rows (label - 1) of the cells that cover a pixel of the grid, their scene, and the protein."""
-    image = image.resampled(GRID)
-    rows, cells = renumbered(on_grid(cell_labels, image.shape))
-    scene = Scene.build(image.planes, cells, on_grid(nucleus_labels, image.shape) > 0)
-    return rows, scene, image.planes["protein"]
-
-
 def measure_cells(scene: Scene, protein: np.ndarray) -> FeatureSet:
     """Every feature of a protein plane that is already on the scene's grid."""
     cells = scene.cells
-    blurred = blur(protein.astype(np.float32), FINEST_BLUR)
+    blurred = blur(protein, FINEST_BLUR)
     columns = shape_features(cells, scene.nuclear_areas, GRID)
     found, mask, objects = _region_features(cells, protein, blurred, stains_in(scene, cells))
     columns |= found
@@ -90,7 +83,7 @@ def measure_cells(scene: Scene, protein: np.ndarray) -> FeatureSet:
 
 def measure_structure(scene: Scene, protein: np.ndarray) -> FeatureSet:
     """Only the features of structure_features, which are all that the starter model reads."""
-    blurred = blur(protein.astype(np.float32), FINEST_BLUR)
+    blurred = blur(protein, FINEST_BLUR)
     return _feature_set(scene, structure_features(scene, protein, blurred))
 
 
@@ -100,22 +93,6 @@ def _feature_set(scene: Scene, columns: Columns) -> FeatureSet:
     values[:, [not needed <= scene.present for needed in needs]] = np.nan
     values[np.ix_(scene.nuclear_areas == 0, ["nucleus" in needed for needed in needs])] = np.nan
     return FeatureSet(CELL_FAMILY, FEATURE_VERSION, tuple(columns), values)
-
-
-def on_grid(labels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The label under the centre of each pixel of another grid."""
-    rows, columns = (
-        ((np.arange(new) + 0.5) * old / new).astype(int) for old, new in zip(labels.shape, shape, strict=True)
-    )
-    return labels.take(rows, axis=0).take(columns, axis=1)
-
-
-def renumbered(labels: np.ndarray) -> tuple[np.ndarray, Regions]:
-    """The rows (label - 1) of the labels that occur, and their regions numbered without gaps."""
-    present = np.zeros(int(labels.max()) + 1, bool)
-    present[labels] = True
-    present[0] = False
-    return np.flatnonzero(present) - 1, Regions(present.cumsum(dtype=np.int32)[labels], int(present.sum()))
 
 
 def stains_in(scene: Scene, regions: Regions) -> dict[str, Stain]:
@@ -145,7 +122,7 @@ def _region_features(
 def _measure_whole(scene: Scene, protein: np.ndarray, cells: FeatureSet) -> np.ndarray:
     """The unsegmented image's features; those that need cells are the cells' means."""
     whole = Regions(np.ones(protein.shape, np.int32), 1)
-    blurred = blur(protein.astype(np.float32), FINEST_BLUR)
+    blurred = blur(protein, FINEST_BLUR)
     stains = {role: stain for role, stain in stains_in(scene, whole).items() if role in scene.present}
     columns, _, _ = _region_features(whole, protein, blurred, stains)
     means = _average(cells.values, scene.cells.areas)

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from imaging.fluorescence.features.columns import ratio
 from imaging.fluorescence.features.zones import Zone, Zones
+from imaging.statistics import ratio
 
 
 @dataclass(frozen=True)

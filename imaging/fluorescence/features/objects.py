@@ -8,8 +8,9 @@ import numpy as np
 
 from imaging.fluorescence.features import kernels
 from imaging.fluorescence.features.basics import Ellipses
-from imaging.fluorescence.features.columns import Columns, ratio
+from imaging.fluorescence.features.columns import Columns
 from imaging.fluorescence.features.regions import GREYS, Regions
+from imaging.statistics import ratio
 
 
 def separated(regions: Regions, mask: np.ndarray) -> np.ndarray:

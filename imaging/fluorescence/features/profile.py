@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 
-from imaging.fluorescence.features.columns import DARK, Columns, ratio
+from imaging.fluorescence.features.columns import DARK, Columns
 from imaging.fluorescence.features.scene import Scene
 from imaging.fluorescence.features.zones import COMPARTMENTS, Zone
+from imaging.statistics import ratio
 
 
 def profile_features(scene: Scene, protein: np.ndarray, light: np.ndarray) -> Columns:

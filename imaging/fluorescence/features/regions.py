@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from imaging.fluorescence.features import kernels
-from imaging.fluorescence.features.columns import ratio
 
 GREYS = np.arange(256)
 
@@ -63,11 +62,3 @@ def quantiles(histograms: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
     """For each row and share, the first bin at which that share of the counts is reached."""
     running = histograms.cumsum(axis=1)
     return np.stack([(running < share * running[:, -1:]).sum(axis=1) for share in shares], axis=1)
-
-
-def otsu(histograms: np.ndarray) -> np.ndarray:
-    """Otsu's threshold of each row. A row of one value gets 0: it is all object, unless it is black."""
-    below = histograms.cumsum(axis=1, dtype=float)
-    mass = (histograms * GREYS).cumsum(axis=1, dtype=float)
-    total, total_mass = below[:, -1:], mass[:, -1:]
-    return ratio((total_mass * below - mass * total) ** 2, below * (total - below)).argmax(axis=1)

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from imaging.fluorescence.features.columns import ratio
-from imaging.fluorescence.features.filters import BANDS, FINEST_BLUR, SplitBlur, blur, sampled
+from imaging.fluorescence.features.filters import BANDS, FINEST_BLUR, SplitBlur, sampled
 from imaging.fluorescence.features.objects import centres_of_fluorescence
 from imaging.fluorescence.features.regions import GREYS, Regions
 from imaging.fluorescence.features.zones import GRID, Zones
 from imaging.fluorescence.field_image import REFERENCES
+from imaging.planes import blur
+from imaging.statistics import ratio
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Scene:
     def build(cls, planes: Mapping[str, np.ndarray], cells: Regions, in_nucleus: np.ndarray) -> "Scene":
         references = {role: planes.get(role, np.zeros(in_nucleus.shape, np.uint8)) for role in REFERENCES}
         split_blur = SplitBlur(in_nucleus)
-        smooth = {role: blur(plane.astype(np.float32), FINEST_BLUR) for role, plane in references.items()}
+        smooth = {role: blur(plane, FINEST_BLUR) for role, plane in references.items()}
         dna = split_blur.levels(smooth["nucleus"])
         return cls(
             present=frozenset(role for role in REFERENCES if role in planes),

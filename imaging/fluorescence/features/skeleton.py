@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.features import kernels
-from imaging.fluorescence.features.columns import Columns, ratio
+from imaging.fluorescence.features.columns import Columns
 from imaging.fluorescence.features.regions import GREYS, Regions
+from imaging.statistics import ratio
 
 # Neighbours counter-clockwise from the east, as (down, right).
 _NEIGHBOURS = np.array([(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)])

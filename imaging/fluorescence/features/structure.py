@@ -7,13 +7,14 @@ import numpy as np
 
 from imaging.fluorescence.features.columns import DARK, Columns
 from imaging.fluorescence.features.compartments import compartment_features
-from imaging.fluorescence.features.filters import BANDS, blur, curvature, sampled, spots_and_ridges
+from imaging.fluorescence.features.filters import BANDS, curvature, sampled, spots_and_ridges
 from imaging.fluorescence.features.moments import Moments
 from imaging.fluorescence.features.peaks import peak_features
 from imaging.fluorescence.features.profile import profile_features
 from imaging.fluorescence.features.regions import quantiles
 from imaging.fluorescence.features.scene import Scene
 from imaging.fluorescence.features.zones import COMPARTMENTS, MAIN_COMPARTMENTS, Zone
+from imaging.planes import blur
 
 PERCENTILES = (10, 50, 90, 99)
 

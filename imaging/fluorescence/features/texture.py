@@ -4,54 +4,41 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.features import kernels
-from imaging.fluorescence.features.columns import Columns, entropy, ratio
+from imaging.fluorescence.features.columns import Columns
 from imaging.fluorescence.features.regions import GREYS, Regions
+from imaging.haralick import GREY_LEVELS, haralick_statistics
+from imaging.statistics import ratio
 
-TEXTURE_LEVELS = 32
 DOWNSAMPLINGS = (1, 2, 4)
 ADJACENCY_MARGIN = 30
 DIRECTIONS = 8
 
-_LEVEL = np.arange(TEXTURE_LEVELS, dtype=float)
-_SUM = np.arange(2 * TEXTURE_LEVELS - 1, dtype=float)
-# One matrix product gives the distributions of i, i + j and |i - j| of every co-occurrence matrix.
-_I, _J = np.indices((TEXTURE_LEVELS, TEXTURE_LEVELS)).reshape(2, -1, 1)
-_MARGINALS = np.hstack([_I == _LEVEL, _I + _J == _SUM, abs(_I - _J) == _LEVEL]).astype(np.float32)
+# The features' names for haralick.STATISTICS, in its order.
+_STATISTICS = (
+    "energy",
+    "contrast",
+    "correlation",
+    "variance",
+    "homogeneity",
+    "sum_average",
+    "sum_variance",
+    "sum_entropy",
+    "entropy",
+    "difference_variance",
+    "difference_entropy",
+    "information_1",
+    "information_2",
+)
 
 
 def haralick(regions: Regions, greys: np.ndarray) -> Columns:
     """Haralick's (1973) thirteen statistics of neighbouring grey levels: four directions' mean and range."""
-    one_way = np.zeros((regions.count, 4, TEXTURE_LEVELS, TEXTURE_LEVELS), np.float32)
+    one_way = np.zeros((regions.count, 4, GREY_LEVELS, GREY_LEVELS), np.uint32)
     steps = np.array([1, *(greys.shape[1] + 2 + np.array([1, 0, -1]))], np.uint64)
     kernels.count_neighbours(np.pad(regions.labels, 1).ravel(), np.pad(greys, 1).ravel(), steps, one_way)
-    counts = (one_way + one_way.swapaxes(2, 3)).reshape(regions.count * 4, TEXTURE_LEVELS**2)
-    totals = np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    joint = counts / totals
-    marginals = (counts @ _MARGINALS) / totals.astype(float)
-    single, sums, differences = np.split(marginals, [len(_LEVEL), len(_LEVEL) + len(_SUM)], axis=1)
-
-    variance = single @ _LEVEL**2 - (single @ _LEVEL) ** 2
-    contrast = differences @ _LEVEL**2
-    joint_entropy, single_entropy = entropy(joint), entropy(single)
-    information = np.maximum(2 * single_entropy - joint_entropy, 0)
-    statistics = {
-        "energy": np.einsum("ri,ri->r", joint, joint),
-        "contrast": contrast,
-        "correlation": 1 - ratio(contrast, 2 * variance),
-        "variance": variance,
-        "homogeneity": differences @ (1 / (1 + _LEVEL**2)),
-        "sum_average": sums @ _SUM,
-        "sum_variance": sums @ _SUM**2 - (sums @ _SUM) ** 2,
-        "sum_entropy": entropy(sums),
-        "entropy": joint_entropy,
-        "difference_variance": contrast - (differences @ _LEVEL) ** 2,
-        "difference_entropy": entropy(differences),
-        "information_1": -ratio(information, single_entropy),
-        "information_2": np.sqrt(1 - np.exp(-2 * information)),
-    }
-    by_direction = np.array(list(statistics.values())).reshape(len(statistics), -1, 4)
-    names = [*statistics, *(f"{name}_range" for name in statistics)]
-    return dict(zip(names, [*by_direction.mean(axis=2), *np.ptp(by_direction, axis=2)], strict=True))
+    by_direction = haralick_statistics(one_way)
+    names = [*_STATISTICS, *(f"{name}_range" for name in _STATISTICS)]
+    return dict(zip(names, [*by_direction.mean(axis=1).T, *np.ptp(by_direction, axis=1).T], strict=True))
 
 
 def texture_features(regions: Regions, protein: np.ndarray) -> Columns:
@@ -60,7 +47,7 @@ def texture_features(regions: Regions, protein: np.ndarray) -> Columns:
         coarse = regions if step == 1 else Regions(regions.labels[::step, ::step].copy(), regions.count)
         padded = np.pad(protein, [(0, -side % step) for side in protein.shape], mode="edge")
         binned = cv2.resize(padded, coarse.labels.shape[::-1], interpolation=cv2.INTER_AREA)
-        greys = coarse.stretched(binned, TEXTURE_LEVELS)
+        greys = coarse.stretched(binned, GREY_LEVELS)
         columns |= {f"texture_{name}_{step}x": values for name, values in haralick(coarse, greys).items()}
     return columns
 

@@ -5,12 +5,13 @@ import math
 import cv2
 import numpy as np
 
-from imaging.fluorescence.contrast import quantile
-from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage, resize
-from imaging.fluorescence.segmentation.filters import blur, disk, fill_holes, square, without_background
+from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
+from imaging.fluorescence.segmentation.filters import disk, fill_holes, square, without_background
 from imaging.fluorescence.segmentation.flooding import watershed
 from imaging.fluorescence.segmentation.nuclei import Nuclei
 from imaging.fluorescence.segmentation.regions import components
+from imaging.planes import blur, resize
+from imaging.statistics import quantile
 
 # Lengths are in typical nuclear diameters, and brightness is in that of the cytoplasm around nuclei.
 _GRAIN = 0.02

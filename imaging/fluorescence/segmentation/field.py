@@ -3,14 +3,15 @@
 import cv2
 import numpy as np
 
-from imaging.fluorescence.contrast import quantile
-from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage, rescale
+from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
 from imaging.fluorescence.segmentation.binucleate import join_binucleate
 from imaging.fluorescence.segmentation.cells import find_cells
-from imaging.fluorescence.segmentation.filters import blur, disk, fill_holes
+from imaging.fluorescence.segmentation.filters import disk, fill_holes
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
 from imaging.fluorescence.segmentation.paper import paper_watershed
 from imaging.fluorescence.segmentation.regions import enlarge_labels
+from imaging.planes import blur, rescale
+from imaging.statistics import quantile
 
 METHODS = ("default", "paper")
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from imaging.fluorescence.field_image import rescale, resize
+from imaging.planes import rescale, resize
 
 _BACKGROUND_WINDOW = 16
 _TREND_SIDE = 32
@@ -18,11 +18,6 @@ def disk(diameter: float) -> np.ndarray:
 
 def square(side: float) -> np.ndarray:
     return np.ones_like(disk(side))
-
-
-def blur(plane: np.ndarray, sigma: float) -> np.ndarray:
-    side = 2 * int(2.5 * sigma + 0.5) + 1
-    return cv2.GaussianBlur(plane.astype(np.float32, copy=False), (side, side), sigma)
 
 
 def fill_holes(mask: np.ndarray, max_area: float) -> np.ndarray:

@@ -5,9 +5,10 @@ import math
 import cv2
 import numpy as np
 
-from imaging.fluorescence.field_image import rescale
-from imaging.fluorescence.segmentation.filters import blur, bright_regions, fill_holes, without_background
+from imaging.fluorescence.segmentation.filters import bright_regions, fill_holes, without_background
 from imaging.fluorescence.segmentation.regions import components, measure_regions, touches_border
+from imaging.planes import rescale
+from imaging.statistics import weighted_median
 
 _PYRAMID_SIDE = 1024
 _SQUARE_ROOTS = np.sqrt(255 * np.arange(256)).astype(np.uint8)
@@ -22,7 +23,9 @@ def rough_diameter(plane: np.ndarray) -> float:
     guess = _strongest_detail(plane)
     # Seen too coarsely, crowded nuclei melt into sheets.
     scale = min(1, max(_SURVEY_SIDE / max(plane.shape), _SURVEY_DIAMETER / guess))
-    smooth = blur(rescale(plane, scale), min(1, guess * scale / _SURVEY_DIAMETER))
+    sigma = min(1, guess * scale / _SURVEY_DIAMETER)
+    side = 2 * int(2.5 * sigma + 0.5) + 1  # At a sigma of 1, wider than `blur` would take.
+    smooth = cv2.GaussianBlur(rescale(plane, scale).astype(np.float32), (side, side), sigma)
     mask = bright_regions(without_background(smooth, _SURVEY_SIDE / 2))
     if not mask.any():
         return 0
@@ -41,10 +44,6 @@ def typical_diameter(labels: np.ndarray) -> float:
     enough_whole = whole.sum() >= 0.25 * regions.areas.sum()
     diameters = 2 * np.sqrt((whole if enough_whole else regions.areas) / math.pi)
     return weighted_median(diameters, diameters)
-
-
-def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
 def _strongest_detail(plane: np.ndarray) -> float:

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from imaging.fluorescence.contrast import WEAK_STRUCTURE, quantile, structure_to_noise
-from imaging.fluorescence.field_image import rescale
+from imaging.fluorescence.noise import WEAK_STRUCTURE, structure_to_noise
 from imaging.fluorescence.segmentation.filters import (
-    blur,
     bright_regions,
     disk,
     fill_holes,
     square,
     without_background,
 )
-from imaging.fluorescence.segmentation.nuclear_size import rough_diameter, typical_diameter, weighted_median
+from imaging.fluorescence.segmentation.nuclear_size import rough_diameter, typical_diameter
 from imaging.fluorescence.segmentation.regions import (
     keep_labels,
     label_means,
@@ -24,6 +22,8 @@ from imaging.fluorescence.segmentation.regions import (
     touches_border,
 )
 from imaging.fluorescence.segmentation.splitting import split_clumps
+from imaging.planes import blur, rescale
+from imaging.statistics import quantile, weighted_median
 
 _GRID_DIAMETER = 32
 _LARGEST_ENLARGED_SIDE = 1024

@@ -5,10 +5,11 @@ import math
 import cv2
 import numpy as np
 
-from imaging.fluorescence.field_image import FieldImage, rescale
+from imaging.fluorescence.field_image import FieldImage
 from imaging.fluorescence.segmentation.filters import disk, fill_holes
 from imaging.fluorescence.segmentation.flooding import watershed
 from imaging.fluorescence.segmentation.regions import check_count, components, keep_labels
+from imaging.planes import rescale
 
 _GRID_MICRONS = 0.32
 _EROSION_MICRONS = 2.0

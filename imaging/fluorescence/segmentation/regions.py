@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from imaging.errors import ImageError
+from imaging.planes import resize_labels
 
 MAX_CELLS = 10_000
 
@@ -58,7 +59,7 @@ def touches_border(regions: Regions, shape: tuple[int, ...]) -> np.ndarray:
 def enlarge_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The labels as uint16 on another grid, with smooth outlines in place of the small grid's steps."""
     if shape[0] <= labels.shape[0]:
-        return cv2.resize(labels.astype(np.uint16), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return resize_labels(labels.astype(np.uint16), shape)
     enlarged = np.zeros(shape, np.uint16)
     scale = np.tile(np.divide(shape, labels.shape), 2)
     boxes = np.clip(measure_regions(labels).boxes + np.array([-2, -2, 2, 2]), 0, labels.shape * 2)

@@ -8,9 +8,10 @@ from types import ModuleType
 import numpy as np
 
 from imaging.feature_set import FeatureSet
-from imaging.fluorescence.field_image import FieldImage, resize
+from imaging.fluorescence.field_image import FieldImage
 from imaging.learning.choices import DEEP_NETWORKS
 from imaging.learning.model_file import ModelError
+from imaging.planes import resize
 
 DEEP_VERSION = 1
 SIDE = 224

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from imaging.feature_set import FeatureSet
-from imaging.fluorescence.features.measure import lay_on_grid, measure_structure, renumbered
+from imaging.fluorescence.features.grid import lay_on_grid, renumbered
+from imaging.fluorescence.features.measure import measure_structure
 from imaging.fluorescence.features.scene import Scene
 from imaging.fluorescence.features.zones import GRID
 from imaging.fluorescence.field_image import REFERENCES, FieldImage

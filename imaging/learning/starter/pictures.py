@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imaging.fluorescence.features.measure import on_grid, renumbered
+from imaging.fluorescence.features.grid import on_grid, renumbered
 from imaging.fluorescence.features.zones import GRID
 from imaging.fluorescence.field_image import FieldImage
 from imaging.learning.starter.corpus import Sample

@@ -9,11 +9,11 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import rankdata
 
-from imaging.fluorescence.features.columns import ratio
 from imaging.fluorescence.pattern_calls import CONFIDENCE_THRESHOLD, call_confidence, called_classes
 from imaging.fluorescence.patterns import clearest_evidence
 from imaging.learning.starter.corpus import Sample
 from imaging.learning.starter.training import label_row
+from imaging.statistics import ratio
 from imaging.vocabulary import PATTERNS
 
 RESAMPLES = 1000

@@ -7,7 +7,7 @@ from math import ceil
 import cv2
 import numpy as np
 
-from imaging.fluorescence.field_image import resize
+from imaging.planes import blur, resize
 
 
 class Canvas:
@@ -31,8 +31,7 @@ class Canvas:
                 plane.astype(np.float32, copy=False), tuple(ceil(side / step) for side in self.shape)
             )
             return resize(cv2.GaussianBlur(coarse, (11, 11), 1.95), self.shape)
-        side = 2 * round(2.5 * sigma) + 1
-        return cv2.GaussianBlur(plane.astype(np.float32, copy=False), (side, side), sigma)
+        return blur(plane, sigma)
 
     def depth_in(self, mask: np.ndarray) -> np.ndarray:
         return np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), 1e4) * self.pixel_size

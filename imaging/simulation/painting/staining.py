@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from imaging.fluorescence.contrast import quantile
 from imaging.simulation.painting import cytoplasmic, nuclear, scaffold
 from imaging.simulation.painting.brush import Brush, unit
+from imaging.statistics import quantile
 
 Painter = Callable[[Brush], np.ndarray]
 

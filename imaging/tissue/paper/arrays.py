@@ -1,4 +1,4 @@
-"""Array helpers that the feature families share."""
+"""RGB pixels in the forms that the compiled loops take."""
 
 import numpy as np
 from numba import njit
@@ -25,16 +25,6 @@ def quantise(rgb: np.ndarray, levels: int) -> np.ndarray:
 def colour_names(levels: int) -> list[str]:
     """The names of `quantise`'s colours, such as r2_g1_b0."""
     return [f"r{red}_g{green}_b{blue}" for red, green, blue in np.ndindex(levels, levels, levels)]
-
-
-def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    """The quotient, or 0 where there is nothing to divide by."""
-    return numerator / np.where(denominator > 0, denominator, np.inf)
-
-
-def entropy(probabilities: np.ndarray) -> np.ndarray:
-    """In bits, over the last axis."""
-    return -np.vecdot(probabilities, np.log2(np.maximum(probabilities, np.finfo(float).tiny)))
 
 
 @njit(cache=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from imaging.tissue.paper.arrays import entropy, ratio
+from imaging.statistics import entropy, otsu, ratio
 from imaging.tissue.paper.unmixing import BACKGROUND
 
 BIN_WIDTH = 4
@@ -51,10 +51,7 @@ def colocalisation(histograms: np.ndarray) -> np.ndarray:
 
 def _stained_levels(counts: np.ndarray) -> np.ndarray:
     """For each histogram, 1 at the levels above both Otsu's threshold and the background, else 0."""
-    below, amount_below = counts.cumsum(axis=1).astype(float), (counts * _LEVELS).cumsum(axis=1)
-    total, amount = below[:, -1:], amount_below[:, -1:]
-    separation = ratio((amount * below - amount_below * total) ** 2, below * (total - below))
-    thresholds = np.maximum(separation.argmax(axis=1), BACKGROUND // BIN_WIDTH)
+    thresholds = np.maximum(otsu(counts), BACKGROUND // BIN_WIDTH)
     return (thresholds[:, None] < _LEVELS).astype(float)
 
 

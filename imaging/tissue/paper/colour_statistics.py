@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from imaging.tissue.paper.arrays import colour_names, ratio
+from imaging.statistics import ratio
+from imaging.tissue.paper.arrays import colour_names
 from imaging.tissue.paper.palette import distinct_colours
 
 _RGB_BINS = 8

@@ -3,7 +3,8 @@
 import numpy as np
 from numba import njit
 
-from imaging.tissue.paper.arrays import colour_names, quantise, ratio
+from imaging.statistics import ratio
+from imaging.tissue.paper.arrays import colour_names, quantise
 
 _LEVELS = 4
 _COLOURS = _LEVELS**3

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numba import njit
 
+from imaging.planes import scaled_shape
 from imaging.tissue.paper.unmixing import protein_channel
 
 PATCH_COUNT = 81
@@ -65,7 +66,7 @@ def draw_patches(rgb: np.ndarray, *, max_side: int) -> np.ndarray:
     """The core, shrunk to at most `max_side` px, with its patches outlined."""
     patches = select_patches(protein_channel(rgb))
     scale = min(1, max_side / max(rgb.shape[:2]))
-    height, width = (max(1, round(side * scale)) for side in rgb.shape[:2])
+    height, width = scaled_shape(rgb.shape, scale)
     picture = cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA)
     for rows, columns in patches:
         first = round(columns.start * scale), round(rows.start * scale)

@@ -3,10 +3,11 @@ import pytest
 from PIL import Image
 from skimage import measure
 
+from imaging.haralick import STATISTICS, haralick_statistics
 from imaging.tissue.paper import unmix
 from imaging.tissue.paper.binary_patterns import binary_pattern_histogram
 from imaging.tissue.paper.colocalisation import colocalisation, joint_histogram
-from imaging.tissue.paper.haralick import STATISTICS, cooccurrence, haralick_statistics
+from imaging.tissue.paper.cooccurrence import cooccurrence
 from imaging.tissue.paper.location import LOCATION_NAMES, location_features
 from imaging.tissue.paper.wavelets import wavelet_energies
 from tests.tissue.paper import references
