@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from atlas.models import Field, TissueImage
+from atlas.models import Analysis, Field, TissueImage
+from atlas.models.batches import in_effect
 
 
 def of_current_images(rows: QuerySet[Any]) -> QuerySet[Any]:
@@ -18,3 +19,9 @@ def of_current_images(rows: QuerySet[Any]) -> QuerySet[Any]:
         for model in (TissueImage, Field)
     )
     return rows.alias(image_id=Coalesce(*images)).filter(image_id__isnull=False)
+
+
+def stuck_analyses(state: str) -> QuerySet[Analysis]:
+    """Those in this state that still count: not replaced by a newer one, and not of a withdrawn image."""
+    core, field = (Q(**{f"{kind}__analysis": F("pk")}) & in_effect(f"{kind}__") for kind in ("core", "field"))
+    return Analysis.objects.filter(core | field, state=state)

@@ -7,7 +7,8 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from atlas.models import Analysis, Field, Priority, TissueImage
+from atlas.analysis.current import stuck_analyses
+from atlas.models import Analysis, Field, Priority, State, TissueImage
 from atlas.models.images import about
 from atlas.work import leases
 from atlas.work.wake import ANALYSES, wake
@@ -55,7 +56,9 @@ def queue_outdated() -> int:
     return count
 
 
-def retry_analyses(analyses: QuerySet[Analysis]) -> int:
-    count = leases.retry_failed(analyses)
+def retry_analyses(*, only: int | None = None) -> int:
+    """Queues again the failed analyses that still count, or `only` the one with this id."""
+    failed = stuck_analyses(State.FAILED)
+    count = leases.retry_failed(failed if only is None else failed.filter(pk=only))
     wake(ANALYSES)
     return count

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Count, QuerySet
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django_filters.rest_framework import FilterSet
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
@@ -12,10 +12,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from atlas.api.filters import choice_filter
-from atlas.api.views import Endpoint, Readable
-from atlas.batch_images import in_batch
+from atlas.api.views import Endpoint, Readable, to_poll
+from atlas.batch_images import analysis_counts, batch_state, loading_job
 from atlas.ingest.withdrawal import withdraw_batch
-from atlas.models import Batch, BatchItem, Field, Job, Role, State, TissueImage
+from atlas.models import Batch, BatchItem, Role, State
 
 LISTED_PROBLEMS = 100
 
@@ -52,19 +52,15 @@ class BatchSerializer(serializers.ModelSerializer):
         ]
 
     def get_state(self, batch: Batch) -> str:
-        return State.FAILED if _loading_job(batch).state == State.FAILED else batch.state
+        return batch_state(batch)
 
     def get_reason(self, batch: Batch) -> str:
-        return _loading_job(batch).reason
+        return job.reason if (job := loading_job(batch)) else ""
 
     def get_progress(self, batch: Batch) -> float:
-        return _loading_job(batch).progress if batch.state == Batch.State.LOADING else 1
-
-
-def _loading_job(batch: Batch) -> Job:
-    """A blank one, unless the batch is an upload that has yet to load."""
-    is_loading = batch.state == Batch.State.LOADING and hasattr(batch, "upload")
-    return (batch.upload.job if is_loading else None) or Job()
+        if batch.state != Batch.State.LOADING:
+            return 1
+        return job.progress if (job := loading_job(batch)) else 0
 
 
 class BatchDetailSerializer(BatchSerializer):
@@ -81,12 +77,7 @@ class BatchDetailSerializer(BatchSerializer):
 
     @extend_schema_field(counts_field())
     def get_analyses(self, batch: Batch) -> dict[str, int]:
-        counts = dict.fromkeys(State.values, 0)
-        for model in (Field, TissueImage):
-            images = in_batch(model.objects.filter(analysis__isnull=False), batch.pk)
-            for state, count in images.values_list("analysis__state").annotate(Count("pk")):
-                counts[state] += count
-        return counts
+        return analysis_counts(batch, State.values)
 
 
 class BatchFilter(FilterSet):
@@ -128,5 +119,4 @@ class Rows(mixins.ListModelMixin, Endpoint):
 
 
 def accepted_batch(batch: Batch, request: Request) -> Response:
-    shown = BatchDetailSerializer(batch, context={"request": request}).data
-    return Response(shown, status=202, headers={"Location": str(shown["url"])})
+    return to_poll(BatchDetailSerializer(batch, context={"request": request}))

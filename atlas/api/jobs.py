@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from atlas.api.filters import choice_filter, text_filter
-from atlas.api.views import Readable
+from atlas.api.views import Readable, to_poll
 from atlas.models import Job, State
 
 
@@ -38,5 +38,4 @@ class Jobs(Readable):
 
 def accepted(job: Job, request: Request) -> Response:
     job.refresh_from_db()
-    shown = JobSerializer(job, context={"request": request}).data
-    return Response(shown, status=202, headers={"Location": str(shown["url"])})
+    return to_poll(JobSerializer(job, context={"request": request}))

@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from django.http import FileResponse
-from rest_framework import mixins, viewsets
+from rest_framework import mixins, serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -41,6 +41,10 @@ class Endpoint(viewsets.GenericViewSet):
 
 class Readable(mixins.ListModelMixin, mixins.RetrieveModelMixin, Endpoint):
     pass
+
+
+def to_poll(shown: serializers.Serializer) -> Response:
+    return Response(shown.data, status=202, headers={"Location": shown.data["url"]})
 
 
 def download(blob: Blob, *, name: str) -> FileResponse:

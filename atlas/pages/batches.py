@@ -1,31 +1,33 @@
 """What became of each row of one upload, ingest or sync."""
 
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from atlas.batch_images import SHEET_KINDS, analysis_counts, batch_state, loading_job
 from atlas.ingest.withdrawal import withdraw_batch
-from atlas.models import Analysis, Batch, BatchItem, Role, State, Upload
+from atlas.models import Batch, BatchItem, Role
 from atlas.models.ledger import OPEN_STATES
 from atlas.pages.access import Request, action, page
 from atlas.pages.listing import page_of
 
 
+def newest_batches() -> QuerySet[Batch]:
+    """With what a page shows of them."""
+    return Batch.objects.select_related("created_by", "upload__job").order_by("-pk")
+
+
 @page()
 def batch(request: Request, pk: int) -> HttpResponse:
-    shown = get_object_or_404(Batch.objects.select_related("created_by"), pk=pk)
+    shown = get_object_or_404(newest_batches(), pk=pk)
     items = shown.items.order_by("pk")
     outcome = request.GET.get("outcome")
     if outcome in BatchItem.Outcome.values:
         items = items.filter(outcome=outcome)
     ids = page_of(request, items.values_list("pk", flat=True))
     related = [f"{kind}__{part}" for kind in ("core", "field") for part in ("analysis", "antibody__cohort")]
-    waiting = sum(
-        Analysis.objects.filter(state__in=OPEN_STATES, **{f"{kind}__batch": shown}).count()
-        for kind in ("core", "field")
-    )
-    upload = Upload.objects.filter(batch=shown).select_related("job").first()
-    job = upload.job if upload and upload.job and upload.job.state != State.OK else None
+    waiting = sum(analysis_counts(shown, OPEN_STATES).values())
     context = {
         "batch": shown,
         "outcome": outcome,
@@ -33,12 +35,9 @@ def batch(request: Request, pk: int) -> HttpResponse:
         "page": ids,
         "items": items.filter(pk__in=list(ids)).select_related(*related),
         "waiting": waiting,
-        "job": job,
-        "busy": waiting
-        or (job and job.state in OPEN_STATES)
-        or (shown.state == Batch.State.LOADING and not (job and job.state == State.FAILED)),
-        "can_withdraw": shown.state == Batch.State.DONE
-        and shown.kind in (Batch.Kind.SHEET, Batch.Kind.UPLOAD),
+        "job": loading_job(shown),
+        "busy": waiting or batch_state(shown) == Batch.State.LOADING,
+        "can_withdraw": shown.state == Batch.State.DONE and shown.kind in SHEET_KINDS,
     }
     return render(request, "data/batch.html", context)
 

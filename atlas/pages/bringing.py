@@ -13,8 +13,9 @@ from django.urls import reverse
 from atlas.cohorts import DEFAULT_COHORT
 from atlas.errors import InputError, MarkerlensError
 from atlas.ingest.batches import Outcome
-from atlas.models import Batch, Cohort, Role, Upload
+from atlas.models import Cohort, Role, Upload
 from atlas.pages.access import Request, View, action, attempt, cleaned, page
+from atlas.pages.batches import newest_batches
 from atlas.pages.gene_field import GenesField
 from atlas.pages.listing import optional_choice, page_of
 from atlas.sync.request import SyncRequest, queue_sync
@@ -66,10 +67,9 @@ def sync(request: Request) -> HttpResponse:
 
 
 def _data_page(request: Request, form: SyncForm) -> HttpResponse:
-    batches = Batch.objects.select_related("created_by").order_by("-pk")
     context = {
         "form": form,
-        "page": page_of(request, batches, size=BATCHES_PER_PAGE),
+        "page": page_of(request, newest_batches(), size=BATCHES_PER_PAGE),
         "cohorts": Cohort.objects.exclude(name=Cohort.ATLAS_NAME).order_by("name"),
         "default_cohort": DEFAULT_COHORT,
         "table_endings": " ".join(TABLE_ENDINGS),
@@ -114,7 +114,8 @@ def start_upload(request: Request) -> HttpResponse:
 
 @_upload_step
 def add_files(request: Request, pk: int) -> HttpResponse:
-    return JsonResponse({"received": len(receiving.add_files(_own_upload(request, pk), _files(request)))})
+    receiving.add_files(_own_upload(request, pk), _files(request))
+    return JsonResponse({})
 
 
 @_upload_step

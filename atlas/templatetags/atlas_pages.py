@@ -6,9 +6,13 @@ from django import template
 from django.http import HttpRequest
 from django.utils.html import format_html
 
+from atlas.batch_images import batch_state
 from atlas.models import Cohort, Job
+from atlas.pages.work import may_retry
 
 register = template.Library()
+register.filter(batch_state)
+register.filter(may_retry)
 _SPELLINGS = {
     "er": "ER",
     "golgi": "Golgi",

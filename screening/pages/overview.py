@@ -8,6 +8,7 @@ from django.shortcuts import render
 
 from atlas.models import Analysis, Batch, Classifier, Review
 from atlas.pages.access import Request, page
+from atlas.pages.batches import newest_batches
 from atlas.pages.work import work_context
 from screening.models import Screen, ScreenRun
 from screening.pages.review import queue_sizes
@@ -45,7 +46,7 @@ def overview(request: Request) -> HttpResponse:
         "has_screens": Screen.objects.exists(),
         "run": run,
         "other_runs": others,
-        "batches": Batch.objects.select_related("created_by").order_by("-pk")[:RECENT],
+        "batches": newest_batches()[:RECENT],
     }
     if run:
         leaders = run.results.filter(

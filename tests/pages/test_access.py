@@ -104,5 +104,6 @@ def test_a_form_leads_to_no_other_site(study, curator):
 def test_only_an_admin_retries_a_training(curator, admin):
     job = Job.objects.create(kind="train", state=State.FAILED, reason="Too few examples")
     assert curator.post(f"/jobs/{job.pk}/retry/").status_code == 403
-    admin.post(f"/jobs/{job.pk}/retry/")
+    assert not curator.open(f"/jobs/{job.pk}/").xpath("//main//form")
+    admin.submit(f"/jobs/{job.pk}/", "/retry/")
     assert Job.objects.get().state == State.PENDING

@@ -3,7 +3,7 @@ from lxml import html
 
 from atlas.models import Batch, Blob, Classifier, Job, TissueImage
 from tests.support.builders import tiny_png
-from tests.support.uploading import core_sheet, run_jobs, zipped
+from tests.support.uploading import CORE_COLUMNS, core_sheet, run_jobs, table, zipped
 from tests.support.visiting import rows, said, text
 
 FILES = {"a.png": tiny_png(1), "b.png": b"not a picture"}
@@ -39,6 +39,29 @@ def test_an_upload_in_parts_becomes_a_batch_that_an_admin_can_withdraw(curator, 
     assert TissueImage.objects.current().get().antibody.cohort.name == "Pilot"
     admin.submit(batch, "/withdraw/")
     assert not TissueImage.objects.current().exists()
+
+
+def upload(visitor, sheet):
+    steps = send(visitor, "/data/uploads/", {"sheet.csv": sheet, "a.png": FILES["a.png"]})
+    return visitor.post(steps["submit"]).json()["batch"]
+
+
+def test_a_batch_follows_the_analysis_of_an_earlier_image_that_it_corrects(curator):
+    row = ("a.png", "MARK1", "Ab1", "cancer", "colorectal cancer", "P1")
+    for pixel_size in (0.5, 0.25):
+        batch = upload(curator, table((*CORE_COLUMNS, "pixel_size"), (*row, pixel_size)))
+        run_jobs()
+    shown = curator.open(batch).get_element_by_id("batch")
+    assert [text(tile) for tile in shown.find_class("tile")] == ["1Rows", "1Updated", "1Still to analyse"]
+    assert shown.get("hx-trigger") == "every 2s"
+
+
+def test_an_upload_whose_job_failed_is_shown_as_failed(curator):
+    batch = upload(curator, core_sheet("a.png"))
+    Job.objects.update(state="failed", reason="It ran out of time")
+    for address in (batch, "/data/"):
+        assert text(curator.open(address).find_class("badge")[0]) == "Failed"
+    assert curator.open(batch).get_element_by_id("batch").get("hx-trigger") is None
 
 
 def test_genes_are_queued_for_a_sync(curator):

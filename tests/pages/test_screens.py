@@ -1,7 +1,9 @@
 from atlas import reviews
+from atlas.analysis.queue import queue_analysis
 from atlas.models import Analysis, Job, State
 from screening.models import Screen, Verdict
 from screening.runs.service import run_screen
+from screening.schedule import queue_tick
 from tests.support.builders import make_protein
 from tests.support.uploading import run_jobs
 from tests.support.visiting import rows, said, text
@@ -106,3 +108,22 @@ def test_the_overview_gives_the_reasons_of_failures_and_retries_them(study, cura
     curator.submit("/", f"/jobs/{study.job.pk}/retry/")
     assert Analysis.objects.get(core=study.failed).state == Job.objects.get().state == State.PENDING
     assert "1Images queued" in text(curator.open("/work/now/"))
+
+
+def test_retrying_all_leaves_out_an_analysis_that_was_replaced(study, curator):
+    replaced = study.core.analysis
+    Analysis.objects.filter(pk=replaced.pk).update(state=State.FAILED, reason="Wrong pixel size")
+    study.core.pixel_size = 0.5
+    queue_analysis(study.core)
+    assert said(curator.submit("/work/?show=failed", "/retry/")) == "1 queued again."
+    assert Analysis.objects.get(state=State.FAILED) == replaced
+
+
+def test_a_check_says_what_it_waits_for_and_what_went_wrong(study, curator):
+    job, address = queue_tick(study.screen), f"/screens/{study.screen.pk}/"
+    tick = Job.objects.filter(pk=job.pk)
+    tick.update(reason="Waiting for the analysis of 3 cores")
+    assert "Waiting for the analysis of 3 cores" in text(curator.open(address))
+    tick.update(state=State.OK, reason="", result={"run": None, "problems": ["The Atlas is down"]})
+    for page in (address, f"/jobs/{job.pk}/"):
+        assert text(curator.open(page).find_class("error")[0]) == "The Atlas is down"

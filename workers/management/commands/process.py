@@ -6,7 +6,7 @@ from django.core.management.base import CommandError
 from atlas.analysis.catch_up import catch_up
 from atlas.analysis.queue import retry_analyses
 from atlas.management import base
-from atlas.models import Analysis, State
+from atlas.models import State
 from workers.processing import process_pending
 
 
@@ -21,7 +21,7 @@ class Command(base.Command):
 
     def handle(self, *, jobs: int | None, retry_failed: bool, **_: Any) -> None:
         if retry_failed:
-            retry_analyses(Analysis.objects.all())
+            retry_analyses()
         with self.progress("Analysing") as progress:
             catch_up(progress=progress)
             done = process_pending(jobs=jobs, progress=progress)
