@@ -35,11 +35,11 @@ def timed(job: str, target: int, action: Callable[[], Any]) -> Any:
 def at_scale() -> None:
     import numpy as np
 
+    from benchmarks.simulated_examples import simulate_examples
     from imaging.learning.discriminant import discriminant_ranking
     from imaging.learning.evaluation import cross_validate
     from imaging.learning.metrics import score_images
     from imaging.learning.pipeline import Recipe, fit
-    from imaging.simulation.features import simulate_examples
 
     examples = simulate_examples(
         proteins=907, images=4, cells=8, features=1247, informative=150, frequencies=FREQUENCIES,

@@ -6,10 +6,10 @@ from atlas.offline.classifiers import read_models
 from atlas.offline.files import feature_rows, find_beside, save_picture
 from atlas.offline.items import Item, Options, Outcome, Row
 from imaging.errors import ImageError
-from imaging.fluorescence.grouping import strip_ending
 from imaging.learning.families import measure_core_on_demand
-from imaging.learning.rescoring import rescored
+from imaging.reading import strip_ending
 from imaging.tissue.analysis import analyze_core
+from imaging.tissue.rescoring import rescored
 from imaging.tissue.score import CoreScore
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 

@@ -12,12 +12,12 @@ from atlas.offline.items import Item, Options, Outcome, Row
 from imaging.errors import ImageError
 from imaging.fluorescence.analysis import FieldResult, analyze_field
 from imaging.fluorescence.channels import role_of_name
-from imaging.fluorescence.grouping import split_channel, strip_ending
+from imaging.fluorescence.grouping import split_channel
 from imaging.fluorescence.loading import load_field
 from imaging.fluorescence.pattern_calls import PatternCall, by_pattern, called_patterns
 from imaging.fluorescence.patterns import TASK
 from imaging.fluorescence.preview import render_field
-from imaging.reading import encode_labels
+from imaging.reading import encode_labels, strip_ending
 from imaging.vocabulary import PATTERNS
 
 PROBABILITIES = [f"p_{pattern}" for pattern in PATTERNS]

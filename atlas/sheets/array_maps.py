@@ -12,7 +12,7 @@ from atlas.sheets.sources import FileSource, as_path
 from atlas.tabular import parse_condition
 from atlas.tabular.header import HeaderNotFoundError, fold_title
 from atlas.tabular.rows import numbered_rows
-from imaging.fluorescence.grouping import strip_ending
+from imaging.reading import strip_ending
 
 EMPTY_SPOTS = {"", "-", "–", "x", "na", "n/a", "empty", "blank", "missing"}
 _POSITION = re.compile(

@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 from atlas.errors import InputError
 from atlas.vocabulary import fold
-from imaging.fluorescence.grouping import files_of_field, group_fields, strip_ending
-from imaging.reading import IMAGE_ENDINGS
+from imaging.fluorescence.grouping import files_of_field, group_fields
+from imaging.reading import IMAGE_ENDINGS, strip_ending
 
 
 def as_path(reference: str) -> PurePosixPath:

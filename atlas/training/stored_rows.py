@@ -8,12 +8,11 @@ import numpy as np
 from atlas.analysis.features import border_flags, load_features
 from atlas.models import Task
 from atlas.training.request import TrainingRequest
-from imaging.feature_set import FeatureSet
+from imaging.feature_set import FeatureSet, join_families
 from imaging.fluorescence.features import CELL_FAMILY, FIELD_FAMILY
 from imaging.fluorescence.patterns import cell_weights
 from imaging.learning.deep.features import deep_family
 from imaging.learning.families import current_version
-from imaging.learning.model_file import join_families
 
 CHUNK = 500
 

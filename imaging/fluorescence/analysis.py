@@ -10,7 +10,7 @@ from imaging.feature_set import FeatureSet
 from imaging.fluorescence.channel_files import read_channels
 from imaging.fluorescence.channels import parse_channel_order
 from imaging.fluorescence.features import measure_field
-from imaging.fluorescence.loading import LoadedField, load_field, with_scale
+from imaging.fluorescence.loading import LoadedField, with_scale
 from imaging.fluorescence.own_masks import cells_around, match_nuclei, nuclei_of_mask, read_mask
 from imaging.fluorescence.pattern_calls import DOUBTFUL_FLAGS, PatternCall
 from imaging.fluorescence.patterns import classify_field
@@ -19,8 +19,6 @@ from imaging.fluorescence.segmentation import segment_field
 from imaging.fluorescence.segmentation.regions import enlarge_labels, measure_regions, touches_border
 from imaging.learning.deep.features import measure_deep
 from imaging.learning.model_file import Model
-
-__all__ = ["CellOutline", "FieldResult", "LoadedField", "analyze_field", "load_field"]
 
 _UNUSABLE_BECAUSE = {
     "no_cells": "no cells were found",

@@ -13,8 +13,8 @@ from imaging.fluorescence.channels import COLOURS, ChannelOrder, assign_roles, i
 from imaging.fluorescence.colour_pictures import split_colours, tint_of, untint
 from imaging.fluorescence.contrast import stretch
 from imaging.fluorescence.field_image import ROLES
-from imaging.fluorescence.grouping import split_channel, strip_ending
-from imaging.reading import Picture, read_image
+from imaging.fluorescence.grouping import split_channel
+from imaging.reading import Picture, read_image, strip_ending
 
 _COLOUR_BY_TINT = {(1, 0, 0): "red", (0, 1, 0): "green", (0, 0, 1): "blue", (1, 1, 0): "yellow"}
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from imaging.errors import ImageError
 from imaging.fluorescence.channels import COLOURS, is_channel_word, is_not_a_stain, role_of_name
-from imaging.reading.formats import IMAGE_ENDINGS
+from imaging.reading import strip_ending
 
 _SEPARATORS = "_-. "
 _GAP = f"[{re.escape(_SEPARATORS)}]+"
@@ -16,11 +16,6 @@ _SEVERAL_COLOURS = re.compile(f"({_GAP}({'|'.join(COLOURS)})){{2}}$", re.IGNOREC
 _IMAGEJ_SPLIT = re.compile(r"(C\d)-(.+)")
 _WELL = re.compile(f"(.+?){_GAP}([A-P])\\d\\d?", re.IGNORECASE)
 _SERIAL = re.compile(f"(.+?){_GAP}(\\d+)")
-
-
-def strip_ending(name: str) -> str:
-    ending = next((ending for ending in IMAGE_ENDINGS if name.lower().endswith(ending)), "")
-    return name[: len(name) - len(ending)] or name
 
 
 def split_channel(name: str) -> tuple[str, str]:

@@ -1,16 +1,15 @@
 """Loads a field: its channels, its nuclei and its pixel size."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from imaging.errors import ImageError
 from imaging.fluorescence.channel_files import Channels, read_channels
 from imaging.fluorescence.channels import parse_channel_order
 from imaging.fluorescence.field_image import FieldImage
 from imaging.fluorescence.references import misleading_references
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
+from imaging.options import check_pixel_size
 from imaging.reading import ImageTooLargeError
 
 TYPICAL_NUCLEUS_MICRONS = 16.0
@@ -47,8 +46,7 @@ def load_field(
 
 def with_scale(channels: Channels, given: float | None, nuclei: Nuclei | None = None) -> LoadedField:
     """Finds the nuclei unless they are given, and settles the pixel size."""
-    if given is not None and not (math.isfinite(given) and given > 0):
-        raise ImageError(f"the pixel size must be a number of microns above 0, not {given}")
+    check_pixel_size(given)
     if nuclei is None and "nucleus" in channels.planes:
         nuclei = find_nuclei(channels.planes["nucleus"])
     side = max(channels.shape)

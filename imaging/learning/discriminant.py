@@ -1,7 +1,5 @@
 """Stepwise discriminant analysis by Wilks' lambda (Jennrich 1977)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.linalg.blas import dger, dsyrk
 from scipy.special import fdtrc
@@ -14,32 +12,17 @@ TOLERANCE = 1e-4
 _CHUNK = 4096
 
 
-@dataclass(frozen=True)
-class Step:
-    feature: int
-    entered: bool
-    f_value: float
-    wilks_lambda: float
-
-
 def discriminant_ranking(values: np.ndarray, labels: np.ndarray, *, limit: int) -> np.ndarray:
-    """The columns left in the model, in the order in which they entered."""
-    ranking: list[int] = []
-    for step in discriminant_steps(values, labels, limit=limit):
-        ranking = [*ranking, step.feature] if step.entered else [f for f in ranking if f != step.feature]
-    return np.array(ranking, int)
+    """Up to `limit` columns, in the order in which they entered.
 
-
-def discriminant_steps(values: np.ndarray, labels: np.ndarray, *, limit: int) -> list[Step]:
-    """Enters the feature with the largest F and removes any that no longer adds, up to `limit` features.
-
+    Each step enters the feature with the largest F, or removes one that no longer adds.
     `labels` is boolean, rows x classes; with several labels a row, the test is that of a multivariate
     regression on them. The best feature always enters. A step is one sweep of two scatter matrices.
     """
     within, total, between_df = _scatter(values, labels)
-    inside, wilks, steps = np.zeros(len(total), bool), 1.0, list[Step]()
-    while len(steps) < 4 * limit:
-        size = int(inside.sum())
+    inside, ranking = np.zeros(len(total), bool), list[int]()
+    for _ in range(4 * limit):
+        size = len(ranking)
         error_df = len(values) - 1 - between_df - size
         unexplained, overall = within.diagonal(), total.diagonal()
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -49,22 +32,22 @@ def discriminant_steps(values: np.ndarray, labels: np.ndarray, *, limit: int) ->
             to_remove = np.where(inside, factor - 1, np.inf) * (error_df + 1)
         best, worst = int(to_enter.argmax()), int(to_remove.argmin())
         if size > 1 and fdtrc(between_df, error_df + 1, max(to_remove[worst], 0) / between_df) > REMOVE_ABOVE:
-            feature, statistic = worst, to_remove[worst]
+            feature = worst
+            ranking.remove(worst)
         elif size < limit and np.isfinite(to_enter[best]):
             significant = (
                 error_df > 0 and fdtrc(between_df, error_df, to_enter[best] / between_df) < ENTER_BELOW
             )
             if size and not significant:
                 break
-            feature, statistic = best, to_enter[best]
+            feature = best
+            ranking.append(best)
         else:
             break
-        wilks *= factor[feature]
         for matrix in (within, total):
             _sweep(matrix, feature, back=inside[feature])
         inside[feature] ^= True
-        steps.append(Step(feature, bool(inside[feature]), float(statistic / between_df), float(wilks)))
-    return steps
+    return np.array(ranking, int)
 
 
 def _scatter(values: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:

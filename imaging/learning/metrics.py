@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+from sklearn.metrics import roc_auc_score
 
 from imaging.fluorescence.pattern_calls import call_confidence, called_classes
 from imaging.learning.examples import Examples, vote
@@ -24,17 +24,16 @@ def score_images(examples: Examples, rows: np.ndarray) -> dict[str, Any]:
     With several labels an image, accuracy needs all of them right.
     """
     probabilities = vote(rows, examples.weights, examples.sizes)
-    labels, groups, classes, multi_label = (
-        examples.labels,
-        examples.groups,
-        examples.classes,
-        examples.multi_label,
-    )
+    labels, groups = examples.labels, examples.groups
+    classes, multi_label = examples.classes, examples.multi_label
     called = called_classes(probabilities, multi_label=multi_label)
     right = (called == labels).all(axis=1)
     hits, named, counts = (called & labels).sum(axis=0), called.sum(axis=0), labels.sum(axis=0)
     precision, recall, f1 = hits / np.maximum(named, 1), hits / counts, 2 * hits / (named + counts)
-    aucs = [_auc(*pair) for pair in zip(probabilities.T, labels.T, strict=True)]
+    aucs = [
+        None if truth.all() else float(roc_auc_score(truth, column))
+        for truth, column in zip(labels.T, probabilities.T, strict=True)
+    ]
     known_aucs = [auc for auc in aucs if auc is not None]
     # With one label an image, the probability that matters is that of the class named.
     counted = np.ones_like(called) if multi_label else called
@@ -87,13 +86,6 @@ def resampled_scores(called: np.ndarray, labels: np.ndarray, groups: np.ndarray)
     draws = (np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
     totals = np.array([draw @ per_group for draw in draws])
     return {"accuracy": totals[:, 1] / totals[:, 0], "macro_f1": macro_f1(*np.hsplit(totals[:, 2:], 3))}
-
-
-def _auc(probabilities: np.ndarray, truth: np.ndarray) -> float | None:
-    positives, negatives = truth.sum(), (~truth).sum()
-    if not negatives:
-        return None
-    return float((rankdata(probabilities)[truth].mean() - (positives + 1) / 2) / negatives)
 
 
 def _majority(labels: np.ndarray, classes: tuple[str, ...]) -> dict[str, Any]:

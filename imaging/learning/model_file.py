@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 
 from imaging.errors import ImageError
-from imaging.feature_set import FeatureSet
+from imaging.feature_set import FeatureSet, join_families
 
 FORMAT_VERSION = 1
 METADATA_KEY = "markerlens"
@@ -103,26 +103,6 @@ class Model:
         if not ((probabilities >= 0) & (probabilities <= 1 + 1e-5)).all():
             raise ModelError(f"The model {self.name} gives values that are not probabilities.")
         return probabilities
-
-
-def join_families(feature_sets: Iterable[FeatureSet], families: Sequence[str]) -> FeatureSet | None:
-    """These families side by side, with an image's one row repeated for its cells. None if one is absent.
-
-    The version is their sum, which rises whenever one of theirs does.
-    """
-    newest = {found.family: found for found in sorted(feature_sets, key=lambda found: found.version)}
-    if not newest.keys() >= set(families):
-        return None
-    parts = [newest[family] for family in families]
-    if len(parts) == 1:
-        return parts[0]
-    rows = max(len(part.values) for part in parts)
-    return FeatureSet(
-        "+".join(families),
-        sum(part.version for part in parts),
-        sum((part.names for part in parts), ()),
-        np.hstack([np.broadcast_to(part.values, (rows, len(part.names))) for part in parts]),
-    )
 
 
 def package_model(

@@ -1,6 +1,6 @@
 """Decoding of image files. The format is told by content, and limits are checked before any pixel is read."""
 
-from imaging.reading.formats import IMAGE_ENDINGS, looks_like_image
+from imaging.reading.formats import IMAGE_ENDINGS, looks_like_image, strip_ending
 from imaging.reading.labels import encode_labels, read_labels
 from imaging.reading.picture import MAX_SIDE, ImageHeader, ImageTooLargeError, Picture
 from imaging.reading.reader import inspect_image, read_image
@@ -16,4 +16,5 @@ __all__ = [
     "looks_like_image",
     "read_image",
     "read_labels",
+    "strip_ending",
 ]

@@ -1,4 +1,4 @@
-"""Tells a file's format from its first bytes, and unpacks gzip."""
+"""Tells a file's format from its first bytes or its name, and unpacks gzip."""
 
 import gzip
 import io
@@ -24,6 +24,11 @@ _SIGNATURES = {
 _GZIP = b"\x1f\x8b"
 _APPLE_DOUBLE = b"\0\x05\x16\x07"
 _GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
+
+
+def strip_ending(name: str) -> str:
+    ending = next((ending for ending in IMAGE_ENDINGS if name.lower().endswith(ending)), "")
+    return name[: len(name) - len(ending)] or name
 
 
 def looks_like_image(name: str, stream: BinaryIO) -> bool:

@@ -1,4 +1,3 @@
-from functools import cached_property
 from typing import BinaryIO
 
 import imagecodecs
@@ -6,30 +5,23 @@ import numpy as np
 from PIL.Image import DecompressionBombError
 from PIL.JpegImagePlugin import JpegImageFile
 
+from imaging.reading.flat_file import FlatFile
 from imaging.reading.picture import MAX_SIDE, ImageTooLargeError, Picture
 
 _END_OF_IMAGE = b"\xff\xd9"
 
 
-class JpegFile:
+class JpegFile(FlatFile):
     """Pillow parses the header; libjpeg-turbo, through imagecodecs, decodes four times faster than it."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
         try:
-            self._header = JpegImageFile(stream)
+            super().__init__(stream, JpegImageFile(stream))
         except DecompressionBombError as error:
             raise ImageTooLargeError(
                 f"the image is too large; the limit is {MAX_SIDE:,} px a side"
             ) from error
         self._scan_start = stream.tell()
-        self.width, self.height = self._header.size
-
-    @cached_property
-    def _data(self) -> bytes:
-        """Read late, so that a file past the limits costs no memory."""
-        self._stream.seek(0)
-        return self._stream.read()
 
     def is_whole(self) -> bool:
         # libjpeg would fill the rest with grey. An EXIF thumbnail has its own end marker, before the scan.

@@ -1,10 +1,10 @@
-from functools import cached_property
 from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
+from imaging.reading.flat_file import FlatFile
 from imaging.reading.picture import Picture
 
 _END_CHUNK = b"IEND\xaeB`\x82"
@@ -12,19 +12,11 @@ _FORMAT_BYTES = slice(24, 29)  # In the IHDR chunk, which comes first.
 _GREY = 0
 
 
-class PngFile:
+class PngFile(FlatFile):
     """Pillow parses the header; libpng, through imagecodecs, decodes faster and keeps 16-bit colour."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-        self._header = PngImageFile(stream)
-        self.width, self.height = self._header.size
-
-    @cached_property
-    def _data(self) -> bytes:
-        """Read late, so that a file past the limits costs no memory."""
-        self._stream.seek(0)
-        return self._stream.read()
+        super().__init__(stream, PngImageFile(stream))
 
     def is_whole(self) -> bool:
         return self._data.rfind(_END_CHUNK) >= 0

@@ -6,8 +6,6 @@ import numpy as np
 from imaging.simulation.colon import draw_colon
 from imaging.simulation.slide import Slide, planted_dab, smooth_noise
 
-__all__ = ["Slide", "simulate_core"]
-
 OPTICAL_BLUR = 0.55
 """Microns."""
 

@@ -1,32 +1,26 @@
 """Analyses one DAB-stained core, from its file to its score."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
 import numpy as np
 
-from imaging.errors import ImageError
 from imaging.feature_set import FeatureSet
+from imaging.options import check_method, check_pixel_size
 from imaging.planes import resize_mask
-from imaging.reading import ImageTooLargeError, Picture, read_image
 from imaging.tissue import paper
-from imaging.tissue.brightfield import to_rgb, why_not_brightfield, why_not_colour
 from imaging.tissue.census import find_cells
 from imaging.tissue.grading import grade_core
+from imaging.tissue.loading import load_section
 from imaging.tissue.measurements import scorer_features
 from imaging.tissue.overlays import draw_overlays
 from imaging.tissue.paper.unmixing import ATLAS_WHITE
-from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.quality import assess_quality
 from imaging.tissue.region import read_region
 from imaging.tissue.score import CoreScore
-from imaging.tissue.section import GLANCE_SIDE, Section, UnusableError, survey_section
-from imaging.vocabulary import LEVELS
+from imaging.tissue.section import Section, UnusableError
 
-METHODS = ("default", "paper")
-SMALLEST_SIDE = 64
 HIDING_NUCLEI = {"blur", "no_counterstain", "pixel_size_contradicted"}
 COARSEST_FOR_NUCLEI = 1.8
 """Microns a pixel, past which a nucleus cannot be told from its cytoplasm."""
@@ -59,12 +53,10 @@ def analyze_core(
     Raises ImageError for input that cannot be read. An image that reads but cannot be judged gives a
     result with an `unusable_reason`. `more_features` is given the pixels that the published features see.
     """
-    if method not in METHODS:
-        raise ValueError(f"method is one of {', '.join(METHODS)}, not {method!r}")
-    if pixel_size is not None and not 0 < pixel_size < math.inf:
-        raise ImageError(f"a pixel size of {pixel_size} is not possible: give it in microns, such as 0.4")
+    check_method(method)
+    check_pixel_size(pixel_size)
     try:
-        section = _survey(_read(stream), pixel_size)
+        section = load_section(stream, pixel_size)
         pyramid = section.pyramid
         mask = None if region is None else read_region(region, width=pyramid.width, height=pyramid.height)
         scored = section if mask is None else section.within(mask)
@@ -83,28 +75,6 @@ def analyze_core(
         patches = paper.draw_patches(rgb, max_side=max(result.overlays["tissue"].shape))
         result = replace(result, overlays=result.overlays | {"patches": patches})
     return result
-
-
-def _read(stream: BinaryIO) -> Picture:
-    try:
-        return read_image(stream)
-    except ImageTooLargeError as error:
-        raise ImageTooLargeError(
-            f"{error}. For a whole slide, export each core as an image of its own: see docs/qupath.md"
-        ) from error
-
-
-def _survey(picture: Picture, pixel_size: float | None) -> Section:
-    if reason := why_not_colour(picture):
-        raise UnusableError(reason)
-    pyramid = Pyramid(to_rgb(picture))
-    if min(pyramid.width, pyramid.height) < max(SMALLEST_SIDE, math.ceil(pyramid.side / 32)):
-        raise UnusableError(
-            f"the image is too small or narrow to score: {pyramid.width} x {pyramid.height} px"
-        )
-    if reason := why_not_brightfield(pyramid.within(GLANCE_SIDE)):
-        raise UnusableError(reason)
-    return survey_section(pyramid, pixel_size=pixel_size, metadata_pixel_size=picture.pixel_size)
 
 
 def _score(section: Section, *, features: bool, overlays: bool) -> CoreResult:
@@ -136,17 +106,5 @@ def _on_atlas_glass(section: Section, region: np.ndarray | None) -> np.ndarray:
 def _rescored_as_published(result: CoreResult, rgb: np.ndarray) -> CoreResult:
     """The published rule gives a level and no grades. Location needs training, so the scorer's stays."""
     assert result.score is not None
-    probabilities = paper.paper_level_probabilities(rgb)
-    level = LEVELS[int(probabilities.argmax())]
-    score = replace(
-        result.score,
-        level=level,
-        level_score=float(probabilities @ np.arange(len(LEVELS))),
-        level_probabilities=probabilities,
-        h_score=None,
-        intensity="",
-        quantity="",
-    )
-    if level == LEVELS[0]:
-        score = replace(score, location="", location_probabilities=None)
-    return replace(result, score=score)
+    score = result.score.with_levels(paper.paper_level_probabilities(rgb))
+    return replace(result, score=replace(score, h_score=None))

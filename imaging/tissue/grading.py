@@ -10,7 +10,7 @@ import numpy as np
 from imaging.tissue.cells import NO_NUCLEUS, Cells
 from imaging.tissue.location import location_probabilities
 from imaging.tissue.score import CoreScore, level_from_grades
-from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
+from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES
 
 INTENSITY_THRESHOLDS = np.array([0.13, 0.3, 0.53])
 """A cell's DAB, in optical density, from which it is weak, moderate and strong."""
@@ -62,15 +62,12 @@ def grade_core(cells: Cells, weights: np.ndarray, *, nuclei_resolved: bool) -> C
     intensity, quantity = _grades_for(LEVELS[level], shares)
     locations = location_probabilities(cells, weights) if nuclei_resolved and level > 0 else None
     return CoreScore(
-        level=LEVELS[level],
-        level_score=float(probabilities @ np.arange(len(LEVELS))),
         level_probabilities=probabilities,
         h_score=float(100 * shares @ np.arange(len(INTENSITIES))),
         intensity=intensity,
         quantity=quantity,
         stained_share=float(shares[1:].sum()),
         cells=int(np.count_nonzero(cells.kind != NO_NUCLEUS)) if nuclei_resolved else None,
-        location="" if locations is None else TISSUE_LOCATIONS[int(locations.argmax())],
         location_probabilities=locations,
     )
 

@@ -7,8 +7,9 @@ from imaging.tissue.cells import BROWN, NO_NUCLEUS, Cells
 from imaging.tissue.grading import dab_reached_by, intensity_shares, level_probabilities
 from imaging.tissue.location import nuclear_share
 from imaging.tissue.quality import Quality
+from imaging.tissue.score import expected_level
 from imaging.versions import CORE_ANALYSIS_VERSION
-from imaging.vocabulary import INTENSITIES, LEVELS
+from imaging.vocabulary import INTENSITIES
 
 TOP_PERCENTS = (1, 5, 10, 25, 50, 75)
 
@@ -18,7 +19,7 @@ def scorer_features(
 ) -> FeatureSet:
     shares = np.array(TOP_PERCENTS) / 100
     measured = {
-        "level_score": level_probabilities(cells.dab, weights) @ np.arange(len(LEVELS)),
+        "level_score": expected_level(level_probabilities(cells.dab, weights)),
         "epithelium_share": weights.sum() / cells.area.sum(),
         "tissue_area_mm2": quality.tissue_area,
         "sharpness": quality.sharpness,

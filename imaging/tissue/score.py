@@ -1,10 +1,10 @@
 """A core's score, in the Human Protein Atlas's vocabulary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imaging.vocabulary import QUANTITIES
+from imaging.vocabulary import LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
 _LEVELS_BY_INTENSITY = {
     "negative": ("not_detected", "not_detected", "not_detected", "not_detected"),
@@ -16,9 +16,6 @@ _LEVELS_BY_INTENSITY = {
 
 @dataclass(frozen=True)
 class CoreScore:
-    level: str
-    level_score: float
-    """The expected level, from 0 to 3."""
     level_probabilities: np.ndarray
     h_score: float | None
     """Per cent of weak cells, plus twice the moderate, plus three times the strong: 0 to 300."""
@@ -27,9 +24,33 @@ class CoreScore:
     stained_share: float
     cells: int | None
     """Nuclei found, where the image shows them."""
-    location: str
-    """Empty where nothing is detected, or the image is too coarse to show nuclei."""
     location_probabilities: np.ndarray | None
+    """None where nothing is detected, or the image is too coarse to show nuclei."""
+
+    @property
+    def level(self) -> str:
+        return LEVELS[self.level_probabilities.argmax()]
+
+    @property
+    def level_score(self) -> float:
+        return expected_level(self.level_probabilities)
+
+    @property
+    def location(self) -> str:
+        places = self.location_probabilities
+        return "" if places is None else TISSUE_LOCATIONS[places.argmax()]
+
+    def with_levels(self, probabilities: np.ndarray) -> "CoreScore":
+        """Another classifier's answer. The scorer's two grades no longer explain it, so they go."""
+        places = self.location_probabilities if probabilities.argmax() > 0 else None
+        return replace(
+            self, level_probabilities=probabilities, intensity="", quantity="", location_probabilities=places
+        )
+
+
+def expected_level(probabilities: np.ndarray) -> float:
+    """From 0 to 3."""
+    return float(probabilities @ np.arange(len(LEVELS)))
 
 
 def level_from_grades(intensity: str, quantity: str) -> str:

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from scipy.stats import f_oneway
+from scipy.stats import f
 
-from imaging.learning.discriminant import discriminant_ranking, discriminant_steps
+from benchmarks.simulated_examples import simulate_examples
+from imaging.learning.discriminant import discriminant_ranking
 from imaging.learning.selection import rank_features
-from imaging.simulation.features import simulate_examples
 
 
 def wilks(values, labels, columns):
@@ -28,29 +28,30 @@ def with_a_decoy():
 @pytest.mark.parametrize("multi_label", [False, True])
 def test_each_step_enters_the_feature_that_lowers_lambda_most(multi_label):
     examples = simulate_examples(proteins=90, separation=0.6, multi_label=multi_label)
-    values, labels, inside = examples.values, examples.labels, []
-    steps = discriminant_steps(values, labels, limit=6)
-    assert len(steps) >= 5
-    for step in steps:
-        if step.entered:
-            outside = [column for column in range(20) if column not in inside]
-            assert step.feature == min(outside, key=lambda column: wilks(values, labels, [*inside, column]))
-        inside = sorted({*inside} ^ {step.feature})
-        assert step.wilks_lambda == pytest.approx(wilks(values, labels, inside), rel=1e-5)
+    values, labels = examples.values, examples.labels
+    ranking = discriminant_ranking(values, labels, limit=5).tolist()
+    assert len(ranking) == 5
+    for size, feature in enumerate(ranking):
+        inside = ranking[:size]
+        outside = [column for column in range(20) if column not in inside]
+        assert feature == min(outside, key=lambda column: wilks(values, labels, [*inside, column]))
 
 
-def test_the_first_f_is_that_of_an_analysis_of_variance():
-    examples = simulate_examples(proteins=30)
-    step = discriminant_steps(examples.values, examples.labels, limit=1)[0]
-    column = examples.values[:, step.feature].astype(float)
-    assert step.f_value == pytest.approx(f_oneway(*(column[rows] for rows in examples.labels.T)).statistic)
+def test_a_second_feature_enters_if_its_partial_f_is_significant():
+    random, truth, outcomes = np.random.default_rng(0), np.arange(12) % 3, set()
+    labels = np.eye(3)[truth] > 0
+    for _ in range(200):
+        values = random.standard_normal((12, 2)) + np.outer(truth, [8, 1])
+        ratio = wilks(values, labels, [0]) / wilks(values, labels, [0, 1])
+        significant = f.sf((ratio - 1) * 8 / 2, 2, 8) < 0.15
+        assert discriminant_ranking(values, labels, limit=2).tolist() == ([0, 1] if significant else [0])
+        outcomes.add(significant)
+    assert outcomes == {False, True}
 
 
 def test_a_feature_leaves_once_others_explain_it():
     values, labels = with_a_decoy()
-    steps = discriminant_steps(values, labels, limit=3)
-    assert [step.entered for step in steps if step.feature == 2] == [True, False]
-    assert steps[-1].wilks_lambda == pytest.approx(wilks(values, labels, [0, 1]))
+    assert discriminant_ranking(values, labels, limit=1).tolist() == [2]
     assert sorted(discriminant_ranking(values, labels, limit=3)) == [0, 1]
 
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from benchmarks.simulated_examples import simulate_examples
 from imaging.learning.calibration import fit_calibration
 from imaging.learning.evaluation import cross_validate
 from imaging.learning.examples import Examples
 from imaging.learning.folds import connect, grouped_folds
 from imaging.learning.metrics import score_images
 from imaging.learning.pipeline import Recipe
-from imaging.simulation.features import simulate_examples
 
 
 def labelled(labels, *, multi_label=False):

@@ -5,12 +5,12 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.svm import SVC
 
+from benchmarks.simulated_examples import simulate_examples
 from imaging.feature_set import FeatureSet
 from imaging.learning.learners.dense import fit_linear
 from imaging.learning.learners.svm import fit_svm, svm_grid
 from imaging.learning.model_file import Model, package_model
 from imaging.learning.pipeline import Recipe, TrainingError, fit
-from imaging.simulation.features import simulate_examples
 
 RECIPES = [
     Recipe("blend"),

@@ -5,7 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from imaging.simulation.cores import Slide, simulate_core
+from imaging.simulation.cores import simulate_core
+from imaging.simulation.slide import Slide
 from imaging.tissue.analysis import analyze_core
 from tests.support.image_files import pillow
 

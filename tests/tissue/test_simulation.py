@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from imaging.errors import ImageError
-from imaging.simulation.cores import Slide, simulate_core
+from imaging.simulation.cores import simulate_core
 from imaging.simulation.restain import restain, scale_dab
+from imaging.simulation.slide import Slide
 from tests.tissue.cores import core, scored
 
 

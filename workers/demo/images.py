@@ -11,8 +11,9 @@ from PIL import Image
 
 from atlas.offline.pool import map_in_order
 from atlas.tabular import write_csv
-from imaging.simulation.cores import Slide, simulate_core
+from imaging.simulation.cores import simulate_core
 from imaging.simulation.fields import simulate_field
+from imaging.simulation.slide import Slide
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 from workers.demo import plan
 

@@ -1,5 +1,5 @@
 """Finds the nuclei and cells of a field."""
 
-from imaging.fluorescence.segmentation.field import METHODS, segment_field
+from imaging.fluorescence.segmentation.field import segment_field
 
-__all__ = ["METHODS", "segment_field"]
+__all__ = ["segment_field"]

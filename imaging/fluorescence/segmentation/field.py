@@ -10,10 +10,9 @@ from imaging.fluorescence.segmentation.filters import disk, fill_holes
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
 from imaging.fluorescence.segmentation.paper import paper_watershed
 from imaging.fluorescence.segmentation.regions import enlarge_labels
+from imaging.options import check_method
 from imaging.planes import blur, rescale
 from imaging.statistics import quantile
-
-METHODS = ("default", "paper")
 
 _REGION_GRID_SIDE = 256
 _REGION_SHARE = 0.08
@@ -26,8 +25,7 @@ def segment_field(
 
     `nuclei` are those already found. With no nucleus channel, all that is stained is one region.
     """
-    if method not in METHODS:
-        raise ValueError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
+    check_method(method)
     if "nucleus" not in image.planes:
         return enlarge_labels(_stained_region(image), image.shape), np.zeros(image.shape, np.uint16)
     if method == "paper":

@@ -63,10 +63,7 @@ class View:
         in_nucleus = (on_grid(sample.nuclei[window], image.shape) > 0) & (cells.labels > 0)
         return cls(sample, image.planes, cells.labels, in_nucleus, whole)
 
-    def pictures(
-        self,
-        random: np.random.Generator,
-    ) -> Iterator[Picture]:
+    def pictures(self, random: np.random.Generator) -> Iterator[Picture]:
         if not self.whole.any() or not self.in_nucleus.any():
             return
         # A gallery picture has no ER stain, and painters only need to know where the cytoplasm is.

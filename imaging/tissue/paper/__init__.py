@@ -3,15 +3,13 @@
 `patch_count` and `patch_count_plot` need SciPy and Matplotlib, so they are imported by their own names.
 """
 
-from imaging.tissue.paper.baselines import GaussianBaseline, fit_gaussian_baseline, paper_level_probabilities
+from imaging.tissue.paper.baselines import fit_gaussian_baseline, paper_level_probabilities
 from imaging.tissue.paper.measure import FEATURE_VERSION, measure_core
-from imaging.tissue.paper.patches import Patch, draw_patches, patch_fractions, select_patches
+from imaging.tissue.paper.patches import draw_patches, patch_fractions, select_patches
 from imaging.tissue.paper.unmixing import balance_white, protein_channel, unmix
 
 __all__ = [
     "FEATURE_VERSION",
-    "GaussianBaseline",
-    "Patch",
     "balance_white",
     "draw_patches",
     "fit_gaussian_baseline",

@@ -14,20 +14,9 @@ from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 def rescored(score: CoreScore, features: Sequence[FeatureSet], models: Mapping[str, Model]) -> CoreScore:
     """`models` are by task. Where the scorer finds no stain that it can place, there is no location."""
     if model := models.get("tissue-level"):
-        levels = _probabilities(model, features, LEVELS)
-        score = replace(
-            score,
-            level=LEVELS[levels.argmax()],
-            level_score=float(levels @ np.arange(len(LEVELS))),
-            level_probabilities=levels,
-            intensity="",
-            quantity="",
-        )
-    if score.level == LEVELS[0]:
-        return replace(score, location="", location_probabilities=None)
+        score = score.with_levels(_probabilities(model, features, LEVELS))
     if score.location and (model := models.get("tissue-location")):
-        places = _probabilities(model, features, TISSUE_LOCATIONS)
-        return replace(score, location=TISSUE_LOCATIONS[places.argmax()], location_probabilities=places)
+        score = replace(score, location_probabilities=_probabilities(model, features, TISSUE_LOCATIONS))
     return score
 
 
