@@ -9,6 +9,7 @@ from imaging.tissue.filters import channel_range
 GREYSCALE = "the image is greyscale: DAB and haematoxylin can only be told apart in colour"
 FLUORESCENCE = "the image looks like fluorescence, not a brightfield DAB stain: analyse it as a field"
 BLANK = "no tissue found: the image is blank"
+_BAND_ROWS = 256  # Converted at a time, which bounds memory.
 
 
 def to_rgb(picture: Picture) -> np.ndarray:
@@ -23,16 +24,17 @@ def to_rgb(picture: Picture) -> np.ndarray:
 def _to_bytes(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype == np.uint8:
         return np.require(pixels, requirements=["C", "W"])
-    brightest = float(np.nanmax(pixels))
+    bands = [slice(top, top + _BAND_ROWS) for top in range(0, len(pixels), _BAND_ROWS)]
+    brightest = max(float(np.nan_to_num(pixels[band], posinf=0).max(initial=0)) for band in bands)
     # Cameras of 10 to 14 bits fill only part of a 16-bit file, and floats run to 1 or to 255.
     if pixels.dtype.kind == "f" and brightest < 2:
         full_scale = 1.0
     else:
-        full_scale = max(255, 2 ** int(np.ceil(np.log2(max(brightest, 0) + 1))) - 1)
+        full_scale = max(255, 2 ** int(np.ceil(np.log2(brightest + 1))) - 1)
     rgb = np.empty(pixels.shape, np.uint8)
-    for top in range(0, len(pixels), 256):
-        rows = np.nan_to_num(pixels[top : top + 256].astype(np.float32))
-        rgb[top : top + 256] = cv2.convertScaleAbs(np.maximum(rows, 0), alpha=255 / full_scale)
+    for band in bands:
+        rows = np.nan_to_num(pixels[band].astype(np.float32)).clip(0, full_scale)
+        rgb[band] = cv2.convertScaleAbs(rows, alpha=255 / full_scale)
     return rgb
 
 

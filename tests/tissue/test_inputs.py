@@ -5,8 +5,9 @@ import pytest
 from PIL import Image
 
 from imaging.errors import ImageError
-from imaging.reading import ImageTooLargeError
+from imaging.reading import ImageTooLargeError, Picture
 from imaging.tissue.analysis import analyze_core
+from imaging.tissue.brightfield import to_rgb
 from tests.support.image_files import pillow, tiff
 from tests.tissue.cores import GLASS, analyzed, core, scored
 
@@ -39,6 +40,16 @@ def test_every_kind_of_file_scores_alike(kind):
     score = analyze_core(WRITERS[kind](core()), pixel_size=0.8).score
     assert score.level_score == pytest.approx(scored(core()).level_score, abs=0.15)
     assert score.location == "cytoplasmic"
+
+
+def test_infinite_pixels_are_white_and_missing_ones_black():
+    pixels = np.float32([0.2, np.inf, -np.inf, np.nan]).reshape(1, 4, 1).repeat(3, axis=2)
+    assert to_rgb(Picture(pixels, is_colour=True))[0, :, 0].tolist() == [51, 255, 0, 0]
+
+
+def test_an_image_of_nothing_but_nan_is_blank():
+    stream = tiff(np.full((100, 100, 3), np.nan, np.float32), photometric="rgb")
+    assert "blank" in analyze_core(stream).unusable_reason
 
 
 def test_pixel_size_is_read_from_metadata_unless_given():
