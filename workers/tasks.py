@@ -7,6 +7,7 @@ from celery.signals import worker_ready
 from django.utils.module_loading import import_string
 
 from atlas.curation.label_gaps import compare_with_labels
+from atlas.ingest.batches import settle_batches
 from atlas.work.attempts import work_off
 from atlas.work.wake import ANALYSES, JOBS, LONG_JOBS, send
 from screening.schedule import queue_due_ticks
@@ -53,6 +54,7 @@ def long_jobs() -> None:
 def sweep() -> None:
     queue_due_ticks()
     sweep_ledger()
+    settle_batches()
     compare_with_labels()
 
 

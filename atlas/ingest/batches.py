@@ -6,11 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
+from atlas.ingest.corrections import apply_corrections, apply_some_corrections
 from atlas.models import Batch, BatchItem, Field, TissueImage, User
 from atlas.models.batches import Published
 from atlas.models.images import about
+from atlas.work import leases
 
 Outcome = BatchItem.Outcome
 Row = TypeVar("Row", bound=Published)
@@ -48,7 +53,10 @@ class BatchWriter:
 
     @classmethod
     def start(cls, kind: str, name: str, *, dry_run: bool = False, user: User | None = None) -> "BatchWriter":
-        return cls(Batch(kind=kind, name=name[:255], created_by=user), dry_run=dry_run)
+        lease = None if kind == Batch.Kind.UPLOAD else leases.lease_end()
+        return cls(
+            Batch(kind=kind, name=name[:255], created_by=user, lease_expires_at=lease), dry_run=dry_run
+        )
 
     def record(
         self,
@@ -60,7 +68,9 @@ class BatchWriter:
         image: Field | TissueImage | None = None,
         corrections: Mapping[str, Any] | None = None,
     ) -> None:
-        subject: dict[str, Any] = {**about(image), "corrections": corrections or {}} if image else {}
+        subject: dict[str, Any] = (
+            {**about(image), "pending_corrections": corrections or None} if image else {}
+        )
         name, reason = (text.replace("\0", "") for text in (name[:500], reason))
         self.items.append(
             BatchItem(batch=self.batch, row=row, name=name, outcome=outcome, reason=reason, **subject)
@@ -76,24 +86,41 @@ class BatchWriter:
         self.batch.notes = [_listing(heading, sorted(terms)) for heading, terms in self._terms.items()]
         if self.dry_run:
             return
+        self._leased().update(lease_expires_at=leases.lease_end())
         self.batch.items.all().delete()  # An interrupted attempt may have written some.
         for start in range(0, len(self.items), 2000):
             BatchItem.objects.bulk_create(self.items[start : start + 2000])
-        self.batch.state, self.batch.finished_at = state, timezone.now()
-        self.batch.save()
+        self.batch.state, self.batch.finished_at, self.batch.lease_expires_at = state, timezone.now(), None
+        with transaction.atomic():
+            self.batch.save()
+            apply_some_corrections()
+        apply_corrections()
 
     @contextmanager
-    def interruptible(self) -> Iterator[None]:
-        """Ends the batch on Ctrl-C. XML keeps its whole genes; half a table or sheet takes no effect."""
+    def loading(self) -> Iterator[None]:
+        """Keeps the batch's lease alive, and ends the batch on Ctrl-C."""
         try:
-            yield
+            with leases.renewing(self._leased()):
+                yield
         except KeyboardInterrupt:
-            is_kept = self.batch.kind == Batch.Kind.ATLAS_XML
-            if not is_kept:
-                self.items, self.counts = [], Counter()
-            self.record(self.batch.name, Outcome.FAILED, "the load was interrupted: run it again")
-            self.finish(Batch.State.DONE if is_kept else Batch.State.FAILED)
+            self.finish_early()
             raise
+
+    def finish_early(self) -> None:
+        """Half a table or sheet takes no effect. XML keeps its whole genes, whose release is noted by now."""
+        is_kept = self.batch.kind == Batch.Kind.ATLAS_XML
+        if not is_kept:
+            self.items, self.counts = [], Counter()
+        self.record(self.batch.name, Outcome.FAILED, "the load was interrupted: run it again")
+        self.finish(Batch.State.DONE if is_kept else Batch.State.FAILED)
+
+    def set_kind(self, kind: str) -> None:
+        self.batch.kind = kind
+        self._leased().update(kind=kind)
+
+    def _leased(self) -> QuerySet[Batch]:
+        leased = Batch.objects.filter(pk=self.batch.pk, lease_expires_at__isnull=False)
+        return leased.none() if self.dry_run else leased
 
     def forget_if_idle(self) -> None:
         """Drops the record of a load that changed nothing, so that loading a file twice adds no row."""
@@ -147,6 +174,16 @@ class BatchWriter:
         if gone:
             type(gone[0]).objects.filter(pk__in=[row.pk for row in gone]).update(withdrawn_in=self.batch)
         return changes + Changes(added=len(new), withdrawn=len(gone))
+
+
+def settle_batches() -> None:
+    """Does what the process of a killed load could not. A load that was only slow still finishes."""
+    abandoned = Batch.objects.filter(state=Batch.State.LOADING, lease_expires_at__lte=Now())
+    if abandoned.exists():
+        with transaction.atomic():
+            for batch in abandoned.select_for_update().order_by("pk"):
+                BatchWriter(batch).finish_early()
+    apply_corrections()
 
 
 def _listing(heading: str, terms: list[str]) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from atlas.errors import InputError
-from atlas.ingest.batches import BatchWriter, Outcome
+from atlas.ingest.batches import BatchWriter, Outcome, settle_batches
 from atlas.ingest.sheets import load_sheet
 from atlas.ingest.tables import load_table, table_kind
 from atlas.ingest.xml_genes import load_xml
@@ -59,13 +59,15 @@ def ingest_paths(
     found |= {path: True for path in paths if not path.is_dir()}
     if not found:
         raise InputError(f"There is no Atlas file or sample sheet in {', '.join(map(str, paths))}")
+    if not dry_run:
+        settle_batches()
     sheets = []
     for done, path in enumerate(sorted(found, key=lambda path: release_rank(release_in_name(path.name)))):
         reading = part_of(progress, done / len(found), (done + 1) / len(found))
         writer = BatchWriter.start(Batch.Kind.ATLAS_XML, path.name, dry_run=dry_run)
         try:
             with (
-                writer.interruptible(),
+                writer.loading(),
                 io.BufferedReader(_WatchedFile(path, reading), PEEKED_BYTES) as stream,
             ):
                 load_atlas_file(writer, stream, name=path.name, release=release)
@@ -79,7 +81,7 @@ def ingest_paths(
     for path in sheets:
         writer = BatchWriter.start(Batch.Kind.SHEET, path.name, dry_run=dry_run)
         try:
-            with writer.interruptible():
+            with writer.loading():
                 _load_sheet_file(writer, path, defaults or {}, progress)
         except NotASheetError as error:
             writer.record(path.name, Outcome.FAILED if found[path] else Outcome.SKIPPED, str(error))
@@ -155,8 +157,7 @@ def _load_member(writer: BatchWriter, stream: IO[bytes], name: str, release: str
     if kind is None:
         return False
     stream.seek(0)
-    if writer.batch.kind == Batch.Kind.ATLAS_XML:
-        writer.batch.kind = Batch.Kind.ATLAS_TABLE
+    writer.set_kind(Batch.Kind.ATLAS_TABLE)
     table = read_table(stream, name=name, header_has=("gene", "gene_name"))
     load_table(writer, table, kind=kind, name=name, release=release or release_in_name(name))
     return True

@@ -9,10 +9,11 @@ from atlas.analysis.queue import queue_analysis
 from atlas.cohorts import ensure_cohort
 from atlas.genes import create_own_protein
 from atlas.ingest.batches import BatchWriter, Changes, Outcome
+from atlas.ingest.corrections import differences
 from atlas.ingest.sheet_files import RowFiles
 from atlas.ingest.sheet_rows import RowFacts
 from atlas.ingest.xml_antibodies import annotation_content
-from atlas.models import Annotation, Antibody, Field, FieldFile, Patient, Review, Target, Tissue, TissueImage
+from atlas.models import Annotation, Antibody, Field, FieldFile, Patient, Target, Tissue, TissueImage
 from atlas.models.images import about
 from atlas.sheets.sheet import SheetRow
 from atlas.vocabulary import fold
@@ -44,19 +45,14 @@ def store_row(writer: BatchWriter, row: SheetRow, facts: RowFacts, files: RowFil
     if "pixel_size" in row.cells:
         given["pixel_size"] = row.pixel_size
     image: Field | TissueImage
-    before: Field | TissueImage | None
     if facts.patient:
-        image, before, changes = _store_core(writer, identity, given, facts, files)
+        image, changes = _store_core(writer, identity, given, facts, files)
     else:
-        image, before, changes = _store_field(writer, identity, given, files)
+        image, changes = _store_field(writer, identity, given, files)
     queue_analysis(image, priority=priority)
+    corrections = differences(image, given)
     relabelled = facts.labels is not None and _store_labels(writer, image, facts.labels)
-    outcome = Outcome.UPDATED if relabelled and not changes.added else changes.outcome
-    corrections = {
-        name: [getattr(before, name), value]
-        for name, value in given.items()
-        if before and getattr(before, name) != value
-    }
+    outcome = Outcome.UPDATED if (corrections or relabelled) and not changes.added else changes.outcome
     writer.record(row.name, outcome, row=row.line, image=image, corrections=corrections)
 
 
@@ -75,8 +71,8 @@ def _register_antibody(writer: BatchWriter, facts: RowFacts) -> Antibody:
 
 def _store_core(
     writer: BatchWriter, identity: dict[str, Any], given: dict[str, Any], facts: RowFacts, files: RowFiles
-) -> tuple[TissueImage, TissueImage | None, Changes]:
-    """The core as it is now, and as it was. `given` gains the fields that only cores have."""
+) -> tuple[TissueImage, Changes]:
+    """The stored core, not yet corrected, or a new one. `given` gains the fields that only cores have."""
     antibody, blob_id = identity["antibody"], files.images[0].sha256
     patient = Patient.objects.get_or_create(
         cohort_id=antibody.cohort_id, folded_name=fold(facts.patient), defaults={"name": facts.patient}
@@ -87,28 +83,26 @@ def _store_core(
     stored = [core for core in same_pixels if core.key == identity["key"]] or [
         core for core in same_pixels if (core.patient_id, core.tissue_id) == (patient.pk, tissue.pk)
     ][:1]  # The same file under a new name.
-    is_drawn = stored and Review.objects.filter(core=stored[0], decision=Review.Decision.REGION).exists()
-    if files.mask and not is_drawn:
+    if files.mask:
         given["region_id"] = files.mask.sha256
     core = TissueImage(**identity, **given, blob_id=blob_id)
-    changes = writer.reconcile(stored, [core], key=lambda _: None, update=list(given))
-    return (TissueImage.objects.get(pk=core.pk), stored[0], changes) if stored else (core, None, changes)
+    return stored[0] if stored else core, writer.reconcile(stored, [core], key=lambda _: None)
 
 
 def _store_field(
     writer: BatchWriter, identity: dict[str, Any], given: dict[str, Any], files: RowFiles
-) -> tuple[Field, Field | None, Changes]:
+) -> tuple[Field, Changes]:
     if files.mask:
         given["cell_mask_id"] = files.mask.sha256
     stored = list(identity["antibody"].fields.filter(key=identity["key"]))
     field = Field(**identity, **given)
-    changes = writer.reconcile(stored, [field], key=lambda _: None, update=list(given))
+    changes = writer.reconcile(stored, [field], key=lambda _: None)
     if stored:
-        return Field.objects.get(pk=field.pk), stored[0], changes
+        return stored[0], changes
     FieldFile.objects.bulk_create(
         FieldFile(field=field, name=file.path.name[-255:], blob_id=file.sha256) for file in files.images
     )
-    return field, None, changes
+    return field, changes
 
 
 def _store_labels(writer: BatchWriter, image: Field | TissueImage, labels: dict[str, object]) -> bool:

@@ -15,8 +15,6 @@ from atlas.work.jobs import Progress, no_progress
 from atlas.work.wake import ANALYSES, wake
 from imaging.errors import ImageError
 
-# Someone is probably waiting for a sheet this short, so it goes ahead of any backlog.
-INTERACTIVE_ROWS = 50
 WAKE_EVERY_SECONDS = 1
 
 
@@ -31,7 +29,7 @@ def load_sheet(
     """Without `has_pixels`, which only a dry run may ask for, the source need only know its files' names."""
     sheet.require_columns()
     checker, seen = RowChecker(writer, sheet), _SeenImages()
-    priority = Priority.INTERACTIVE if len(sheet.table) <= INTERACTIVE_ROWS else Priority.BULK
+    priority = Priority.of_sheet(len(sheet.table))
     woken_at = time.monotonic()
     for done, row in enumerate(sheet.rows(source)):
         progress(done / len(sheet.table), f"Loading {sheet.name}")
@@ -69,6 +67,8 @@ class _SeenImages:
             if facts.patient
             else f"cell line {facts.details.get('cell_line') or 'unknown'}"
         )
+        if histology := facts.details.get("histology"):
+            origin += f", {histology}"
         first, first_origin = self._first.setdefault((*antibody, key), (row, origin))
         if fold(origin) != fold(first_origin):
             raise InputError(f"line {first.line} gives the same image as {first_origin}")

@@ -31,6 +31,9 @@ class Batch(models.Model):
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True, blank=True)
+    lease_expires_at = models.DateTimeField(
+        null=True, blank=True, help_text="Renewed while it loads. An upload has none, since its job goes on"
+    )
     compared_when = models.CharField(
         max_length=10, blank=True, help_text="Its state when its labels were last compared with predictions"
     )
@@ -58,8 +61,14 @@ class BatchItem(models.Model):
     field = models.ForeignKey("Field", models.SET_NULL, null=True, blank=True, related_name="+")
     core = models.ForeignKey("TissueImage", models.SET_NULL, null=True, blank=True, related_name="+")
     corrections = models.JSONField(default=dict, help_text="What it changed in a stored image, as [old, new]")
+    pending_corrections = models.JSONField(
+        null=True, blank=True, help_text="The values that it gives a stored image once its batch is done"
+    )
 
     class Meta:
+        indexes = [
+            models.Index(fields=["id"], condition=Q(pending_corrections__isnull=False), name="uncorrected")
+        ]
         constraints = [
             models.CheckConstraint(
                 name="batch_item_refusal_has_reason",
@@ -78,7 +87,8 @@ def in_effect(prefix: str = "") -> Q:
     """
     unfinished = Batch.objects.exclude(state=Batch.State.DONE).values("pk")
     still_there = Q(**{f"{prefix}withdrawn_in": None}) | Q(**{f"{prefix}withdrawn_in__in": unfinished})
-    return Q(**{f"{prefix}batch__state": Batch.State.DONE}) & still_there
+    # Given a join to the batches, PostgreSQL may read every row once for each batch.
+    return ~Q(**{f"{prefix}batch__in": unfinished}) & still_there
 
 
 class PublishedQuerySet(models.QuerySet[Row]):

@@ -14,6 +14,7 @@ class State(models.TextChoices):
 
 
 OPEN_STATES = (State.PENDING, State.RUNNING)
+SHORT_SHEET_ROWS = 50
 
 
 class Priority(models.IntegerChoices):
@@ -22,6 +23,11 @@ class Priority(models.IntegerChoices):
     INTERACTIVE = 0
     BULK = 1
     BACKGROUND = 2
+
+    @classmethod
+    def of_sheet(cls, rows: int) -> "Priority":
+        """Someone is probably waiting for a short sheet, so its images go ahead of any backlog."""
+        return cls.INTERACTIVE if rows <= SHORT_SHEET_ROWS else cls.BULK
 
 
 class Work(models.Model):

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from atlas.genes import add_synonyms
-from atlas.ingest.batches import BatchWriter, Outcome
+from atlas.ingest.batches import BatchWriter, Outcome, settle_batches
 from atlas.ingest.xml_genes import load_entry
 from atlas.models import Batch, Job, Protein, User
 from atlas.releases import release_rank
@@ -38,6 +38,7 @@ def run_sync(
 ) -> SyncOutcome:
     """Fetches what is missing, and queues its analysis. Raises AtlasUnavailableError if it cannot go on."""
     request, outcome = request.checked(), SyncOutcome()
+    settle_batches()
     # Shares of the progress bar.
     tables_end = 0.0 if not request.tables else 0.2 if request.genes else 1.0
     genes_end = 1.0 if request.images == "none" else tables_end + 0.15

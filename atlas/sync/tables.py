@@ -67,7 +67,7 @@ def fetch_table(client: AtlasClient, table: Table, roots: list[str], release: st
 def load_download(writer: BatchWriter, download: Download, release: str) -> None:
     name = download.url.rpartition("/")[2]
     try:
-        with writer.interruptible():
+        with writer.loading():
             load_atlas_file(writer, io.BytesIO(download.data or b""), name=name, release=release)
     except InputError as error:
         writer.record(name, Outcome.FAILED, str(error))

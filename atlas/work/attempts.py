@@ -54,7 +54,7 @@ def work_off(
 def attempt(row: Row, action: Callable[[Row], None]) -> None:
     started = time.monotonic()
     try:
-        with leases.renewing(row):
+        with leases.renewing(leases.held(row)):
             action(row)
         seconds = round(time.monotonic() - started, 3)
         logger.info("Finished", extra={"work": type(row).__name__, "id": row.pk, "seconds": seconds})

@@ -36,7 +36,7 @@ def claim(rows: QuerySet[Row]) -> Row | None:
     while candidates := list(due(rows).order_by("priority", "id").values_list("pk", flat=True)[:8]):
         for pk in candidates:
             token = uuid.uuid4()
-            lease = {"lease_token": token, "lease_expires_at": _lease_end(), "attempts": F("attempts") + 1}
+            lease = {"lease_token": token, "lease_expires_at": lease_end(), "attempts": F("attempts") + 1}
             if rows.filter(pk=pk, state=State.PENDING).update(state=State.RUNNING, **lease):
                 return rows.get(pk=pk)
     return None
@@ -85,14 +85,14 @@ def retry_failed(rows: QuerySet[Row]) -> int:
 
 
 @contextmanager
-def renewing(row: Work) -> Iterator[None]:
+def renewing(leased: QuerySet[Any]) -> Iterator[None]:
     """Keeps the lease alive for as long as this process is."""
     finished = threading.Event()
 
     def renew() -> None:
         while not finished.wait(settings.LEASE_SECONDS / 4):
             try:
-                held(row).update(lease_expires_at=_lease_end())
+                leased.update(lease_expires_at=lease_end())
             except DatabaseError as error:
                 logger.warning("Could not renew a lease: %s", error)
             finally:
@@ -107,5 +107,5 @@ def renewing(row: Work) -> Iterator[None]:
         thread.join()
 
 
-def _lease_end() -> Any:
+def lease_end() -> Any:
     return Now() + timedelta(seconds=settings.LEASE_SECONDS)

@@ -102,6 +102,11 @@ def test_a_bad_row_is_named_and_the_rest_go_on(load, row, cause):
     assert Blob.objects.count() == Patient.objects.count() == 2
 
 
+def test_two_rows_cannot_give_one_core_two_histologies(load):
+    writer = load(HEADER + ",histology", ROWS[1] + ",mucinous", ROWS[1] + ",serrated")
+    assert writer.items[1].reason.endswith("colorectal cancer, mucinous")
+
+
 def test_missing_columns_are_named(load):
     (item,) = load("image,gene", "a.png,TP53").items
     assert "lacks the columns antibody, condition, tissue, patient" in item.reason
