@@ -20,9 +20,10 @@ from screening.pages.runs import find_run
 from screening.report.cards import cautions
 from screening.report.patient_plot import patients_svg
 from screening.runs.packing import INPUTS, PATIENTS, rows_behind
+from screening.scores import NUMBER_COLUMNS
 from screening.statistics.axes import AXES
-from screening.statistics.cores import DISQUALIFYING_FLAGS
-from screening.statistics.patients import DETECTED_LEVEL
+from screening.statistics.cores import DISQUALIFYING_FLAGS, nuclear_share
+from screening.statistics.patients import is_undetected
 from screening.verdicts import MAX_NOTE_LENGTH, give_verdict
 
 PATIENTS_PER_PAGE = 60
@@ -79,22 +80,22 @@ def _patients(counted: list[Row], cores: list[Row]) -> list[Row]:
 
     means, grouped = {key(row): row for row in counted}, defaultdict(list)
     for core in cores:
-        flags = [
-            DISQUALIFYING_FLAGS[flag] for flag in core["flags"].split(";") if flag in DISQUALIFYING_FLAGS
-        ]
-        core["left_out"] = ", ".join(flags) if core["status"] == "ok" else core["status"]
-        if core["level_score"]:
-            score = float(core["level_score"])
-            core["level"] = LEVELS[round(score)]
-            has_location = core["p_nuclear"] and score >= DETECTED_LEVEL
-            core["nuclear_share"] = (
-                float(core["p_nuclear"]) + float(core["p_both"]) / 2 if has_location else None
-            )
-        grouped[key(core)].append(core)
+        grouped[key(core)].append(core | _reading(core))
     return [
         means.get(who, own[0] | {"not_counted": "no core counts", "level_score": ""}) | {"images": own}
         for who, own in sorted(grouped.items())
     ]
+
+
+def _reading(core: Row) -> Row:
+    """What the run made of a row of its inputs."""
+    flags = [DISQUALIFYING_FLAGS[flag] for flag in core["flags"].split(";") if flag in DISQUALIFYING_FLAGS]
+    scores = {column: float(core[column] or "nan") for column in NUMBER_COLUMNS}
+    return {
+        "left_out": ", ".join(flags) if core["status"] == "ok" else core["status"],
+        "level": core["level_score"] and LEVELS[round(scores["level_score"])],
+        "nuclear_share": nuclear_share(scores) if core["p_nuclear"] and not is_undetected(scores) else None,
+    }
 
 
 def _add_pictures(rows: list[Row]) -> None:

@@ -12,11 +12,12 @@ from atlas.derived import derived_file, derived_key
 from screening.models import ScreenRun
 from screening.runs.packing import INPUTS, read_spans
 from screening.scores import NUMBER_COLUMNS
-from screening.statistics.axes import AXES, Axis
+from screening.statistics.axes import AXES, LOCATION, Axis
 from screening.statistics.cores import usable_cores
 from screening.statistics.parameters import CANDIDATE_Q, SUGGESTIVE_P
+from screening.statistics.patients import is_undetected
 
-VERSION = 1
+VERSION = 2
 PROTEINS = 100
 MAX_CORES = 1000
 # Proteins up to this P are near enough to a call for a core or two to matter.
@@ -66,6 +67,7 @@ def _rank(run: ScreenRun) -> list[Doubt]:
     inputs = pd.read_csv(io.BytesIO(text), dtype=texts, keep_default_na=False, na_values=numbers)
     cores, assays, _ = usable_cores(inputs.assign(gene=inputs["protein_id"], image=inputs["core_id"]))
     cores["gene"] = cores["assay"].map(assays["gene"])
+    cores.loc[is_undetected(cores), LOCATION.score] = np.nan
     doubts = []
     for axis in AXES:
         shifts = possible_shift(cores, axis)

@@ -1,5 +1,7 @@
 """Which rows of a score table count, in an order that does not depend on the table's."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -14,6 +16,11 @@ DISQUALIFYING_FLAGS = {
 _OPTIONAL_COLUMNS = ["reliability", "status", "flags", "cohort", "classifier", "tissue"]
 
 
+def nuclear_share(scores: Any) -> Any:
+    """Of a table of cores, or of one core's numbers by column."""
+    return scores["p_nuclear"] + scores["p_both"] / 2
+
+
 def usable_cores(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, int]]:
     """The rows that count, a row for each antibody of each gene, and the rows left out by reason.
 
@@ -23,7 +30,7 @@ def usable_cores(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, dict
     scores = scores.reset_index(drop=True)
     texts = scores.reindex(columns=TEXT_COLUMNS + _OPTIONAL_COLUMNS, fill_value="").fillna("").astype(str)
     cores = scores.reindex(columns=NUMBER_COLUMNS).astype(float)
-    cores["nuclear_share"] = cores["p_nuclear"] + cores["p_both"] / 2
+    cores["nuclear_share"] = nuclear_share(cores)
     cores["protein"] = _codes(texts["gene"])
     antibody = _codes(texts["antibody"])
     cores["assay"] = _codes(cores["protein"] * (antibody.max(initial=0) + 1) + antibody)

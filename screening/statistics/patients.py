@@ -1,6 +1,7 @@
 """From cores to patients, who are the samples, and the design that compares them."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +14,18 @@ _LOCATION = ["nuclear_share", *LOCATION_COLUMNS]
 _PATIENT = ["assay", "is_cancer", "person"]
 
 
+def is_undetected(scores: Any) -> Any:
+    """Of a table of cores, or of one core's numbers by column. Such a core's location does not count."""
+    return (scores["level_score"] < DETECTED_LEVEL) | (scores["p_not_detected"] > 0.5)
+
+
 def patient_means(cores: pd.DataFrame) -> pd.DataFrame:
     """A row per antibody, arm and patient. The cores are sorted as `usable_cores` leaves them."""
     # An image counts once however many rows it has. A row that names no image is a core of its own.
     starts_image = _starts_run(cores, [*_PATIENT, "picture"]) | (cores["image"] == "").to_numpy()
     measures = ["level_score", "p_not_detected", *_LOCATION]
     images = cores[measures].groupby(starts_image.cumsum()).mean().reset_index(drop=True)
-    undetected = (images["level_score"] < DETECTED_LEVEL) | (images["p_not_detected"] > 0.5)
-    images.loc[undetected, _LOCATION] = np.nan
+    images.loc[is_undetected(images), _LOCATION] = np.nan
 
     owners = cores.loc[starts_image, ["protein", *_PATIENT, "patient", "image"]].reset_index(drop=True)
     starts_patient = _starts_run(owners, _PATIENT)

@@ -44,6 +44,18 @@ def test_the_queue_runs_from_influence_over_doubt_to_disagreement(curator):
     assert images("all") == order[1:]
 
 
+def test_an_unstained_core_has_no_location_that_could_move_a_result(db):
+    antibody = make_antibody("MOVED")
+    for number in range(5):
+        make_core(antibody, "normal", f"N{number}", nuclear=0.02 * number)
+        make_core(antibody, "cancer", f"C{number}", nuclear=1 - 0.02 * number)
+    stained, unstained = (make_core(antibody, "cancer", f"L{level}", level=level) for level in (2, 0))
+    run_screen(save_once(build_screen()))
+    of_location = [doubt.image_id for doubt in queued("influence") if "location effect" in doubt.why]
+    assert of_location[0] == stained.pk
+    assert unstained.pk not in of_location
+
+
 def test_a_core_weighs_by_its_share_of_the_arm_and_how_far_off_it_may_be():
     cores = pd.DataFrame(
         {"assay": 0, "is_cancer": True, "person": [0, 0, 1, 2], "level_score": [3, 1, 1, 1.0]}
