@@ -18,7 +18,7 @@ def labels_of_cores(cores: Sequence[TissueImage]) -> dict[int, list[Annotation]]
         antibody__in={core.antibody_id for core in cores}, tissue__in={core.tissue_id for core in cores}
     ):
         shared[label.antibody_id, label.tissue_id, label.patient_id].append(label)
-    compared = _compared_cell_types()
+    compared = compared_cell_types()
 
     def of_tissue(core: TissueImage) -> list[Annotation]:
         labels = shared[core.antibody_id, core.tissue_id, None]
@@ -50,7 +50,7 @@ def locations_of_fields(fields: Sequence[Field]) -> dict[int, list[str]]:
     }
 
 
-def _compared_cell_types() -> dict[str, set[str]]:
+def compared_cell_types() -> dict[str, set[str]]:
     """By normal tissue: the cell types that some cancer is compared with."""
     saved = Tissue.objects.filter(is_cancer=True).values_list("normals", flat=True)
     compared: dict[str, set[str]] = defaultdict(set)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from atlas import vocabulary
 from atlas.analysis.queue import queue_analysis
@@ -33,9 +34,9 @@ class Labels:
     location: str = ""
 
 
-def latest_review(image: Image) -> Review | None:
-    """The last change that anyone made. Its id, or None, is the `seen` of the next decision."""
-    return Review.objects.filter(**about(image)).exclude(decision=Decision.SECOND_READ).order_by("pk").last()
+def changes_to(image: Image) -> QuerySet[Review]:
+    """The latest first. Its id, or None if there is none, is the `seen` of the next decision."""
+    return Review.objects.filter(**about(image)).exclude(decision=Decision.SECOND_READ).order_by("-pk")
 
 
 def accept(image: Image, *, author: User, seen: int | None) -> Review:
@@ -110,7 +111,7 @@ def _lock(image: Image, seen: int | None) -> Image:
     stored = type(image).objects.select_for_update().get(pk=image.pk)
     if not type(image).objects.current().filter(pk=image.pk).exists():
         raise InputError(f"{image} is withdrawn, or its batch is still loading")
-    latest = latest_review(stored)
+    latest = changes_to(stored).first()
     if latest and latest.pk != seen:
         raise ConflictError(
             f"{image} has changed since you opened it: {latest}. Look again before you decide"

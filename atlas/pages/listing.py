@@ -38,8 +38,9 @@ def sort_field(keys: Iterable[str]) -> forms.ChoiceField:
     return forms.ChoiceField(choices=choices, required=False, widget=forms.HiddenInput)
 
 
-def page_of(request: HttpRequest, rows: Any, *, size: int = PAGE_ROWS) -> Page:
-    return Paginator(rows, size).get_page(request.GET.get("page"))
+def page_of(request: HttpRequest, rows: Any, *, size: int = PAGE_ROWS, key: str = "page") -> Page:
+    """A page with several lists gives each its own `key`."""
+    return Paginator(rows, size).get_page(request.GET.get(key))
 
 
 def whole_number(text: str | None) -> int | None:

@@ -1,6 +1,6 @@
 """A protein's images, arranged for its page: fields by cell line, and cores by antibody and patient."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -116,18 +116,18 @@ def atlas_overview(protein: Protein) -> dict[str, Any]:
     rows = []
     for cancer, patients in sorted(cancers.labels.items()):
         pair = pair_of(stored.get(cancer) or Tissue(name=cancer, is_cancer=True))
-        levels = Counter(
+        levels = {
             level
             for tissue, by_type in (normals.labels if normals else {}).items()
             if (wanted := pair.cell_types_of(tissue)) is not None
             for cell_type, level in by_type.items()
             if not wanted or cell_type in wanted
-        )
+        }
         if total := sum(patients):
             parts = [
                 {"level": level, "patients": count, "start": sum(patients[:place])}
                 for place, (level, count) in enumerate(zip(LEVELS, patients, strict=True))
             ]
-            normal = [level for level in LEVELS if levels[level]]
+            normal = [level for level in LEVELS if level in levels]
             rows.append({"cancer": cancer, "patients": total, "parts": parts, "normal": normal})
     return {"release": cancers.release, "rows": rows}

@@ -2,15 +2,16 @@
 
 from typing import Any
 
-from atlas.models import Protein, Review, Target, TissueImage
-from atlas.models.images import about
+from atlas.given_labels import compared_cell_types
+from atlas.models import Protein, Target, TissueImage
 from atlas.pages.access import Request
 from atlas.pages.decisions import shown_labels
 from atlas.pages.image_cards import Image, ImageCard, cards_of, images_of, kind_of, pictures_url
 from atlas.pages.listing import whole_number
 from atlas.pages.protein_images import cores_of, tissue_groups
 from atlas.pages.review_forms import COMMON_EXCLUSIONS, LABELS_FORMS, starting_labels
-from atlas.tissues import DEFAULT_NORMALS, without_number
+from atlas.reviews import changes_to
+from atlas.tissues import without_number
 from imaging.tissue.score import level_from_grades
 from imaging.vocabulary import INTENSITIES, LEVELS, PATTERNS, QUANTITIES, TISSUE_LOCATIONS
 
@@ -35,8 +36,7 @@ def grading_context(image: Image, initial: dict[str, Any]) -> dict[str, Any]:
     cell_types: list[str] = []
     if isinstance(image, TissueImage):
         name = without_number(image.tissue.name)
-        of_tissue = {one for normals in DEFAULT_NORMALS.values() for one in normals.get(name, ())}
-        cell_types = ["tumor cells"] if image.tissue.is_cancer else sorted(of_tissue)
+        cell_types = ["tumor cells"] if image.tissue.is_cancer else sorted(compared_cell_types()[name])
     return {
         "labels_form": LABELS_FORMS[kind_of(image)](
             initial={"cell_type": cell_types[0] if len(cell_types) == 1 else ""} | initial
@@ -48,8 +48,7 @@ def grading_context(image: Image, initial: dict[str, Any]) -> dict[str, Any]:
 
 def image_context(card: ImageCard, request: Request) -> dict[str, Any]:
     image = card.image
-    changes = Review.objects.filter(**about(image)).exclude(decision=Review.Decision.SECOND_READ)
-    history = list(changes.select_related("author").order_by("-pk")[:HISTORY])
+    history = list(changes_to(image).select_related("author")[:HISTORY])
     targets = Target.objects.current().filter(antibody=image.antibody_id)
     context = {
         "card": card,

@@ -3,8 +3,9 @@ from datetime import datetime
 from typing import Any
 
 from django import template
-from django.http import HttpRequest
+from django.template.defaulttags import querystring
 from django.utils.html import format_html
+from django.utils.safestring import mark_safe
 
 from atlas.batch_images import batch_state
 from atlas.models import Cohort, Job
@@ -54,9 +55,13 @@ def percent(share: float | str | None) -> str:
 
 
 @register.filter
+def simulated_badge(is_simulated: bool) -> str:
+    return mark_safe(' <span class="badge simulated">Simulated</span>') if is_simulated else ""
+
+
+@register.filter
 def cohort_name(cohort: Cohort) -> str:
-    badge = '{} <span class="badge simulated">Simulated</span>' if cohort.simulated else "{}"
-    return format_html(badge, cohort.name)
+    return format_html("{}{}", cohort.name, simulated_badge(cohort.simulated))
 
 
 @register.filter
@@ -81,22 +86,18 @@ def probability_bars(
 
 
 @register.inclusion_tag("parts/sort_heading.html", takes_context=True)
-def sort_heading(context: template.Context, key: str, label: str, style: str = "") -> dict[str, Any]:
+def sort_heading(context: template.RequestContext, key: str, label: str, style: str = "") -> dict[str, Any]:
     """A column's heading, which sorts by `key` and then the other way. The view gives `sort`."""
-    request: HttpRequest = context["request"]
-    query, now = request.GET.copy(), context["sort"]
-    query["sort"] = f"-{key}" if now == key else key
-    query.pop("page", None)
+    now = context["sort"]
+    query = querystring(context, sort=f"-{key}" if now == key else key, page=None)
     direction = {key: "ascending", f"-{key}": "descending"}.get(now)
-    return {"label": label, "style": style, "query": query.urlencode(), "direction": direction}
+    return {"label": label, "style": style, "query": query, "direction": direction}
 
 
 @register.simple_tag(takes_context=True)
-def page_link(context: template.Context, number: int, key: str = "") -> str:
-    """The present query, on another page. A page with several lists gives each its own `key`."""
-    query = context["request"].GET.copy()
-    query[key or "page"] = number
-    return f"?{query.urlencode()}"
+def page_link(context: template.RequestContext, number: int, key: str = "") -> str:
+    """The present query, on another page. `key` is as for `page_of`."""
+    return querystring(context, None, **{key or "page": number})
 
 
 @register.filter

@@ -1,6 +1,5 @@
 """Everything about one protein."""
 
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
@@ -30,7 +29,7 @@ def protein(request: Request, pk: int) -> HttpResponse:
     listed = (
         images_of("field").current().filter(antibody__in=antibodies).order_by("cell_line", "antibody", "pk")
     )
-    fields = Paginator(listed, FIELDS_PER_PAGE).get_page(request.GET.get("fields"))
+    fields = page_of(request, listed, size=FIELDS_PER_PAGE, key="fields")
     results = shown.results.filter(per_antibody=False, run__complete=True).select_related(
         "run__screen__cohort"
     )
@@ -47,7 +46,7 @@ def protein(request: Request, pk: int) -> HttpResponse:
         "fluorescence": protein_images.by_cell_line(shown, cards_of(fields)),
         "atlas_locations": atlas_locations([shown.pk]).get(shown.pk),
         "atlas": protein_images.atlas_overview(shown),
-        "history": Paginator(results.order_by("-run"), RUNS_SHOWN).get_page(request.GET.get("runs")),
+        "history": page_of(request, results.order_by("-run"), size=RUNS_SHOWN, key="runs"),
         "verdicts": shown.verdicts.filter(stands=True).select_related("author", "screen"),
         "patterns": PATTERNS,
         "levels": LEVELS,

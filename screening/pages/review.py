@@ -107,6 +107,5 @@ def _place_in_queue(name: str, kind: str, pk: int) -> dict[str, Any]:
         "more": len(doubts) == LENGTH,
         "previous": _address(doubts[place - 1], name) if place > 0 else "",
         "next": _address(following, name),
-        "next_kind": following and following.kind,
         "next_pictures": following and pictures_url(find_image(following.kind, following.image_id)),
     }

@@ -22,10 +22,10 @@ from atlas.pages.listing import (
 from atlas.pages.plots import kept_plot
 from atlas.tabular.formulas import original_text
 from screening.models import Result, ScreenRun, Verdict
-from screening.pages.overview import since
 from screening.report import volcano_svg
 from screening.report.scatter import MAX_MARKS
 from screening.runs.comparison import changed_calls, with_causes
+from screening.runs.latest import since
 
 REPORT = "report.html"
 # The report carries its own styles, script and pictures. The sandbox keeps it from the user's session.

@@ -9,7 +9,7 @@ from atlas.pages.gene_field import GenesField
 from atlas.pages.listing import add_choices
 from screening import schedule
 from screening.models import Screen
-from screening.questions import build_screen, save_once
+from screening.questions import build_screen
 from screening.runs.scope import find_scope
 from screening.statistics.parameters import ScreenParameters
 
@@ -60,13 +60,13 @@ class ScreenForm(forms.Form):
             tissues = Tissue.objects.filter(is_cancer=is_cancer).order_by("name")
             add_choices(self, name, ((tissue.name, tissue.name.capitalize()) for tissue in tissues))
 
-    def save(self, *, user: User) -> Screen:
+    def build(self, *, user: User) -> Screen:
         values = dict(self.cleaned_data)
         parameters = ScreenParameters(**{name: values.pop(name) for name in _PARAMETERS})
         screen = build_screen(**values, parameters=parameters, user=user)
         if not find_scope(screen).cores.exists():
             raise InputError(f"{screen.cohort} has no images of {screen.cancer} for these proteins")
-        return save_once(screen)
+        return screen
 
 
 class ScheduleForm(forms.Form):

@@ -1,7 +1,6 @@
 """Saved screens: asking one, running it and setting its schedule."""
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -11,9 +10,9 @@ from atlas.pages.access import Request, action, attempt, cleaned, page
 from atlas.pages.listing import page_of
 from screening import schedule
 from screening.models import Screen, Verdict
-from screening.pages.overview import latest_runs, since
 from screening.pages.screen_forms import ScheduleForm, ScreenForm, interval_in_words
-from screening.questions import queue_run
+from screening.questions import queue_run, save_once
+from screening.runs.latest import latest_runs, since
 
 RUNS_PER_PAGE = 15
 
@@ -29,7 +28,10 @@ def screen_list(request: Request) -> HttpResponse:
 @page(Role.CURATOR, form=True)
 def new_screen(request: Request) -> HttpResponse:
     form = ScreenForm(request.POST or None)
-    if saved := attempt(form, lambda _: form.save(user=request.user)):
+    if asked := attempt(form, lambda _: form.build(user=request.user)):
+        saved = save_once(asked)
+        if saved is not asked:
+            messages.success(request, f"The screen {saved} already asks this, so the run joins its history.")
         return redirect("job", queue_run(saved, user=request.user).pk)
     return render(request, "screens/new.html", {"form": form})
 
@@ -39,16 +41,17 @@ def screen(request: Request, pk: int) -> HttpResponse:
     shown = get_object_or_404(Screen.objects.select_related("cohort", "created_by", "last_tick"), pk=pk)
     runs = shown.runs.finished().select_related("created_by").order_by("-pk")
     latest = runs.first()
-    verdicts = shown.verdicts.filter(stands=True).exclude(decision=Verdict.Decision.REOPENED)
+    standing = shown.verdicts.filter(stands=True).exclude(decision=Verdict.Decision.REOPENED)
+    verdicts = standing.select_related("protein", "author")
     context = {
         "screen": shown,
         "latest": latest,
         "since": latest and since(latest),
         "page": page_of(request, runs, size=RUNS_PER_PAGE),
-        "open_job": Job.objects.filter(state__in=OPEN_STATES, key__in=[f"screen {pk}", f"tick {pk}"]).first(),
-        "verdicts": Paginator(
-            verdicts.select_related("protein", "author").order_by("-decision", "-pk"), RUNS_PER_PAGE
-        ).get_page(request.GET.get("verdicts")),
+        "open_job": Job.objects.filter(state__in=OPEN_STATES, arguments__screen=pk).first(),
+        "verdicts": page_of(
+            request, verdicts.order_by("-decision", "-pk"), size=RUNS_PER_PAGE, key="verdicts"
+        ),
         "interval": interval_in_words(shown.every_minutes),
         "schedule_form": ScheduleForm.of(shown),
     }

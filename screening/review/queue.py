@@ -3,13 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from django.db.models import Max
-
 from atlas.curation import doubts
 from atlas.curation.doubts import Doubt
 from atlas.models import TissueImage
-from screening.models import ScreenRun
 from screening.review.influence import influential_cores
+from screening.runs.latest import latest_runs
 
 LENGTH = 200
 RECENT_SCREENS = 5
@@ -24,9 +22,7 @@ class Queue:
 
 def influential(*, limit: int) -> list[Doubt]:
     """From the latest runs of the screens that ran last, without the cores that have been decided since."""
-    latest = ScreenRun.objects.finished().values("screen").annotate(run=Max("pk")).order_by("-run")
-    runs = ScreenRun.objects.filter(pk__in=list(latest.values_list("run", flat=True)[:RECENT_SCREENS]))
-    ranked = _ordered(doubt for run in runs for doubt in influential_cores(run))
+    ranked = _ordered(doubt for run in latest_runs()[:RECENT_SCREENS] for doubt in influential_cores(run))
     undecided = TissueImage.objects.current().filter(review=None)
     found: list[Doubt] = []
     for start in range(0, len(ranked), 2 * limit):

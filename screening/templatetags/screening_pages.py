@@ -23,9 +23,7 @@ def signed(value: float | str | None) -> str:
 
 @register.filter
 def call_badge(call: str) -> str:
-    return (
-        format_html('<span class="badge {}">{}</span>', call, formats.CALL_WORDS[call]) if call else "Absent"
-    )
+    return format_html('<span class="badge {}">{}</span>', call, formats.CALL_WORDS[call])
 
 
 @register.filter

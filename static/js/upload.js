@@ -38,8 +38,9 @@ function say(text, kind = "") {
 async function check() {
   const entries = [...files];
   const turn = ++checks;
+  const count = entries.length === 1 ? "1 file" : `${entries.length} files`;
   chosen.hidden = !entries.length;
-  chosen.firstChild.textContent = `${entries.length} files, ${(bytesOf(entries) / 2 ** 20).toFixed(1)} MB`;
+  chosen.firstChild.textContent = `${count}, ${(bytesOf(entries) / 2 ** 20).toFixed(1)} MB`;
   if (!entries.length) return report.replaceChildren();
   say("Checking…");
   const whole = fits(entries, CHECKED_WHOLE);

@@ -26,7 +26,7 @@ def grow(study, step):
     for image in (cores[0], field):
         reviews.accept(image, author=author, seen=None)
         reviews.second_read(image, reviews.Labels(level="low", locations=["er"]), author=study.author)
-    reviews.accept(study.core, author=author, seen=reviews.latest_review(study.core).pk)
+    reviews.accept(study.core, author=author, seen=reviews.changes_to(study.core)[0].pk)
     Analysis.objects.filter(core=cores[-1]).update(state=State.FAILED, reason="Cut off")
     Job.objects.create(kind="train", created_by=author)
     Classifier.objects.create(task="tissue-level", fingerprint=str(step), built_in=True, classes=[])

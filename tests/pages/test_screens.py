@@ -24,6 +24,11 @@ def test_a_new_screen_keeps_to_its_subtype_and_leads_to_its_run(curator):
     assert (row[1], row[2], row[-1]) == ("UP1", "Candidate", "3 + 4")
 
 
+def test_a_question_that_was_asked_before_names_the_screen_that_it_joins(study, curator):
+    assert "The screen Colon already asks this" in said(ask(curator, name="Another name"))
+    assert Job.objects.get(state=State.PENDING).arguments == {"screen": study.screen.pk}
+
+
 def test_a_refused_screen_says_why_and_keeps_what_was_typed(curator):
     make_protein("UP1")
     for values, cause in (
@@ -58,6 +63,14 @@ def test_every_number_and_mark_leads_to_the_cores_behind_it(study, curator):
     assert shown[f"/cores/{study.up[0].pk}/"] == "level 0.3"
     assert shown[f"/cores/{study.core.pk}/"] == "level 3.0 0% nuclear Reviewed"
     assert shown[f"/cores/{study.failed.pk}/"] == "Failed"
+
+
+def test_a_core_that_is_most_likely_unstained_shows_no_location(study, curator):
+    core = study.up[0]
+    chances = {"not_detected": 0.6, "low": 0.1, "medium": 0.3, "high": 0}
+    core.analysis.predictions.filter(classifier__task="tissue-level").update(probabilities=chances)
+    page = curator.open(f"/runs/{run_screen(study.screen).pk}/proteins/{study.protein.pk}/")
+    assert text(page.xpath(f"//a[@href='/cores/{core.pk}/']/..")[0]) == "level 0.7"
 
 
 def test_the_table_of_a_run_filters_and_sorts(study, curator):

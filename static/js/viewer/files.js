@@ -1,5 +1,5 @@
 // Fetches an image's pictures. The browser keeps them, so what is fetched ahead appears at once.
-export async function fetched(address, options) {
+async function fetched(address, options) {
   const response = await fetch(address, options);
   if (response.redirected) throw new Error("You have been logged out. Reload the page.");
   if (response.status === 422) throw new Error(`This cannot be drawn: ${await response.text()}.`);
