@@ -8,7 +8,6 @@ from atlas.analysis.classifiers import load_model
 from atlas.models import Classifier, Field, FieldFile, Target
 from atlas.training.labels import CHUNK, Image
 from imaging.learning.model_file import SEEN_DIGITS
-from imaging.learning.starter_record import starter_record
 
 
 def record_of(images: Sequence[Image]) -> dict[str, list[str]]:
@@ -23,7 +22,7 @@ def record_in(classifier: Classifier) -> Mapping[str, Any] | None:
     """None if its file does not say. The built-in scorer was trained on nothing."""
     if classifier.file_id is None:
         return {}
-    record = starter_record() if classifier.built_in else load_model(classifier.file_id).card.get("seen")
+    record = load_model(classifier.file_id).card.get("seen")
     return record if isinstance(record, dict) else None
 
 

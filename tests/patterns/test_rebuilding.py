@@ -60,9 +60,12 @@ def test_a_model_is_rebuilt_and_no_fold_trains_on_its_own_antibodies(corpus, exa
 
     monkeypatch.setattr(validation, "train", recording_train)
     monkeypatch.setattr(validation, "_held_out", recording_held_out)
-    scores = build_model(corpus, examples, QUICK).card["scores"]["all_fields"]
+    card = build_model(corpus, examples, QUICK).card
+    scores = card["scores"]["all_fields"]
     assert scored == [False] * 3 * len(corpus)
     assert scores["fields"] == 10
+    assert card["seen"]["names"] == [f"g{number}" for number in range(10)]
+    assert len(card["seen"]["files"]) == 40
     assert scores["per_class"]["nucleus"]["auc"] > 0.9
 
 

@@ -1,5 +1,6 @@
 """The shipped model. Simulated fields show that it is wired correctly; they say nothing of its accuracy."""
 
+import hashlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from imaging.fluorescence.field_image import FieldImage
 from imaging.fluorescence.patterns import classify_field, starter_model
 from imaging.learning.model_file import ModelError
 from imaging.learning.starter.card import score_tables
+from imaging.learning.starter.corpus import FOLDERS
 from imaging.simulation.fields import simulate_field
 from imaging.vocabulary import PATTERNS
 
@@ -41,6 +43,14 @@ def test_the_file_is_small_and_the_manual_gives_its_scores():
         score_tables(model.card["scores"])
         in (Path(__file__).parents[2] / "docs/starter-model.md").read_text()
     )
+
+
+def test_the_card_names_the_samples_that_the_model_saw(samples):
+    seen = starter_model().card["seen"]
+    files = [path for path in samples.glob("fields/*/*") if path.parent.name in FOLDERS]
+    assert set(seen["files"]) <= {hashlib.sha256(path.read_bytes()).hexdigest()[:12] for path in files}
+    assert all(any(path.name.startswith(name) for path in files) for name in seen["names"])
+    assert f"from {len(seen['names'])} real ones" in starter_model().card["training"]
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)

@@ -11,7 +11,7 @@ from atlas.analysis.queue import queue_analysis
 from atlas.blobs import store_bytes
 from atlas.models import Analysis, Classifier, FieldFile, HeldOutScore
 from atlas.training.versions import activate, export_classifier, import_classifier
-from imaging.learning.starter_record import record_of_samples, starter_record
+from imaging.fluorescence.patterns import starter_model
 from imaging.vocabulary import LEVELS, PATTERNS
 from tests.support.builders import make_antibody
 from tests.support.training_rows import make_fields, make_graded_core, make_graded_cores, simulated_features
@@ -108,21 +108,16 @@ def test_an_imported_classifier_is_scored_only_on_proteins_that_it_has_not_seen(
 
 def test_the_starter_is_not_scored_on_its_training_fields(quickly):
     fields = make_fields(*PATTERNS, proteins=3)
-    fields[0].name = f"small/{starter_record()['names'][0]}"
+    seen = starter_model().card["seen"]
+    fields[0].name = f"small/{seen['names'][0]}"
     fields[0].save()
     blob = store_bytes(b"pixels", extension="png")
-    blob.pk = starter_record()["files"][0].ljust(64, "0")
+    blob.pk = seen["files"][0].ljust(64, "0")
     blob.save()
     FieldFile.objects.create(field=fields[1], name="renamed.png", blob=blob)
     trained = quickly("field-pattern")
     assert trained.classifier.card["comparison"]["proteins"] == 28
     assert trained.activated
-
-
-def test_the_record_of_the_starter_names_real_samples(samples):
-    found = record_of_samples(samples / "fields")
-    assert set(found["files"]) >= set(starter_record()["files"])
-    assert set(found["names"]) >= set(starter_record()["names"])
 
 
 def test_training_twice_gives_one_classifier(quickly):

@@ -1,9 +1,11 @@
 """The starter model's card, and its scores as Markdown."""
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from imaging.fluorescence.patterns import POOLS_BY_LIGHT
+from imaging.learning.model_file import SEEN_DIGITS
 from imaging.learning.starter.corpus import Sample
 from imaging.learning.starter.examples import Example
 
@@ -38,7 +40,17 @@ def write_card(
         ),
         "credit": "Images and locations: the Human Protein Atlas (proteinatlas.org), Creative Commons.",
         "scores": dict(scores),
+        "seen": seen_record(samples),
         POOLS_BY_LIGHT: True,
+    }
+
+
+def seen_record(samples: Sequence[Sample]) -> dict[str, list[str]]:
+    """The fields' names and their files' hashes, so that the model is never scored on them."""
+    files = (path.read_bytes() for sample in samples for path in sample.files)
+    return {
+        "names": sorted({sample.name for sample in samples}),
+        "files": sorted({hashlib.sha256(data).hexdigest()[:SEEN_DIGITS] for data in files}),
     }
 
 
