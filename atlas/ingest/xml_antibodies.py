@@ -3,9 +3,9 @@
 from posixpath import splitext
 
 from atlas.ingest.batches import BatchWriter, Changes
-from atlas.ingest.inserts import insert_plain
 from atlas.ingest.summaries import register_tissues
 from atlas.ingest.xml_entries import AntibodyEntry
+from atlas.inserts import insert_plain
 from atlas.models import Annotation, Antibody, Field, Patient, Tissue, TissueImage
 from atlas.vocabulary import fold
 

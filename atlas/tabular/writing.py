@@ -1,9 +1,9 @@
 """CSV output."""
 
 import re
-from contextlib import nullcontext
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,21 @@ CHUNK_ROWS = 50_000
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
-def write_csv(frame: pd.DataFrame, target: Path | TextIO) -> None:
-    """Writes UTF-8 CSV in which no text is a formula and absent values are empty."""
-    opened = (
-        target.open("w", encoding="utf-8", newline="") if isinstance(target, Path) else nullcontext(target)
-    )
-    with opened as stream:
-        stream.write(",".join(map(_cell, frame.columns)) + "\r\n")
-        for start in range(0, len(frame), CHUNK_ROWS):
-            columns = [_cells(column) for _, column in frame.iloc[start : start + CHUNK_ROWS].items()]
-            stream.write("\r\n".join(map(",".join, zip(*columns, strict=True))) + "\r\n")
+def write_csv(frame: pd.DataFrame, target: Path) -> None:
+    with target.open("w", encoding="utf-8", newline="") as stream:
+        stream.writelines(_chunks(frame))
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    return "".join(_chunks(frame))
+
+
+def _chunks(frame: pd.DataFrame) -> Iterator[str]:
+    """CSV in which no text is a formula and absent values are empty."""
+    yield ",".join(map(_cell, frame.columns)) + "\r\n"
+    for start in range(0, len(frame), CHUNK_ROWS):
+        columns = [_cells(column) for _, column in frame.iloc[start : start + CHUNK_ROWS].items()]
+        yield "\r\n".join(map(",".join, zip(*columns, strict=True))) + "\r\n"
 
 
 def _cells(column: pd.Series) -> list[str]:

@@ -1,6 +1,5 @@
 """The exports by name."""
 
-import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ import pandas as pd
 
 from atlas.models import Field, TissueImage
 from atlas.offline.fields import PROBABILITIES
-from atlas.tabular import write_csv
+from atlas.tabular import csv_text
 from screening.exports import fluorescence, tissue
 from screening.exports.selection import PARENTS, Chunk, Selection
 
@@ -45,14 +44,8 @@ TABLES = {
 
 def stream_csv(name: str, selection: Selection) -> Iterator[str]:
     table = TABLES[name]
-    header = _text(pd.DataFrame(columns=table.columns))
+    header = csv_text(pd.DataFrame(columns=table.columns))
     yield header
     for chunk in selection.chunks(*table.models):
         for rows in table.rows(chunk):
-            yield _text(rows.reindex(columns=table.columns).round(DIGITS)).removeprefix(header)
-
-
-def _text(rows: pd.DataFrame) -> str:
-    text = io.StringIO(newline="")
-    write_csv(rows, text)
-    return text.getvalue()
+            yield csv_text(rows.reindex(columns=table.columns).round(DIGITS)).removeprefix(header)

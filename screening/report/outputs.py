@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -21,10 +22,10 @@ def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
     """Writes the OUTPUT_FILES."""
     page = render_report(outcome, scores, context)
     folder.mkdir(parents=True, exist_ok=True)
-    results = _rounded(outcome.results)
+    results = rounded(outcome.results)
     write_csv(results, folder / "results.csv")
-    write_csv(_rounded(outcome.antibodies), folder / "antibodies.csv")
-    write_csv(_rounded(outcome.patients, decimals=4), folder / "patients.csv")
+    write_csv(rounded(outcome.antibodies), folder / "antibodies.csv")
+    write_csv(rounded(outcome.patients, decimals=4), folder / "patients.csv")
     document = {
         "format": JSON_FORMAT,
         "software": f"Markerlens {markerlens.__version__}",
@@ -39,7 +40,7 @@ def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
         "corrected_over": outcome.family,
         "slide_scatter": outcome.slide_scatter,
         "summary": summarise(results),
-        "results": _records(results),
+        "results": records(results),
     }
     (folder / "results.json").write_text(
         json.dumps(document, ensure_ascii=False, allow_nan=False), "utf-8", "replace"
@@ -47,13 +48,13 @@ def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
     (folder / "report.html").write_text(page, "utf-8", "replace")
 
 
-def _rounded(table: pd.DataFrame, decimals: int = 6) -> pd.DataFrame:
+def rounded(table: pd.DataFrame, decimals: int = 6) -> pd.DataFrame:
     """Rounds scores and effects. P and q values keep every digit."""
     numbers = table.select_dtypes(float).columns
-    rounded = numbers[~numbers.str.contains(r"^paper_|_p$|_value$")]
-    return table.assign(**dict((table[rounded].round(decimals) + 0.0).items()))
+    scores = numbers[~numbers.str.contains(r"^paper_|_p$|_value$")]
+    return table.assign(**dict((table[scores].round(decimals) + 0.0).items()))
 
 
-def _records(table: pd.DataFrame) -> list[dict[str, object]]:
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     names, rows = table.columns.tolist(), table.astype(object).where(table.notna(), None).to_numpy().tolist()
     return [dict(zip(names, row, strict=True)) for row in rows]

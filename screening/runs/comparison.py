@@ -1,6 +1,5 @@
 """Which calls differ between two runs, and why."""
 
-import gzip
 import io
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +10,8 @@ import pandas as pd
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from screening.models import Result, ScreenRun
-from screening.runs.packing import INPUTS, Span, read_spans
+from screening.runs.inputs import AWAITED
+from screening.runs.packing import INPUTS, Span, read_spans, read_whole
 
 CORRECTION = "the correction over other proteins"
 PARAMETERS = "parameters"
@@ -82,7 +82,7 @@ def with_causes(changes: Sequence[CallChange], before: ScreenRun, after: ScreenR
 
 def summarise_changes(before: ScreenRun, after: ScreenRun) -> dict[str, Any]:
     """Calls by kind of change, and cores by what happened to them."""
-    old, new = (_inputs(gzip.decompress(run.file(INPUTS).read())) for run in (before, after))
+    old, new = (_inputs(read_whole(run, INPUTS)) for run in (before, after))
     return {
         "previous": before.pk,
         "calls": dict(Counter(change.kind for change in changed_calls(before, after))),
@@ -123,9 +123,7 @@ def _core_causes(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
             axis=1
         )
 
-    was_there, is_there = (
-        ~cores[f"status_{side}"].isin(["", "not fetched", "not analysed yet"]) for side in ("old", "new")
-    )
+    was_there, is_there = (~cores[f"status_{side}"].isin(["", *AWAITED]) for side in ("old", "new"))
     both, is_listed = was_there & is_there, cores["status_new"] != ""
     causes = {
         "new images": ~was_there & is_there,

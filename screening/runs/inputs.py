@@ -31,6 +31,7 @@ COLUMNS = [
     *("classifier", "release", "protein_id", "core_id", "analysis_id", "review_id"),
 ]
 _STATUS_OF_STATE = {State.PENDING: "not analysed yet", State.RUNNING: "not analysed yet", "": "not fetched"}
+AWAITED = sorted(set(_STATUS_OF_STATE.values()))
 _AXES = {
     Task.TISSUE_LEVEL: ("level", LEVELS, LEVEL_COLUMNS),
     Task.TISSUE_LOCATION: ("location", TISSUE_LOCATIONS, LOCATION_COLUMNS),

@@ -6,34 +6,47 @@ The file is an ordinary gzipped CSV: the header and each protein are members of 
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Sequence
 from itertools import groupby, islice
+from typing import NamedTuple
 
 import pandas as pd
 
-from atlas.tabular import write_csv
 from atlas.tabular.formulas import original_text
 from screening.models import Result, ScreenRun
 
 INPUTS = "inputs.csv.gz"
 PATIENTS = "patients.csv.gz"
 HEADER_BYTES = 2048
+_ROW = re.compile(rb'(?:[^"\n]++|"[^"]*+")*+\n')  # A quoted cell may hold a line break.
 
 Span = tuple[int, int]
 
 
-def pack_by_gene(table: pd.DataFrame) -> tuple[bytes, dict[str, Span]]:
-    """The file, and each gene's start and length in it. A gene's rows lie together, one to a line."""
-    text = io.StringIO(newline="")
-    write_csv(table, text)
-    lines = iter(text.getvalue().encode().splitlines(keepends=True))
+class Packed(NamedTuple):
+    """The file, and each gene's start and length in it."""
+
+    data: bytes
+    spans: dict[str, Span]
+
+
+def pack_by_gene(table: bytes, genes: pd.Series) -> Packed:
+    """`table` is CSV with a row for each of `genes`. A gene's rows lie together."""
+    lines = iter(_ROW.findall(table))
     packed, spans = bytearray(gzip.compress(next(lines), mtime=0)), {}
-    for gene, rows in groupby(table["gene"].tolist()):
+    for gene, rows in groupby(genes.tolist()):
         member = gzip.compress(b"".join(islice(lines, len(list(rows)))), compresslevel=3, mtime=0)
         spans[gene] = (len(packed), len(member))
         packed += member
-    return bytes(packed), spans
+    return Packed(bytes(packed), spans)
+
+
+def read_whole(run: ScreenRun, name: str) -> bytes:
+    # `gzip.decompress` copies the rest of the file after each member, which takes quadratic time.
+    with run.file(name).open() as stream, gzip.open(stream) as unpacked:
+        return unpacked.read()
 
 
 def read_spans(run: ScreenRun, name: str, spans: Sequence[Span]) -> bytes:

@@ -17,12 +17,13 @@ from atlas.models import Blob, Classifier, Job, Task, TissueImage, User
 from atlas.patterns import locations_in_words
 from atlas.previews import core_thumbnail
 from atlas.releases import release_rank
+from atlas.tabular import csv_text
 from atlas.work.jobs import Progress, no_progress
 from screening.models import Screen, ScreenRun, TriageRecord
 from screening.report.cards import choose_leaders
 from screening.report.context import ReportContext
 from screening.report.page import all_left_out
-from screening.runs.inputs import gather_inputs
+from screening.runs.inputs import AWAITED, gather_inputs
 from screening.runs.packing import pack_by_gene
 from screening.runs.scope import Scope, find_scope
 from screening.runs.storing import store_run
@@ -48,12 +49,12 @@ def run_screen(
             f"{screen.cohort} has no images of {screen.cancer} or its normal tissue for these proteins"
         )
     inputs = gather_inputs(scope, classifiers)
-    if inputs["status"].isin(["not analysed yet", "not fetched"]).all():
+    if inputs["status"].isin(AWAITED).all():
         raise InputError(
             "None of the cores is analysed yet: run `markerlens process`, or wait for the workers"
         )
-    question, packed = _question(screen, scope), pack_by_gene(inputs)
-    fingerprint = hashlib.sha256(json.dumps(question, sort_keys=True).encode() + packed[0]).hexdigest()
+    question, packed = _question(screen, scope), pack_by_gene(csv_text(inputs).encode(), inputs["gene"])
+    fingerprint = hashlib.sha256(json.dumps(question, sort_keys=True).encode() + packed.data).hexdigest()
     latest = screen.runs.finished().order_by("pk").values_list("fingerprint", flat=True).last()
     if only_if_changed and latest == fingerprint:
         return None

@@ -1,6 +1,5 @@
 """Keeps a run's files and results. The run appears once all of it is there."""
 
-import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -9,11 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from atlas.blobs import store_bytes, store_stream
+from atlas.inserts import insert_plain
 from screening.models import Result, ScreenRun
 from screening.report.context import ReportContext
-from screening.report.outputs import write_outputs
+from screening.report.outputs import records, rounded, write_outputs
 from screening.runs.comparison import summarise_changes
-from screening.runs.packing import INPUTS, PATIENTS, Span, pack_by_gene
+from screening.runs.packing import INPUTS, PATIENTS, Packed, Span, pack_by_gene
 from screening.statistics.screen import ScreenOutcome
 
 ROWS_PER_TRANSACTION = 1000
@@ -27,19 +27,18 @@ def store_run(
     run: ScreenRun,
     outcome: ScreenOutcome,
     inputs: pd.DataFrame,
-    packed_inputs: tuple[bytes, dict[str, Span]],
+    packed_inputs: Packed,
     context: ReportContext,
 ) -> None:
-    packed = {
-        INPUTS: packed_inputs,
-        PATIENTS: pack_by_gene(outcome.patients.sort_values("gene", kind="stable").round(4)),
-    }
-    run.files = {name: store_bytes(data, extension="csv.gz").pk for name, (data, _) in packed.items()}
+    run.files = {}
     with tempfile.TemporaryDirectory() as folder:
         write_outputs(outcome, inputs, context, Path(folder))
         for path in sorted(Path(folder).iterdir()):
             with path.open("rb") as stream:
                 run.files[path.name] = store_stream(stream, extension=path.suffix[1:]).pk
+        patients = pack_by_gene(Path(folder, "patients.csv").read_bytes(), outcome.patients["gene"])
+    packed = {INPUTS: packed_inputs, PATIENTS: patients}
+    run.files |= {name: store_bytes(file.data, extension="csv.gz").pk for name, file in packed.items()}
     run.calls = outcome.results["call"].value_counts().to_dict()
     previous = run.screen.runs.finished().order_by("pk").last()
     run.save()
@@ -48,11 +47,9 @@ def store_run(
     spans = {
         gene: {name: found[gene] for name, (_, found) in packed.items() if gene in found} for gene in proteins
     }
-    for table in (outcome.results, outcome.antibodies):
+    for table in map(rounded, (outcome.results, outcome.antibodies)):
         for start in range(0, len(table), ROWS_PER_TRANSACTION):
-            Result.objects.bulk_create(
-                _results(run, table.iloc[start : start + ROWS_PER_TRANSACTION], proteins, spans)
-            )
+            insert_plain(_results(run, table.iloc[start : start + ROWS_PER_TRANSACTION], proteins, spans))
     run.changes = summarise_changes(previous, run) if previous else {}
     run.complete = True
     run.save(update_fields=["changes", "complete"])
@@ -68,10 +65,8 @@ def export_run(run: ScreenRun, folder: Path) -> None:
 def _results(
     run: ScreenRun, table: pd.DataFrame, proteins: Mapping[str, int], spans: Mapping[str, Mapping[str, Span]]
 ) -> Iterator[Result]:
-    columns = [column for column in _COLUMNS if column in table]
-    rows = table[columns].astype(object).where(table[columns].notna(), None).to_dict("records")
-    others = json.loads(table.drop(columns=columns).to_json(orient="records", double_precision=15))
-    for row, details in zip(rows, others, strict=True):
+    for details in records(table):
+        row = {column: details.pop(column) for column in _COLUMNS if column in details}
         yield Result(
             run=run,
             protein_id=proteins[row["gene"]],

@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 
 import pandas as pd
 import pytest
@@ -205,3 +206,22 @@ def test_a_subgroup_marker_has_its_cores_in_the_report():
     done = run()
     assert result(done, "A").call == "no_evidence"
     assert done.file("report.html").read().count(b"data:image/jpeg") == 6
+
+
+def test_a_line_break_in_a_name_does_not_shift_the_next_proteins_rows():
+    antibody = make_protein("A")[0].antibody
+    make_core(antibody, "cancer", 'two\n"lines"', level=3)
+    make_protein("B")
+    done = run()
+    for table in (INPUTS, PATIENTS):
+        assert 'two\n"lines"' in {row["patient"] for row in rows_behind(result(done, "A"), table)}
+        assert {row["gene"] for row in rows_behind(result(done, "B"), table)} == {"B"}
+
+
+def test_stored_results_have_the_numbers_of_the_files():
+    make_protein("A", normal=0.1, cancer=3, patients=(12, 12))
+    done = run()
+    (written,) = json.loads(done.file("results.json").read())["results"]
+    stored = result(done, "A")
+    assert 0 < stored.details["expression_p"] == written["expression_p"] < 1e-12
+    assert stored.expression_effect == written["expression_effect"]

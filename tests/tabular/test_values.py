@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atlas.tabular import looks_like_date, parse_condition, parse_numbers, read_table, write_csv
+from atlas.tabular import csv_text, looks_like_date, parse_condition, parse_numbers, read_table
 
 
 def test_numbers_in_any_spelling():
@@ -46,15 +46,9 @@ def test_conditions():
     ]
 
 
-def written(frame):
-    target = io.StringIO(newline="")
-    write_csv(frame, target)
-    return target.getvalue()
-
-
 def test_formulas_are_defused_and_numbers_are_left_alone():
     frame = pd.DataFrame({"=gene": ["=1+1", "@A1", "-2+3", "-0.5"], "effect": [-1.5, 2, np.nan, 0]})
-    assert list(csv.reader(io.StringIO(written(frame)))) == [
+    assert list(csv.reader(io.StringIO(csv_text(frame)))) == [
         ["'=gene", "effect"],
         ["'=1+1", "-1.5"],
         ["'@A1", "2.0"],
@@ -66,7 +60,7 @@ def test_formulas_are_defused_and_numbers_are_left_alone():
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.text("=+-@'\",;\r\n\t a1é", max_size=6).map(str.strip), min_size=1, max_size=5))
 def test_written_text_reads_back_unchanged(texts):
-    data = written(pd.DataFrame({"gene": texts, "score": 1})).encode()
+    data = csv_text(pd.DataFrame({"gene": texts, "score": 1})).encode()
     assert read_table(io.BytesIO(data), name="out.csv", header_has=["gene"])["gene"].tolist() == texts
 
 
@@ -79,4 +73,4 @@ def test_every_kind_of_column_is_written_plainly():
             "text": ["a;=1", None],
         }
     )
-    assert written(frame) == 'count,small,mixed,text\r\n1,0.1,True,"a;=1"\r\n,,1,\r\n'
+    assert csv_text(frame) == 'count,small,mixed,text\r\n1,0.1,True,"a;=1"\r\n,,1,\r\n'
