@@ -44,7 +44,8 @@ class Readable(mixins.ListModelMixin, mixins.RetrieveModelMixin, Endpoint):
 
 
 def to_poll(shown: serializers.Serializer) -> Response:
-    return Response(shown.data, status=202, headers={"Location": shown.data["url"]})
+    # DRF's links are a subclass of str, which a WSGI server may refuse as a header.
+    return Response(shown.data, status=202, headers={"Location": str(shown.data["url"])})
 
 
 def download(blob: Blob, *, name: str) -> FileResponse:
