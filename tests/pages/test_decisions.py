@@ -3,7 +3,7 @@ import json
 import pytest
 
 from atlas.analysis.queue import queue_analysis
-from atlas.models import Prediction, Review, State
+from atlas.models import Prediction, Review, State, Tissue
 from screening.runs.service import run_screen
 from tests.support.builders import make_antibody, make_core, score_analysis
 from tests.support.visiting import make_field, said, text
@@ -30,6 +30,13 @@ def test_a_correction_keeps_its_author_and_survives_a_new_analysis(curator, core
     score_analysis(queue_analysis(core), level=0)
     shown = text(curator.open(f"/cores/{core.pk}/").get_element_by_id("standing"))
     assert shown.startswith("high nuclear Corrected by curator")
+
+
+def test_a_normal_core_offers_the_cell_types_that_a_cancer_is_compared_with(curator, core):
+    normal = make_core(core.antibody, "normal", "N1")
+    Tissue.objects.filter(is_cancer=True).update(normals={"colon": ["goblet cells"]})
+    offered = curator.open(f"/cores/{normal.pk}/").xpath("//datalist[@id='cell-types']/option/@value")
+    assert {"glandular cells", "goblet cells"} <= set(offered)
 
 
 def test_a_field_takes_several_locations_and_offers_them_again(curator):
