@@ -35,8 +35,8 @@ def grading_context(image: Image, initial: dict[str, Any]) -> dict[str, Any]:
     """For the form in which labels are given."""
     cell_types: list[str] = []
     if isinstance(image, TissueImage):
-        name = without_number(image.tissue.name)
-        cell_types = ["tumor cells"] if image.tissue.is_cancer else sorted(compared_cell_types()[name])
+        compared = compared_cell_types()[without_number(image.tissue.name)]
+        cell_types = ["tumor cells"] if image.tissue.is_cancer else sorted(compared)
     return {
         "labels_form": LABELS_FORMS[kind_of(image)](
             initial={"cell_type": cell_types[0] if len(cell_types) == 1 else ""} | initial
