@@ -12,17 +12,23 @@ _STORED_TYPE = "<f4"
 
 
 def store_features(analysis: Analysis, feature_sets: Iterable[FeatureSet]) -> None:
-    rows = []
-    for features in feature_sets:
-        names = FeatureNames.objects.only("pk").get_or_create(
-            family=features.family, version=features.version, defaults={"names": list(features.names)}
-        )[0]
-        rows.append(
-            StoredFeatures(
-                analysis=analysis, names=names, data=features.values.astype(_STORED_TYPE).tobytes()
-            )
+    listed = FeatureNames.objects.values_list("family", "version", "pk")
+    known = {(family, version): pk for family, version, pk in listed}
+    rows = [
+        StoredFeatures(
+            analysis=analysis,
+            names_id=known.get((features.family, features.version)) or _register_names(features),
+            data=features.values.astype(_STORED_TYPE).tobytes(),
         )
+        for features in feature_sets
+    ]
     StoredFeatures.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def _register_names(features: FeatureSet) -> int:
+    return FeatureNames.objects.get_or_create(
+        family=features.family, version=features.version, defaults={"names": list(features.names)}
+    )[0].pk
 
 
 def load_features(analysis_ids: Collection[int], *, families: Collection[str]) -> dict[int, list[FeatureSet]]:

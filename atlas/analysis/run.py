@@ -81,7 +81,8 @@ def _analyse_field(analysis: Analysis, field: Field) -> None:
 
 
 def _analyse_core(analysis: Analysis) -> None:
-    classifiers = [active_classifiers()[task] for task in (Task.TISSUE_LEVEL, Task.TISSUE_LOCATION)]
+    active = active_classifiers()
+    classifiers = [active[Task.TISSUE_LEVEL], active[Task.TISSUE_LOCATION]]
     families = {family for model in map(_usable_model, classifiers) if model for family in model.families}
     result = analyse_stored_core(analysis, families=families)
     predictions = []
