@@ -26,6 +26,16 @@ class BucketStorage(S3Storage):
         with _like_a_disk():
             return bool(super().exists(name))
 
+    def delete(self, name: str) -> None:
+        with _like_a_disk():
+            super().delete(name)
+
+    def listing(self, folder: str) -> Iterator[tuple[float, int, str]]:
+        """The time of writing, size and name of each file under a folder."""
+        with _like_a_disk():
+            for file in self.bucket.objects.filter(Prefix=f"{folder}/"):
+                yield file.last_modified.timestamp(), file.size, file.key
+
     def _open(self, name: str, mode: str = "rb") -> Any:
         with _like_a_disk():
             return File(super()._open(name, mode).file, name)  # Downloads now, not at the first read.

@@ -118,6 +118,7 @@ if bucket := os.environ.get("MARKERLENS_S3_BUCKET"):
         "BACKEND": "markerlens.bucket.BucketStorage",
         "OPTIONS": {"bucket_name": bucket, "endpoint_url": os.environ.get("MARKERLENS_S3_URL") or None},
     }
+CACHE_BYTES = float(os.environ.get("MARKERLENS_CACHE_GB") or 5) * 1e9
 FILE_UPLOAD_HANDLERS = ["atlas.uploads.spooling.SpoolingHandler"]
 DATA_UPLOAD_MAX_NUMBER_FILES = MAX_REQUEST_FILES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = MAX_REQUEST_FILES + 100  # Each file may come with its path.

@@ -1,5 +1,6 @@
 import os
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 from django.core.files import File
@@ -11,6 +12,13 @@ class AtomicFileStorage(FileSystemStorage):
 
     def get_available_name(self, name: str, max_length: int | None = None) -> str:
         return name  # Names are content hashes: a second write holds the same bytes.
+
+    def listing(self, folder: str) -> Iterator[tuple[float, int, str]]:
+        """The time of writing, size and name of each whole file under a folder."""
+        for path in Path(self.path(folder)).rglob("[!.]*"):
+            if path.is_file():
+                status = path.stat()
+                yield status.st_mtime, status.st_size, path.relative_to(self.location).as_posix()
 
     def _save(self, name: str, content: File) -> str:
         target = Path(self.path(name))

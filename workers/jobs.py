@@ -18,6 +18,7 @@ SERVICES = {
     "screen": "screening.runs.service.screen_job",
     "sync": "atlas.sync.service.sync_job",
     "tick": "screening.ticks.tick_job",
+    "upkeep": "screening.upkeep.upkeep_job",
     "upload": "atlas.uploads.loading.upload_job",
 }
 

@@ -11,6 +11,7 @@ from atlas.ingest.batches import settle_batches
 from atlas.work.attempts import work_off
 from atlas.work.wake import ANALYSES, JOBS, LONG_JOBS, send
 from screening.schedule import queue_due_ticks
+from screening.upkeep import queue_due_upkeep
 from workers.app import SWEEP, app
 from workers.jobs import run_job
 from workers.ledger import rows_of, sweep_ledger
@@ -53,6 +54,7 @@ def long_jobs() -> None:
 @app.task(name=SWEEP, **_limits(MINUTE))
 def sweep() -> None:
     queue_due_ticks()
+    queue_due_upkeep()
     sweep_ledger()
     settle_batches()
     compare_with_labels()

@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from django.core.files.storage import Storage, default_storage
+from django.db import transaction
 from django.db.models import QuerySet
 
 from atlas.blobs import hash_stream
 from atlas.models import Blob
 from atlas.work.jobs import Progress
 from markerlens.storage import AtomicFileStorage
+
+Faults = dict[Blob, str]
 
 
 def files_of(home: Path) -> Storage:
@@ -35,25 +38,35 @@ def copy_file(blob: Blob, *, source: Storage, target: Storage) -> str:
     return ""
 
 
-def copy_files(blobs: QuerySet[Blob], *, source: Storage, target: Storage, progress: Progress) -> list[str]:
-    """Copies those that the target lacks. Returns a message for each that could not be."""
-    return [
-        f"{blob.storage_name} is {fault}"
+def copy_files(blobs: QuerySet[Blob], *, source: Storage, target: Storage, progress: Progress) -> Faults:
+    """Copies those that the target lacks, and returns the faults of those that could not be."""
+    return {
+        blob: fault
         for blob in _each(blobs, progress, "Copying files")
         if not target.exists(blob.storage_name) and (fault := copy_file(blob, source=source, target=target))
-    ]
+    }
 
 
 def verify_files(*, repair_from: Path | None = None, progress: Progress) -> tuple[list[str], int]:
     """A message for each file that is missing or damaged, and the number of others that were repaired."""
-    problems, repaired = [], 0
+    faults, repaired = {}, 0
     for blob in _each(Blob.objects.all(), progress, "Checking files"):
-        if fault := fault_of(blob, default_storage):
+        if (fault := fault_of(blob, default_storage)) and not is_pruned(blob):
             if repair_from and not copy_file(blob, source=files_of(repair_from), target=default_storage):
                 repaired += 1
             else:
-                problems.append(f"{blob.storage_name} is {fault}")
-    return problems, repaired
+                faults[blob] = fault
+    return in_words(faults), repaired
+
+
+@transaction.atomic
+def is_pruned(blob: Blob) -> bool:
+    """Whether it was deleted as unnamed since its row was read. Waits for a deletion that is under way."""
+    return blob.unnamed_since is not None and not Blob.objects.select_for_update().filter(pk=blob.pk)
+
+
+def in_words(faults: Faults) -> list[str]:
+    return [f"{blob.storage_name} is {fault}" for blob, fault in faults.items()]
 
 
 def _each(blobs: QuerySet[Blob], progress: Progress, activity: str) -> Iterator[Blob]:

@@ -18,7 +18,7 @@ from atlas.backups.databases import (
     snapshot_database,
     snapshot_file,
 )
-from atlas.backups.files import copy_files, files_of
+from atlas.backups.files import copy_files, files_of, in_words, is_pruned
 from atlas.errors import InputError
 from atlas.models import Batch, Blob, Classifier, Protein, User
 from atlas.work.jobs import Progress, no_progress
@@ -50,10 +50,13 @@ def back_up(folder: Path, *, progress: Progress = no_progress) -> list[str]:
         with migrated_file(draft) as alias:
             Session.objects.using(alias).all().delete()
             blobs = Blob.objects.using(alias).all()
-            problems = copy_files(blobs, source=default_storage, target=files_of(folder), progress=progress)
+            faults = copy_files(blobs, source=default_storage, target=files_of(folder), progress=progress)
+            for blob in list(filter(is_pruned, faults)):
+                del faults[blob]
+                blobs.filter(pk=blob.pk).delete()
         draft.replace(folder / DATABASE_FILE)
     marker.write_text(json.dumps({"markerlens": markerlens.__version__, "made": timezone.now().isoformat()}))
-    return problems
+    return in_words(faults)
 
 
 def restore(folder: Path, *, progress: Progress = no_progress) -> list[str]:
@@ -71,6 +74,6 @@ def restore(folder: Path, *, progress: Progress = no_progress) -> list[str]:
         snapshot_file(folder / DATABASE_FILE, copy)
         with migrated_file(copy) as alias:
             blobs = Blob.objects.using(alias).all()
-            problems = copy_files(blobs, source=files_of(folder), target=default_storage, progress=progress)
+            faults = copy_files(blobs, source=files_of(folder), target=default_storage, progress=progress)
             copy_tables(source=alias, target=DEFAULT_DB_ALIAS, progress=progress)
-    return problems
+    return in_words(faults)

@@ -10,6 +10,7 @@ class Blob(models.Model):
     sha256 = models.CharField(max_length=64, primary_key=True)
     size = models.BigIntegerField()
     extension = models.CharField(max_length=12)
+    unnamed_since = models.DateTimeField(null=True, blank=True, help_text="When nothing was found to name it")
 
     def __str__(self) -> str:
         return self.storage_name

@@ -27,6 +27,7 @@ _JOB_TITLES = {
     "sync": "Fetching from the Atlas",
     "tick": "Checking a screen for changes",
     "train": "Training a classifier",
+    "upkeep": "Freeing storage",
     "upload": "Loading an upload",
 }
 

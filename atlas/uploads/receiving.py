@@ -6,11 +6,10 @@ from typing import BinaryIO
 from django.core.files.storage import default_storage
 from django.db import transaction
 
-from atlas.blobs import store_stream
+from atlas.blobs import claim_blobs, store_stream
 from atlas.errors import ConflictError, InputError, LimitError
-from atlas.models import Blob, Upload, UploadFile, User
+from atlas.models import Upload, UploadFile, User
 from atlas.uploads import limits
-from atlas.uploads.discarding import remove_abandoned_drafts, remove_draft
 from atlas.uploads.incoming import Incoming, unpack
 from atlas.uploads.parcel import Parcel, without_tables
 from atlas.uploads.paths import inner_path
@@ -23,7 +22,6 @@ ROWS_AT_ONCE = 500
 
 def start_upload(parcel: Parcel, *, user: User) -> Upload:
     """Stores the sheet and the files that came with it. More may follow, until it is submitted."""
-    remove_abandoned_drafts()
     with parcel.sheet_file.open() as stream:
         sheet = store_stream(stream, extension="sheet")
     upload = Upload.objects.create(
@@ -47,7 +45,7 @@ def add_known_files(upload: Upload, checksums: Mapping[str, str]) -> list[str]:
     """Takes the SHA-256 by path, adds the files that are stored already, and returns the paths to send."""
     _require_open(upload)
     paths = {path: str(inner_path(path)) for path in checksums}
-    stored = Blob.objects.in_bulk({sha256.lower() for sha256 in checksums.values()})
+    stored = claim_blobs({sha256.lower() for sha256 in checksums.values()})
     # A file that storage has lost is asked for again, which repairs it.
     known = {sha256: blob for sha256, blob in stored.items() if default_storage.exists(blob.storage_name)}
     blobs = {path: known.get(sha256.lower()) for path, sha256 in checksums.items()}
@@ -58,7 +56,7 @@ def add_known_files(upload: Upload, checksums: Mapping[str, str]) -> list[str]:
 @transaction.atomic
 def discard_upload(upload: Upload) -> None:
     _require_open(lock_upload(upload))
-    remove_draft(upload)
+    upload.delete()
 
 
 def lock_upload(upload: Upload) -> Upload:

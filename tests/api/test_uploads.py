@@ -1,14 +1,13 @@
 import hashlib
 import io
-from datetime import timedelta
 
 import openpyxl
 import pytest
 from django.core.files.storage import default_storage
-from django.utils import timezone
 
 from atlas.blobs import store_bytes
 from atlas.models import Batch, Blob, Field, Job, TissueImage, Upload
+from atlas.pruning import prune_blobs
 from tests.support.builders import tiny_png
 from tests.support.uploading import CORE_COLUMNS, core_sheet, field_files, run_jobs, table, zipped
 
@@ -193,25 +192,15 @@ def test_a_checksum_passes_neither_a_lost_file_nor_another_kind_for_an_image(api
     assert stored() == {"a.png": A}
 
 
-@pytest.mark.parametrize("is_abandoned", [False, True])
-def test_a_draft_takes_along_the_files_that_only_it_has(
-    api, django_capture_on_commit_callbacks, is_abandoned
-):
+def test_a_discarded_draft_leaves_for_pruning_the_files_that_only_it_has(api):
     own, sheet, report = tiny_png(3), core_sheet("own.png"), store_bytes(b"a run's", extension="html")
     api.load({"a.png": A}, sheet=core_sheet("a.png"))
     api.send({"b.png": B}, to="drafts/", sheet=core_sheet("b.png"))
     draft = api.send({"a.png": A, "b.png": B, "own.png": own}, to="drafts/", sheet=sheet).json()
     api.post(f"{draft['url']}checksums/", {"files": {"report.png": report.pk}})
-    before = list(Blob.objects.all())
-    with django_capture_on_commit_callbacks(execute=True):
-        if is_abandoned:
-            Upload.objects.filter(pk=draft["id"]).update(created_at=timezone.now() - timedelta(days=31))
-            api.send(to="drafts/", sheet=core_sheet("b.png"))
-        else:
-            assert api.delete(draft["url"]).status_code == 204
-    gone = {blob for blob in before if not default_storage.exists(blob.storage_name)}
-    assert gone == set(before) - set(Blob.objects.all())
-    assert {blob.pk for blob in gone} == {sha256(own), sha256(sheet)}
+    assert api.delete(draft["url"]).status_code == 204
+    prune_blobs(also_named=())
+    assert {blob.pk for blob in Blob.objects.exclude(unnamed_since=None)} == {sha256(own), sha256(sheet)}
 
 
 def test_a_draft_is_its_senders_alone(api, as_role):

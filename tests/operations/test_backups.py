@@ -9,6 +9,19 @@ from atlas import reviews
 from atlas.models import TissueImage, User
 reviews.exclude(TissueImage.objects.last(), author=User.objects.get(), seen=None, reason="Fold, 5 µm")
 """
+PRUNED_MEANWHILE = """
+from pathlib import Path
+from django.utils import timezone
+from atlas import pruning
+from atlas.backups import files, service
+from atlas.blobs import store_bytes
+from atlas.models import Blob
+store_bytes(b"unnamed", extension="png")
+Blob.objects.update(unnamed_since=timezone.now() - 2 * pruning.GRACE)
+def prune(share, activity):
+    print("freed", pruning.prune_blobs(also_named=()))
+print({call})
+"""
 
 
 @pytest.fixture(scope="module")
@@ -62,3 +75,15 @@ def test_nothing_is_overwritten(original, tmp_path):
         assert "in use for something else" in original.run("backup", folder, check=False).stderr
     assert "already holds data" in original.run("restore", original.home, check=False).stderr
     assert "not a finished backup" in original.run("restore", tmp_path, check=False).stderr
+
+
+def test_a_file_pruned_during_a_backup_or_a_check_is_no_problem(embedded, tmp_path):
+    backup = str(tmp_path / "backup")
+    for call in (
+        f"service.back_up(Path({backup!r}), progress=prune)",
+        "files.verify_files(progress=prune)[0]",
+    ):
+        assert embedded.run("shell", "-c", PRUNED_MEANWHILE.format(call=call)).stdout.endswith(
+            "freed 7\n[]\n"
+        )
+    Installation(tmp_path / "restored").run("restore", backup)
