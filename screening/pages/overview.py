@@ -17,14 +17,15 @@ LEADERS = 5
 
 @page()
 def overview(request: Request) -> HttpResponse:
-    run, *others = list(latest_runs()[:RECENT]) or [None]
+    runs = list(latest_runs()[:RECENT])
+    run = runs[0] if runs else None
     context = {
         **work_context(),
         "queues": queue_sizes(),
         "has_images": Analysis.objects.exists(),
         "has_screens": Screen.objects.exists(),
         "run": run,
-        "other_runs": others,
+        "other_runs": runs[1:],
         "batches": newest_batches()[:RECENT],
     }
     if run:
