@@ -34,22 +34,24 @@ class Pair:
         return self.normals.get(tissue, self.normals.get(without_number(tissue)))
 
     def compares(self, normal: str) -> bool:
-        """Whether the cores of this stored normal tissue are compared with the cancer's."""
+        """Whether the cores of this stored normal tissue are compared with the cancer's.
+
+        By default that includes those that a sheet names after the cancer itself, as "melanoma" in both arms.
+        """
         return self.cell_types_of(normal) is not None or (self.is_default and normal == self.cancer)
+
+    def takes(self, tissue: str, *, is_cancer: bool) -> bool:
+        """Whether this tissue's cores are in either arm."""
+        return tissue == self.cancer if is_cancer else self.compares(tissue)
 
     def normal_tissues(self) -> list[Tissue]:
         stored = Tissue.objects.filter(is_cancer=False).order_by("name")
         return [tissue for tissue in stored if self.cell_types_of(tissue.name) is not None]
 
     def core_tissues(self) -> list[Tissue]:
-        """The cancer and the normal tissues whose cores are compared.
-
-        By default that includes normal cores that a sheet names after the cancer itself, such as
-        "melanoma" in both arms.
-        """
-        wanted = Tissue.objects.filter(name=self.cancer)
-        own = wanted if self.is_default else wanted.filter(is_cancer=True)
-        return list(dict.fromkeys([*own, *self.normal_tissues()]))
+        """The cancer, and then the normal tissues whose cores are compared with it."""
+        stored = Tissue.objects.order_by("-is_cancer", "name")
+        return [tissue for tissue in stored if self.takes(tissue.name, is_cancer=tissue.is_cancer)]
 
 
 def find_cancer(name: str) -> str:

@@ -15,7 +15,7 @@ from atlas.models import Field, Prediction, Priority, Review, Task, TissueImage,
 from atlas.models.images import about
 from atlas.work.wake import ANALYSES, wake
 from imaging.tissue.score import level_from_grades
-from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
+from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
 Decision = Review.Decision
 Image = Field | TissueImage
@@ -140,8 +140,8 @@ def _checked(image: Image, labels: Labels) -> dict[str, Any]:
         return {"locations": locations}
     terms = {
         "level": (vocabulary.level_term(labels.level), LEVELS),
-        "intensity": (vocabulary.intensity_term(labels.intensity), vocabulary.INTENSITIES),
-        "quantity": (vocabulary.quantity_term(labels.quantity), vocabulary.QUANTITIES),
+        "intensity": (vocabulary.intensity_term(labels.intensity), INTENSITIES),
+        "quantity": (vocabulary.quantity_term(labels.quantity), QUANTITIES),
         "location": (vocabulary.tissue_location_term(labels.location), TISSUE_LOCATIONS),
     }
     for name, (term, known) in terms.items():

@@ -2,9 +2,7 @@
 
 import re
 
-from imaging.vocabulary import INTENSITIES as INTENSITIES
-from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS, pattern_of
-from imaging.vocabulary import QUANTITIES as QUANTITIES
+from imaging.vocabulary import LEVELS, pattern_of
 
 RELIABILITIES = ("uncertain", "approved", "supported", "enhanced")
 UNGRADED_LEVELS = ("", "ascending", "descending", "not representative")
@@ -69,10 +67,6 @@ def tissue_location_term(text: str) -> str:
 
 def is_known_level(term: str) -> bool:
     return term in LEVELS or term in UNGRADED_LEVELS
-
-
-def is_known_tissue_location(term: str) -> bool:
-    return not term or term in TISSUE_LOCATIONS
 
 
 def is_known_location(term: str) -> bool:

@@ -13,8 +13,7 @@ from atlas.models import Job, Priority, User
 from atlas.work.jobs import queue_job
 from screening.models import Screen
 
-HOUR, DAY = 60, 24 * 60
-USUAL_INTERVALS = {HOUR: "Every hour", DAY: "Every day", 7 * DAY: "Every week", 30 * DAY: "Every 30 days"}
+DAY = 24 * 60
 MAX_MINUTES = 366 * DAY
 MAX_EMAILS = 50
 

@@ -79,6 +79,10 @@ def top_genes(rows: Sequence[TriageRow], count: int) -> list[TriageRow]:
     return sorted((row for row in rows if row.rank and row.rank <= count), key=lambda row: row.rank or 0)
 
 
+def why_unranked(rows: Sequence[TriageRow]) -> list[str]:
+    return [f"{row.name or row.gene}: {row.reason}" for row in rows if row.reason]
+
+
 def write_triage(rows: Sequence[TriageRow], folder: Path, *, top: int) -> None:
     """Writes triage.csv, and the leading genes as genes.txt."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from atlas.analysis.queue import queue_analysis
 from atlas.models import Batch, BatchItem, Field, Priority, Review, TissueImage
@@ -49,9 +49,9 @@ def undo_corrections(batch: Batch) -> None:
 
 
 def _due() -> QuerySet[BatchItem]:
-    return BatchItem.objects.filter(
-        pending_corrections__isnull=False, batch__state=Batch.State.DONE
-    ).order_by("pk")
+    # Given a join, SQLite reads every item of every batch, and not the index of these few.
+    done = Batch.objects.filter(pk=OuterRef("batch"), state=Batch.State.DONE)
+    return BatchItem.objects.filter(Exists(done), pending_corrections__isnull=False).order_by("pk")
 
 
 def _locked_image(item: BatchItem) -> Field | TissueImage:

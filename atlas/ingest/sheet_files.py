@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import BinaryIO
 
 from atlas.blobs import hash_stream, store_stream
 from atlas.errors import InputError
@@ -38,13 +39,18 @@ def check_files(row: SheetRow, source: FileSource) -> RowFiles:
     )
 
 
+def checked_extension(stream: BinaryIO, path: PurePath, *, may_be_outline: bool) -> str:
+    """The one to store the file under. Raises ImageError if it is neither an image nor an outline."""
+    is_outline = may_be_outline and path.suffix.lower() in (".geojson", ".json")
+    return "geojson" if is_outline else inspect_image(stream).extension.lstrip(".")
+
+
 def _check(path: PurePath, source: FileSource, *, is_mask: bool = False) -> RowFile:
     if stored := source.stored_image(path):
         return RowFile(path, *stored)
     try:
         with source.open(path) as stream:
-            is_outline = is_mask and path.suffix.lower() in (".geojson", ".json")
-            extension = "geojson" if is_outline else inspect_image(stream).extension.lstrip(".")
+            extension = checked_extension(stream, path, may_be_outline=is_mask)
             return RowFile(path, hash_stream(stream), extension)
     except (ImageError, OSError) as error:
         raise InputError(f"{path.name}: {getattr(error, 'strerror', None) or error}") from error

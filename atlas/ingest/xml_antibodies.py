@@ -63,10 +63,10 @@ def _register_patients(antibody: Antibody, entry: AntibodyEntry) -> dict[str, in
 
 def image_key(url: str) -> str:
     """Hosts change between releases, so an image is known by its antibody and its file's stem."""
-    return splitext(_file_name(url))[0].removesuffix(COMPOSITE_SUFFIX)
+    return splitext(file_name(url))[0].removesuffix(COMPOSITE_SUFFIX)
 
 
-def _file_name(url: str) -> str:
+def file_name(url: str) -> str:
     return url.partition("?")[0].rpartition("/")[2][:200]
 
 
@@ -77,7 +77,7 @@ def _cores(
         TissueImage(
             antibody_id=antibody.pk,
             key=image_key(url),
-            name=_file_name(url),
+            name=file_name(url),
             url=url[:500],
             patient_id=patients[fold(donor.name)],
             tissue_id=tissues[assay.tissue, assay.is_cancer].pk,

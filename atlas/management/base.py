@@ -11,7 +11,8 @@ from rich import progress as bars
 from rich.console import Console
 
 from atlas.errors import MarkerlensError
-from atlas.models import Batch, BatchItem
+from atlas.models import Analysis, Batch, BatchItem
+from atlas.models.ledger import OPEN_STATES
 from atlas.sheets import SHEET_DEFAULTS
 from imaging.errors import ImageError
 from markerlens.database import prepare_database
@@ -82,6 +83,13 @@ class Command(BaseCommand):
             )
         for note in batch.notes:
             self.say(f"  {note}")
+
+    def end_load(self, *, dry_run: bool) -> None:
+        """Says what is left to do."""
+        if dry_run:
+            self.say("This was a dry run: nothing was stored.")
+        elif waiting := Analysis.objects.filter(state__in=OPEN_STATES).count():
+            self.say(f"{waiting:,} await analysis. Run `markerlens process`, unless a server is running.")
 
     @contextmanager
     def progress(self, activity: str) -> Iterator[Callable[[float, str], None]]:

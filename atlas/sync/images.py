@@ -11,8 +11,8 @@ from django.db import connection, transaction
 
 from atlas.analysis.queue import queue_analysis
 from atlas.blobs import store_bytes
-from atlas.ingest.xml_antibodies import COMPOSITE_SUFFIX
-from atlas.models import Blob, Field, FieldFile, Priority, TissueImage
+from atlas.ingest.xml_antibodies import COMPOSITE_SUFFIX, file_name
+from atlas.models import Blob, Field, FieldFile, TissueImage
 from atlas.sync.client import AtlasClient, atlas_client
 from atlas.sync.errors import AbsentError, FetchError
 from atlas.work.jobs import Progress, no_progress
@@ -40,7 +40,6 @@ class Fetched:
 def fetch_images(
     images: Iterable[Image],
     *,
-    priority: int = Priority.BULK,
     progress: Progress = no_progress,
     into: Fetched | None = None,
 ) -> Fetched:
@@ -58,7 +57,7 @@ def fetch_images(
             except FetchError as error:
                 fetched.failed.append((image, str(error)))
             else:
-                _attach(image, files, priority)
+                _attach(image, files)
                 fetched.fields += bool(files) and isinstance(image, Field)
                 fetched.cores += bool(files) and isinstance(image, TissueImage)
                 fetched.bytes += sum(blob.size for blob in files.values())
@@ -97,7 +96,7 @@ class ImageSource:
         self._layouts[host] = urls.index(download.url)
         data = download.data or b""
         extension = inspect_image(io.BytesIO(data)).extension.lstrip(".")
-        return listed.rpartition("/")[2].partition("?")[0][-255:], store_bytes(data, extension=extension)
+        return file_name(listed), store_bytes(data, extension=extension)
 
 
 def _downloads(source: ImageSource, images: Sequence[Image]) -> Generator[tuple[Image, Future[Files]]]:
@@ -124,7 +123,7 @@ def _downloads(source: ImageSource, images: Sequence[Image]) -> Generator[tuple[
 
 
 @transaction.atomic
-def _attach(image: Image, files: Files, priority: int) -> None:
+def _attach(image: Image, files: Files) -> None:
     """An image gets its pixels and its analysis together, so one without an analysis is one to fetch."""
     stored = type(image).objects.select_for_update().get(pk=image.pk)
     if stored.analysis_id is None:
@@ -135,5 +134,5 @@ def _attach(image: Image, files: Files, priority: int) -> None:
         else:
             (stored.blob,) = files.values()
             stored.save(update_fields=["blob"])
-        queue_analysis(stored, priority=priority)
+        queue_analysis(stored)
     image.refresh_from_db()

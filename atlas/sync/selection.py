@@ -55,8 +55,6 @@ class Selection:
                 yield Listed(True, antibody.name, image_key(url)), url
 
     def _takes(self, assay: TissueAssay) -> bool:
-        if not self._cores or self._pair is None:
-            return self._cores
-        if assay.is_cancer:
-            return assay.tissue == self._pair.cancer
-        return self._pair.cell_types_of(assay.tissue) is not None
+        return self._cores and (
+            self._pair is None or self._pair.takes(assay.tissue, is_cancer=assay.is_cancer)
+        )

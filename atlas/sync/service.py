@@ -1,4 +1,4 @@
-"""Runs a sync, or says what it would fetch. The command, the API, the pages and the schedule come here."""
+"""Runs a sync. The command, the API, the pages and the schedule come here."""
 
 from dataclasses import asdict
 from datetime import timedelta
@@ -17,7 +17,6 @@ from atlas.sync.errors import AtlasUnavailableError, FetchError
 from atlas.sync.genes import asked_genes
 from atlas.sync.images import Fetched, fetch_images
 from atlas.sync.outcome import SyncOutcome
-from atlas.sync.plan import plan_sync
 from atlas.sync.request import SyncRequest
 from atlas.sync.selection import Selection
 from atlas.sync.tables import TABLES, fetch_table, find_release, load_download
@@ -25,8 +24,6 @@ from atlas.vocabulary import fold
 from atlas.work.attempts import NotYetError
 from atlas.work.jobs import Progress, no_progress
 from atlas.work.progress import part_of
-
-__all__ = ["SyncOutcome", "plan_sync", "run_sync", "sync_job"]
 
 GENES_AT_ONCE = 100
 NAMED_GENES = 5

@@ -9,7 +9,7 @@ from itertools import islice
 
 from atlas.analysis.run import run_analysis
 from atlas.errors import InputError
-from atlas.models import Analysis, GeneSummary, Priority, Protein, Target, Task, User
+from atlas.models import Analysis, GeneSummary, Protein, Target, Task, User
 from atlas.models.ledger import OPEN_STATES
 from atlas.sync.images import fetch_images
 from atlas.sync.request import SyncRequest
@@ -52,7 +52,7 @@ def fetch_preset(request: TrainingRequest, *, user: User | None, progress: Progr
             problems += run_sync(SyncRequest(unknown, images="none"), user=user).problems
         for gene in genes:
             _choose(gene, request, chosen, counts, quota)
-    fetched = fetch_images(chosen.values(), priority=Priority.BULK, progress=part_of(progress, 0.2, 0.7))
+    fetched = fetch_images(chosen.values(), progress=part_of(progress, 0.2, 0.7))
     problems += [f"{image}: {reason}" for image, reason in fetched.failed]
     _analyse(part_of(progress, 0.7, 1), {image.analysis_id for image in chosen.values() if image.analysis_id})
     short = ", ".join(f"{name} ({counts[name]:,})" for name in candidates if counts[name] < quota)

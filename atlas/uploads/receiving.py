@@ -8,15 +8,14 @@ from django.db import transaction
 
 from atlas.blobs import claim_blobs, store_stream
 from atlas.errors import ConflictError, InputError, LimitError
+from atlas.ingest.sheet_files import checked_extension
 from atlas.models import Upload, UploadFile, User
 from atlas.uploads import limits
 from atlas.uploads.incoming import Incoming, unpack
 from atlas.uploads.parcel import Parcel, without_tables
 from atlas.uploads.paths import inner_path
 from imaging.errors import ImageError
-from imaging.reading import inspect_image
 
-OUTLINE_ENDINGS = (".geojson", ".json")
 ROWS_AT_ONCE = 500
 
 
@@ -83,8 +82,7 @@ def _store(file: Incoming) -> UploadFile:
     received = UploadFile(path=str(file.path))
     try:
         with open_within_limit(file) as stream:
-            is_outline = file.path.suffix.lower() in OUTLINE_ENDINGS
-            extension = "geojson" if is_outline else inspect_image(stream).extension.lstrip(".")
+            extension = checked_extension(stream, file.path, may_be_outline=True)
             received.blob = store_stream(stream, extension=extension)
     except ImageError as error:
         received.problem = f"{file.path.name}: {error}".replace("\0", "")

@@ -10,10 +10,12 @@ from rich.filesize import decimal
 from atlas.errors import InputError
 from atlas.management import base
 from atlas.pairs import find_pair
+from atlas.sync.outcome import SyncOutcome
+from atlas.sync.plan import plan_sync
 from atlas.sync.request import SyncRequest
-from atlas.sync.service import SyncOutcome, plan_sync, run_sync
+from atlas.sync.service import run_sync
 from screening.management import options
-from screening.triage import TriageRow, triage
+from screening.triage import TriageRow, triage, why_unranked
 
 
 class SyncingCommand(base.Command):
@@ -38,7 +40,7 @@ class SyncingCommand(base.Command):
             direction=given["direction"],
             min_reliability=given["min_reliability"] or "",
         )
-        self.list_problems([f"{row.name or row.gene}: {row.reason}" for row in rows if row.reason])
+        self.list_problems(why_unranked(rows))
         if not any(row.rank for row in rows):
             raise InputError(
                 "The triage ranks no gene. It reads the Atlas's tables: see `markerlens sync --tables`"

@@ -7,14 +7,16 @@ from atlas.errors import InputError
 from atlas.models import Analysis, Cohort, Tissue, User
 from atlas.pages.gene_field import GenesField
 from atlas.pages.listing import add_choices
-from screening import schedule
 from screening.models import Screen
 from screening.questions import build_screen
 from screening.runs.scope import find_scope
+from screening.schedule import DAY
 from screening.statistics.parameters import ScreenParameters
 
 _DEFAULTS = ScreenParameters()
 _PARAMETERS = ("method", "design", "expression_margin", "location_margin")
+
+USUAL_INTERVALS = {60: "Every hour", DAY: "Every day", 7 * DAY: "Every week", 30 * DAY: "Every 30 days"}
 
 
 class ScreenForm(forms.Form):
@@ -81,7 +83,7 @@ class ScheduleForm(forms.Form):
         minutes = screen.every_minutes
         form = cls(initial={"every_minutes": minutes, "emails": ", ".join(screen.emails)})
         own = {minutes: interval_in_words(minutes)} if minutes else {}
-        choices = {"": interval_in_words(None)} | schedule.USUAL_INTERVALS | own
+        choices = {"": interval_in_words(None)} | USUAL_INTERVALS | own
         form.fields["every_minutes"].widget = forms.Select(choices=choices.items())
         return form
 
@@ -90,4 +92,4 @@ class ScheduleForm(forms.Form):
 
 
 def interval_in_words(minutes: int | None) -> str:
-    return schedule.USUAL_INTERVALS.get(minutes, f"Every {minutes:,} minutes") if minutes else "By hand only"
+    return USUAL_INTERVALS.get(minutes, f"Every {minutes:,} minutes") if minutes else "By hand only"

@@ -6,8 +6,9 @@ from atlas.errors import InputError
 from atlas.models import Analysis, Batch, BatchItem, Field, Job, Priority, Protein, TissueImage
 from atlas.sync.errors import AtlasUnavailableError
 from atlas.sync.images import fetch_images
+from atlas.sync.plan import plan_sync
 from atlas.sync.request import SyncRequest, queue_sync
-from atlas.sync.service import plan_sync, run_sync
+from atlas.sync.service import run_sync
 from atlas.work.attempts import work_off
 from tests.support.atlas_files import antibody_xml, gene_id, gene_xml
 from tests.support.loopback_atlas import status, tiny_images, web_page
@@ -166,9 +167,9 @@ def test_chosen_images_can_be_fetched_alone(mirror):
     sync(images="none")
     chosen = [TissueImage.objects.get(key="3_A_1_1"), Field.objects.get()]
     stale = TissueImage.objects.get(key="3_A_1_1")
-    fetched = fetch_images(chosen, priority=Priority.BACKGROUND)
+    fetched = fetch_images(chosen)
     assert (fetched.cores, fetched.fields) == (1, 1)
-    assert [image.analysis.priority for image in chosen] == [Priority.BACKGROUND] * 2
+    assert [image.analysis.priority for image in chosen] == [Priority.BULK] * 2
     assert fetch_images([stale]).cores == 0
     assert len(mirror.asked("jpg")) == 5
 

@@ -7,8 +7,6 @@ from django.core.management.base import CommandError
 from atlas.ingest.batches import Outcome
 from atlas.ingest.files import ingest_paths
 from atlas.management import base
-from atlas.models import Analysis
-from atlas.models.ledger import OPEN_STATES
 from atlas.releases import parse_release
 
 
@@ -33,9 +31,6 @@ class Command(base.Command):
             ):
                 self.describe_batch(writer.batch, writer.items)
                 failed += writer.counts[Outcome.FAILED]
-        if dry_run:
-            self.say("This was a dry run: nothing was stored.")
-        elif waiting := Analysis.objects.filter(state__in=OPEN_STATES).count():
-            self.say(f"{waiting:,} await analysis. Run `markerlens process`, unless a server is running.")
+        self.end_load(dry_run=dry_run)
         if failed:
             raise CommandError(f"{failed:,} failed, for the reasons above")

@@ -5,8 +5,6 @@ from typing import Any
 from atlas.errors import InputError
 from atlas.gene_lists import BUILT_IN_LISTS, expand_genes
 from atlas.management import base
-from atlas.models import Analysis
-from atlas.models.ledger import OPEN_STATES
 from screening.management.syncing import SyncingCommand
 from screening.triage import top_genes
 
@@ -62,8 +60,5 @@ class Command(SyncingCommand):
             )
         if request.genes:
             self.sync(request, dry_run=dry_run)
-        if dry_run:
-            self.say("This was a dry run: nothing was stored.")
-        elif waiting := Analysis.objects.filter(state__in=OPEN_STATES).count():
-            self.say(f"{waiting:,} await analysis. Run `markerlens process`, unless a server is running.")
+        self.end_load(dry_run=dry_run)
         self.exit_if_failed()

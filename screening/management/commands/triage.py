@@ -7,7 +7,7 @@ from atlas.management import base
 from atlas.overwriting import protect_inputs
 from atlas.pairs import find_pair
 from screening.management import options
-from screening.triage import DEFAULT_TOP, TRIAGE_FILES, top_genes, triage, write_triage
+from screening.triage import DEFAULT_TOP, TRIAGE_FILES, top_genes, triage, why_unranked, write_triage
 
 
 class Command(base.Command):
@@ -40,7 +40,7 @@ class Command(base.Command):
             min_reliability=given["min_reliability"] or "",
         )
         write_triage(rows, out, top=top)
-        self.list_problems([f"{row.name or row.gene}: {row.reason}" for row in rows if row.reason])
+        self.list_problems(why_unranked(rows))
         ranked = sum(1 for row in rows if row.rank)
         self.say(f"Ranked {ranked:,} genes: {pair.cancer} against {' and '.join(pair.normals)}.")
         for row in top_genes(rows, 10):
