@@ -1,4 +1,4 @@
-"""Sets a screen's schedule, and queues its ticks. `screening.ticks` runs them."""
+"""Sets a screen's schedule, and queues the jobs that are due: its ticks, and the daily upkeep."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -50,6 +50,12 @@ def queue_due_ticks() -> None:
             interval = timedelta(minutes=screen.every_minutes or 0)
             if due.filter(pk=screen.pk).update(next_tick_at=Now() + interval):
                 queue_tick(screen)
+
+
+def queue_due_upkeep() -> None:
+    latest = Job.objects.filter(kind="upkeep").order_by("-pk").values("pk")[:1]
+    if not Job.objects.filter(pk__in=latest, created_at__gt=Now() - timedelta(days=1)).exists():
+        queue_job("upkeep", {}, key="upkeep", priority=Priority.BACKGROUND)
 
 
 def _checked_addresses(emails: Sequence[str]) -> list[str]:

@@ -1,25 +1,13 @@
 """The daily job that keeps storage from growing with what nobody needs."""
 
-from datetime import timedelta
 from typing import Any
 
-from django.db.models.functions import Now
-
 from atlas.derived import prune_derived
-from atlas.models import Job, Priority
+from atlas.models import Job
 from atlas.pruning import prune_blobs
 from atlas.uploads.discarding import remove_abandoned_drafts
-from atlas.work.jobs import Progress, queue_job
+from atlas.work.jobs import Progress
 from screening.models import ScreenRun
-
-KIND = "upkeep"
-INTERVAL = timedelta(days=1)
-
-
-def queue_due_upkeep() -> None:
-    latest = Job.objects.filter(kind=KIND).order_by("-pk").values("pk")[:1]
-    if not Job.objects.filter(pk__in=latest, created_at__gt=Now() - INTERVAL).exists():
-        queue_job(KIND, {}, key=KIND, priority=Priority.BACKGROUND)
 
 
 def upkeep_job(job: Job, progress: Progress) -> dict[str, Any]:

@@ -10,8 +10,7 @@ from atlas.curation.label_gaps import compare_with_labels
 from atlas.ingest.batches import settle_batches
 from atlas.work.attempts import work_off
 from atlas.work.wake import ANALYSES, JOBS, LONG_JOBS, send
-from screening.schedule import queue_due_ticks
-from screening.upkeep import queue_due_upkeep
+from screening.schedule import queue_due_ticks, queue_due_upkeep
 from workers.app import SWEEP, app
 from workers.jobs import run_job
 from workers.ledger import rows_of, sweep_ledger

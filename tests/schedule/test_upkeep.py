@@ -15,7 +15,7 @@ from atlas.models import Blob, Job, Upload
 from atlas.uploads.receiving import add_known_files
 from screening.questions import build_screen, save_once
 from screening.runs.service import run_screen
-from screening.upkeep import queue_due_upkeep
+from screening.schedule import queue_due_upkeep
 from tests.support.builders import make_antibody, make_core, make_protein, make_user, tiny_png
 from tests.support.servers import ObjectStore
 from tests.support.uploading import run_jobs
