@@ -55,8 +55,9 @@ def _due() -> QuerySet[BatchItem]:
 
 
 def _locked_image(item: BatchItem) -> Field | TissueImage:
-    model = Field if item.field_id else TissueImage
-    return model.objects.select_for_update(no_key=True).get(pk=item.field_id or item.core_id)
+    model, pk = (Field, item.field_id) if item.field_id else (TissueImage, item.core_id)
+    assert pk is not None
+    return model.objects.select_for_update(no_key=True).get(pk=pk)
 
 
 def _change(image: Field | TissueImage, values: dict[str, Any], priority: int) -> None:
