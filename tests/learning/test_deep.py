@@ -60,8 +60,17 @@ def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
         check_installed(["colour", "patch_resnet50_outputs"])
 
 
-@pytest.mark.parametrize(("side", "tiles"), [(100, 1), (300, 4), (2000, 25)])
-def test_tiles_have_the_networks_size_whatever_the_field(side, tiles):
-    found = field_tiles(FieldImage({"protein": np.full((side, side), 9, np.uint8)}, 0.5))
-    assert [tile.shape for tile in found] == [(224, 224, 3)] * tiles
-    assert found[0][0, 0].tolist() == [9, 9, 9]
+@pytest.mark.parametrize(("microns", "tiles"), [(30, 1), (60, 4), (400, 8)])
+def test_tiles_have_one_size_whatever_the_field(microns, tiles):
+    found = field_tiles(FieldImage({"protein": np.full((2 * microns, 2 * microns), 9, np.uint8)}, 0.5))
+    assert [tile.shape for tile in found] == [(192, 192, 3)] * tiles
+
+
+def test_a_tile_shows_dim_protein_in_yellow_and_nuclei_in_blue():
+    protein, nucleus = np.zeros((2, 1920, 1920), np.uint8)
+    protein[400:440, 400:440], nucleus[500:540, 500:540] = 20, 200
+    planes = {"protein": protein, "nucleus": nucleus, "microtubules": np.full_like(protein, 255)}
+    *empty, tile = field_tiles(FieldImage(planes, 0.25))
+    assert tile[420 - 384, 420 - 384].tolist() == pytest.approx([255, 255, 0], abs=1)
+    assert tile[520 - 384, 520 - 384].tolist() == [0, 0, 100]
+    assert not np.any(empty)

@@ -11,12 +11,12 @@ from imaging.feature_set import FeatureSet
 from imaging.fluorescence.field_image import FieldImage
 from imaging.learning.choices import DEEP_NETWORKS
 from imaging.learning.model_file import ModelError
-from imaging.planes import resize
+from imaging.planes import blur, resize
 
-DEEP_VERSION = 1
+DEEP_VERSION = 2
 SIDE = 224
-FIELD_PIXEL_SIZE = 0.5
-MOST_TILES = 25
+TILE_MICRONS, TILE_SIDE, MOST_TILES = 48, 192, 8
+DIMMEST_STRETCHED = 8
 
 
 def deep_family(network: str, *, patches: bool, outputs: bool) -> str:
@@ -51,9 +51,24 @@ def measure_deep(image: FieldImage, families: Iterable[str]) -> tuple[FeatureSet
 
 
 def field_tiles(image: FieldImage) -> list[np.ndarray]:
-    """Grey tiles of the protein, at one scale. Of many, the brightest. References would drown its pattern."""
-    protein = image.resampled(FIELD_PIXEL_SIZE).planes["protein"]
-    rgb = np.dstack([np.pad(protein, [(0, max(SIDE - side, 0)) for side in protein.shape])] * 3)
-    tops, lefts = (np.linspace(0, side - SIDE, math.ceil(side / SIDE)).astype(int) for side in rgb.shape[:2])
-    tiles = [rgb[top : top + SIDE, left : left + SIDE] for top in tops for left in lefts]
-    return sorted(tiles, key=np.sum)[-MOST_TILES:]
+    """The tiles with most protein, a cell or two wide. The protein is yellow and the nuclei dim blue.
+
+    The other references would drown its pattern.
+    """
+    planes = image.resampled(TILE_MICRONS / TILE_SIDE).planes
+    protein = planes["protein"]
+    both = np.dstack([protein, planes.get("nucleus", np.zeros_like(protein))])
+    both = np.pad(both, [*((0, max(TILE_SIDE - side, 0)) for side in protein.shape), (0, 0)])
+    tops, lefts = (
+        np.linspace(0, side - TILE_SIDE, math.ceil(side / TILE_SIDE)).astype(int) for side in both.shape[:2]
+    )
+    tiles = [both[top : top + TILE_SIDE, left : left + TILE_SIDE] for top in tops for left in lefts]
+    return [_coloured(tile) for tile in sorted(tiles, key=lambda tile: tile[..., 0].sum())[-MOST_TILES:]]
+
+
+def _coloured(tile: np.ndarray) -> np.ndarray:
+    """Stretches the protein on its own, since the networks learnt from well-lit photographs."""
+    protein = blur(tile[..., 0], 0.7)
+    top = max(np.percentile(protein, 99.8), DIMMEST_STRETCHED)
+    lit = (255 * np.clip(protein / top, 0, 1) ** 0.7).astype(np.uint8)
+    return np.dstack([lit, lit, tile[..., 1] // 2])
