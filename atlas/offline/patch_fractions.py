@@ -4,11 +4,9 @@ import numpy as np
 
 from atlas.offline.items import Item
 from imaging.errors import ImageError
-from imaging.reading import read_image
-from imaging.tissue.brightfield import to_rgb, why_not_colour
+from imaging.tissue.loading import load_section
 from imaging.tissue.paper import balance_white, patch_fractions
-from imaging.tissue.pyramid import Pyramid
-from imaging.tissue.section import UnusableError, survey_section
+from imaging.tissue.section import UnusableError
 
 
 def measure_fractions(item: Item) -> np.ndarray | str:
@@ -17,12 +15,7 @@ def measure_fractions(item: Item) -> np.ndarray | str:
         return item.problem
     try:
         with item.files[0].open("rb") as stream:
-            picture = read_image(stream)
-        if reason := why_not_colour(picture):
-            return reason
-        rgb = to_rgb(picture)
-        return patch_fractions(
-            balance_white(rgb, survey_section(Pyramid(rgb), pixel_size=item.pixel_size).white)
-        )
+            section = load_section(stream, item.pixel_size)
+        return patch_fractions(balance_white(section.pyramid.halved(0), section.white))
     except (ImageError, UnusableError, OSError) as error:
         return str(error)

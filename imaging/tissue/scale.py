@@ -89,7 +89,7 @@ def settle_scale(
     by_nuclei = pixel_size_by_nuclei(pyramid, tissue, background.white)
     if given := option or metadata:
         ratio = min(given, COARSEST_TOLD) / by_nuclei
-        return Scale(given, "option" if option else "metadata", max(ratio, 1 / ratio) > CONTRADICTION)
+        return Scale(given, "given" if option else "metadata", max(ratio, 1 / ratio) > CONTRADICTION)
     diameter, likeness = core_outline(tissue, background)
     by_core = CORE_DIAMETER / (diameter * pyramid.side)
     ratio = min(by_core, COARSEST_TOLD) / by_nuclei

@@ -79,7 +79,7 @@ def test_pixel_size_comes_from_the_option_the_core_or_the_nuclei():
         analyzed(core(1), pixel_size=None),
         analyzed(crop, pixel_size=None),
     )
-    assert (given.pixel_size, given.pixel_size_source) == (0.8, "option")
+    assert (given.pixel_size, given.pixel_size_source) == (0.8, "given")
     assert by_core.pixel_size_source == "core diameter"
     assert by_core.pixel_size == pytest.approx(1000 / (0.92 * SIZE), rel=0.06)
     assert (by_nuclei.pixel_size, by_nuclei.pixel_size_source) == (pytest.approx(0.8, rel=0.3), "nuclei")
