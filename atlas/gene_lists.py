@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from atlas.errors import InputError
-from atlas.tabular import read_table
 from atlas.tabular.header import HeaderNotFoundError
+from atlas.tabular.reading import read_table
 from atlas.tabular.rows import numbered_rows
 
 LIST_ENDINGS = (".txt", ".csv", ".tsv", ".xlsx")

@@ -9,7 +9,7 @@ from django.db import transaction
 from atlas.errors import InputError
 from atlas.models import Protein, Synonym
 from atlas.releases import release_rank
-from atlas.tabular import DATE_GENE_MESSAGE, looks_like_date
+from atlas.tabular.values import DATE_GENE_MESSAGE, looks_like_date
 from atlas.vocabulary import fold
 
 _ENSEMBL_ID = re.compile(r"(ENSG\d{11})(\.\d+)?", re.IGNORECASE)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from atlas.tabular import write_csv
+from atlas.tabular.writing import write_csv
 from screening.scores import LEVEL_COLUMNS, LOCATION_COLUMNS
 
 

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from atlas.errors import InputError
-from atlas.tabular import DATE_GENE_MESSAGE, looks_like_date, parse_condition, parse_numbers, read_table
-from atlas.tabular.values import ABSENT_SPELLINGS
+from atlas.tabular.columns import parse_numbers
+from atlas.tabular.reading import read_table
+from atlas.tabular.values import ABSENT_SPELLINGS, DATE_GENE_MESSAGE, looks_like_date, parse_condition
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
 LEVEL_COLUMNS = [f"p_{level}" for level in LEVELS]

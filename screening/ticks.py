@@ -14,7 +14,7 @@ from atlas.sync.request import SyncRequest
 from atlas.sync.service import run_sync
 from atlas.work import leases
 from atlas.work.attempts import NotYetError
-from atlas.work.jobs import Progress
+from atlas.work.progress import Progress
 from screening.models import Screen
 from screening.notifications import MailError, mail_changed_calls
 from screening.runs.scope import find_scope

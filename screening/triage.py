@@ -17,7 +17,7 @@ from atlas.errors import InputError
 from atlas.genes import find_protein
 from atlas.models import GeneSummary, Protein
 from atlas.pairs import Pair
-from atlas.tabular import write_csv
+from atlas.tabular.writing import write_csv
 from atlas.vocabulary import RELIABILITIES
 from imaging.vocabulary import LEVELS
 from screening.models import TriageRecord

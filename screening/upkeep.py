@@ -6,7 +6,7 @@ from atlas.derived import prune_derived
 from atlas.models import Job
 from atlas.pruning import prune_blobs
 from atlas.uploads.discarding import remove_abandoned_drafts
-from atlas.work.jobs import Progress
+from atlas.work.progress import Progress
 from screening.models import ScreenRun
 
 

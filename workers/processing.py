@@ -15,7 +15,7 @@ from atlas.models import Analysis, State
 from atlas.models.ledger import OPEN_STATES
 from atlas.offline.pool import available_cores
 from atlas.work.attempts import OUTAGE_PATIENCE_SECONDS
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 from atlas.work.wake import ANALYSES, broker_connection
 from workers.ledger import sweep_ledger
 from workers.supervisor import supervising

@@ -6,7 +6,7 @@ from atlas.analysis.classifiers import active_classifiers, register_built_ins
 from atlas.analysis.queue import queue_outdated
 from atlas.models import Job
 from atlas.training.versions import predict_with, retire_outdated
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 from atlas.work.wake import ANALYSES, wake
 
 

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from atlas.analysis.features import store_features
 from atlas.models import Analysis, Field, StoredFeatures
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.loading import load_field
 from imaging.learning.deep.features import measure_deep

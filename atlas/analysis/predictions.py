@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from atlas.analysis.classifiers import active_classifiers, load_model, scorer_fingerprint
 from atlas.analysis.features import border_flags, load_features
 from atlas.models import Analysis, Classifier, Field, HeldOutScore, Prediction, State, Task, TissueImage
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.pattern_calls import DOUBTFUL_FLAGS, PatternCall
 from imaging.fluorescence.patterns import call_of_cells, classify_field

@@ -14,7 +14,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from atlas.errors import InputError
-from atlas.work.jobs import Progress
+from atlas.work.progress import Progress
 
 FILE_ALIAS = "file"
 ROWS_AT_A_TIME = 200  # A row of features can hold a few hundred kilobytes.

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from atlas.blobs import hash_stream
 from atlas.models import Blob
-from atlas.work.jobs import Progress
+from atlas.work.progress import Progress
 from markerlens.storage import AtomicFileStorage
 
 Faults = dict[Blob, str]

@@ -21,7 +21,7 @@ from atlas.backups.databases import (
 from atlas.backups.files import copy_files, files_of, in_words, is_pruned
 from atlas.errors import InputError
 from atlas.models import Batch, Blob, Classifier, Protein, User
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 
 DATABASE_FILE = "markerlens.sqlite3"
 MARKER_FILE = "backup.json"

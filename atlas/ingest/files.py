@@ -18,11 +18,10 @@ from atlas.models import Batch
 from atlas.releases import release_in_name, release_rank
 from atlas.sheets.sheet import NotASheetError, read_sheet
 from atlas.sheets.sources import FolderSource, files_under
-from atlas.tabular import read_table
 from atlas.tabular.header import fold_title
+from atlas.tabular.reading import read_table
 from atlas.tabular.rows import numbered_rows
-from atlas.work.jobs import Progress, no_progress
-from atlas.work.progress import part_of
+from atlas.work.progress import Progress, no_progress, part_of
 from imaging.reading import IMAGE_ENDINGS
 
 LOADED_ENDINGS = (".xml", ".xsd", ".csv", ".tsv", ".txt", ".xlsx", ".zip", ".gz")

@@ -12,7 +12,7 @@ from atlas.ingest.batches import BatchWriter
 from atlas.ingest.summaries import note_unknown_terms
 from atlas.models import Cohort, Protein
 from atlas.sheets.sheet import REQUIRED_COLUMNS, Sheet
-from atlas.tabular import parse_condition
+from atlas.tabular.values import parse_condition
 from atlas.tissues import CANCERS, NORMAL_TISSUES, did_you_mean, is_known_tissue, tissue_term
 from imaging.fluorescence.channels import parse_channel_order
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS

@@ -11,7 +11,7 @@ from atlas.models import Priority
 from atlas.sheets.sheet import Sheet, SheetRow
 from atlas.sheets.sources import FileSource
 from atlas.vocabulary import fold
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 from atlas.work.wake import ANALYSES, wake
 from imaging.errors import ImageError
 

@@ -12,7 +12,7 @@ from atlas.genes import ensembl_id_of, register_atlas_proteins
 from atlas.ingest.batches import BatchWriter, Changes, Outcome
 from atlas.ingest.summaries import note_unknown_terms, register_tissues, store_summaries, summary
 from atlas.models import GeneSummary
-from atlas.tabular import parse_numbers
+from atlas.tabular.columns import parse_numbers
 from atlas.tissues import tissue_term
 from imaging.vocabulary import LEVELS
 

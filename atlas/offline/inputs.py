@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path, PurePath
 
 from atlas.errors import InputError
 from atlas.offline.items import Item
-from atlas.sheets.sheet import read_sheet
-from atlas.sheets.sources import FolderSource, files_under
+from atlas.sheets.sources import files_under
 from imaging.fluorescence.grouping import group_fields
 from imaging.reading import looks_like_image
 
@@ -27,8 +27,8 @@ def find_items(
                 )
             elif _is_image(path):
                 images[path.parent.resolve() / path.name] = None
-            else:
-                found += _sheet_items(path, kind, defaults)
+            else:  # Only a sheet needs pandas, which is slow to import.
+                found += import_module("atlas.offline.sheet_items").sheet_items(path, kind, defaults)
         except (InputError, OSError) as error:
             reason = f"{path}: {error.strerror}" if isinstance(error, OSError) else str(error)
             if len(paths) == 1:
@@ -58,25 +58,6 @@ def _images_under(folder: Path, out: Path, masks: Path | None) -> Iterator[Path]
                 yield path
         except OSError:
             yield path  # It fails in its turn, with the reason.
-
-
-def _sheet_items(path: Path, kind: str, defaults: Mapping[str, str]) -> Iterator[tuple[PurePath, Item]]:
-    with path.open("rb") as stream:
-        sheet = read_sheet(stream, name=path.name).with_defaults(defaults)
-    if sheet.kind != kind:
-        raise InputError(f"{path.name} is a sheet of {sheet.kind}: use `analyze {sheet.kind}`")
-    folder = path.parent.resolve()
-    for row in sheet.rows(FolderSource(folder)):
-        item = Item(
-            name=row.name,
-            files=tuple(folder / file for file in row.files),
-            pixel_size=row.pixel_size,
-            channels=row.cells.get("channels", ""),
-            mask=folder / row.mask if row.mask else None,
-            sheet=row.cells,
-            problem=row.problem and f"{path.name}, line {row.line}: {row.problem}",
-        )
-        yield ((folder / row.name).resolve() if row.files else folder), item
 
 
 def _with_unique_names(found: list[tuple[PurePath, Item]]) -> list[Item]:

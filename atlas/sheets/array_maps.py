@@ -9,9 +9,9 @@ import pandas as pd
 
 from atlas.errors import InputError
 from atlas.sheets.sources import FileSource, as_path
-from atlas.tabular import parse_condition
 from atlas.tabular.header import HeaderNotFoundError, fold_title
 from atlas.tabular.rows import numbered_rows
+from atlas.tabular.values import parse_condition
 from imaging.reading import strip_ending
 
 EMPTY_SPOTS = {"", "-", "–", "x", "na", "n/a", "empty", "blank", "missing"}

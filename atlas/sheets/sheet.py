@@ -10,13 +10,13 @@ import pandas as pd
 
 from atlas.errors import InputError, LimitError
 from atlas.sheets.array_maps import CoreFinder, read_grid
+from atlas.sheets.pixel_size import parse_pixel_size
 from atlas.sheets.sources import FileSource
-from atlas.tabular import parse_numbers, read_table
 from atlas.tabular.header import HeaderNotFoundError
+from atlas.tabular.reading import read_table
 from imaging.errors import ImageError
 
 MAX_SHEET_ROWS = 100_000
-PIXEL_SIZE_RANGE = (0.01, 20.0)
 SUBJECT_COLUMNS = ("image", "field", "position")
 REQUIRED_COLUMNS = {
     "tissue": ("gene", "antibody", "condition", "tissue", "patient"),
@@ -142,13 +142,3 @@ def read_sheet(stream: IO[bytes], *, name: str) -> Sheet:
         except HeaderNotFoundError:
             continue
     raise NotASheetError(f"{name} is not a sample sheet: it has no `image`, `field` or `position` column")
-
-
-def parse_pixel_size(text: str) -> float | None:
-    if not text:
-        return None
-    sizes, bad = parse_numbers(pd.Series([text.removesuffix("µm").removesuffix("um").strip()]))
-    low, high = PIXEL_SIZE_RANGE
-    if bad[0] or sizes[0] < low or sizes[0] > high:
-        raise InputError(f"the pixel size {text!r} is not a number of microns from {low:g} to {high:g}")
-    return None if pd.isna(sizes[0]) else float(sizes[0])

@@ -9,7 +9,7 @@ from atlas.sync.entries import FetchedEntry, checked_release, fetch_entry
 from atlas.sync.errors import AbsentError, FetchError
 from atlas.sync.names import GeneNames
 from atlas.sync.request import SyncRequest
-from atlas.work.jobs import Progress
+from atlas.work.progress import Progress
 
 
 def asked_genes(

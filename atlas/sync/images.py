@@ -15,7 +15,7 @@ from atlas.ingest.xml_antibodies import COMPOSITE_SUFFIX, file_name
 from atlas.models import Blob, Field, FieldFile, TissueImage
 from atlas.sync.client import AtlasClient, atlas_client
 from atlas.sync.errors import AbsentError, FetchError
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 from atlas.work.wake import ANALYSES, wake
 from imaging.reading import inspect_image
 

@@ -15,7 +15,8 @@ from atlas.models import Protein
 from atlas.sync.client import AtlasClient
 from atlas.sync.errors import FetchError
 from atlas.sync.tables import CANCER_TABLE
-from atlas.tabular import DATE_GENE_MESSAGE, looks_like_date, read_table
+from atlas.tabular.reading import read_table
+from atlas.tabular.values import DATE_GENE_MESSAGE, looks_like_date
 from atlas.vocabulary import fold
 
 # Symbols by Ensembl id.

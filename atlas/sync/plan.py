@@ -15,7 +15,7 @@ from atlas.sync.outcome import SyncOutcome
 from atlas.sync.request import SyncRequest
 from atlas.sync.selection import Listed, Selection
 from atlas.sync.tables import TABLES, find_release
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 
 SIZED_CORES, SIZED_FIELDS = 8, 2
 # Where the server states no sizes.

@@ -22,8 +22,7 @@ from atlas.sync.selection import Selection
 from atlas.sync.tables import TABLES, fetch_table, find_release, load_download
 from atlas.vocabulary import fold
 from atlas.work.attempts import NotYetError
-from atlas.work.jobs import Progress, no_progress
-from atlas.work.progress import part_of
+from atlas.work.progress import Progress, no_progress, part_of
 
 GENES_AT_ONCE = 100
 NAMED_GENES = 5

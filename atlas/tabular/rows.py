@@ -4,20 +4,17 @@ import csv
 import gzip
 import io
 import math
-import zipfile
 import zlib
 from collections.abc import Collection, Iterator
+from importlib import import_module
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO
 
 import charset_normalizer
-import openpyxl
 
-from atlas.errors import InputError, LimitError
+from atlas.errors import InputError
 from atlas.tabular.header import HEADER_SEARCH_ROWS, is_header, no_header_error
-
-MAX_ROWS = 2_000_000
-MAX_BYTES = 500_000_000
+from atlas.tabular.limits import MAX_BYTES, check_size
 
 SEPARATORS = ",\t;|"
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
@@ -30,7 +27,8 @@ def numbered_rows(stream: IO[bytes], *, name: str, header_has: Collection[str]) 
     """The header, then every later row. The format is told by content."""
     data = _unpacked(stream, name)
     if data.startswith(b"PK\x03\x04"):
-        return _workbook_rows(data, name, header_has)
+        # Importing openpyxl takes longer than reading most tables.
+        return import_module("atlas.tabular.workbooks").workbook_rows(data, name, header_has)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name} is an old or password-protected Excel file: save it as .xlsx or CSV")
     # The first encoding that fits is right; the library's own ranking reads short UTF-8 as Windows text.
@@ -48,19 +46,12 @@ def _unpacked(stream: IO[bytes], name: str) -> bytes:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"{name} is a damaged or cut-off gzip file: {error}") from error
-    _check_size(name, size=len(data))
+    check_size(name, size=len(data))
     return data
 
 
-def _check_size(name: str, *, size: int = 0, rows: int = 0) -> None:
-    if size > MAX_BYTES:
-        raise LimitError(f"{name} holds more than the limit of {MAX_BYTES // 1_000_000} MB")
-    if rows > MAX_ROWS:
-        raise LimitError(f"{name} has more than the limit of {MAX_ROWS:,} rows")
-
-
 def _text_rows(text: str, name: str, header_has: Collection[str]) -> NumberedRows:
-    _check_size(name, rows=max(text.count("\n"), text.count("\r")) - 1)
+    check_size(name, rows=max(text.count("\n"), text.count("\r")) - 1)
     # StringIO would hold four bytes for every character.
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     top = list(islice(lines, HEADER_SEARCH_ROWS))
@@ -99,43 +90,3 @@ def _find_header(lines: list[str], name: str, header_has: Collection[str]) -> tu
             return place, max(headers, key=headers.__getitem__)
         tried.extend(splits.values())
     raise no_header_error(tried, name=name, header_has=header_has)
-
-
-def _workbook_rows(data: bytes, name: str, header_has: Collection[str]) -> NumberedRows:
-    try:
-        _check_size(name, size=sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
-        workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        sheet, start = _find_sheet(workbook, name, header_has)
-        for line, row in enumerate(sheet.iter_rows(min_row=start, values_only=True), start):
-            _check_size(name, rows=line - start)
-            yield line, _texts(row)
-    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"{name} is not a readable .xlsx workbook: {error}") from error
-
-
-def _find_sheet(workbook: openpyxl.Workbook, name: str, header_has: Collection[str]) -> tuple[Any, int]:
-    """The one visible sheet that holds the table, and its header's row number."""
-    tried, found = [], []
-    for sheet in workbook.worksheets:
-        if sheet.sheet_state != "visible":
-            continue
-        sheet.reset_dimensions()  # Some writers state a wrong size.
-        top = [_texts(row) for row in islice(sheet.iter_rows(values_only=True), HEADER_SEARCH_ROWS)]
-        tried.extend(top)
-        found.extend([(sheet, line) for line, row in enumerate(top, 1) if is_header(row, header_has)][:1])
-    if not found:
-        raise no_header_error(tried, name=name, header_has=header_has)
-    if len(found) > 1:
-        titles = ", ".join(sheet.title for sheet, _ in found)
-        raise InputError(f"{name} has such a table on several sheets ({titles}): keep one, or save it as CSV")
-    return found[0]
-
-
-def _texts(row: tuple[Any, ...]) -> list[str]:
-    return [_cell_text(value) for value in row]
-
-
-def _cell_text(value: Any) -> str:
-    if value is None:
-        return ""
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

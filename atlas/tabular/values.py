@@ -1,12 +1,8 @@
-"""What the text of a cell means: numbers, conditions, and genes that became dates."""
+"""What the text of a cell means: a number, a condition, or a gene that became a date."""
 
 import math
 import re
 import unicodedata
-from contextlib import suppress
-
-import numpy as np
-import pandas as pd
 
 DATE_GENE_MESSAGE = (
     "the gene '{gene}' looks like a date: a spreadsheet has probably converted a symbol such as SEPT2 or "
@@ -67,26 +63,7 @@ def parse_condition(text: str) -> str | None:
     return _CONDITION_BY_SPELLING.get(words)
 
 
-def parse_numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """The numbers in a column of text, and which cells hold something else.
-
-    A comma is a decimal mark, since no quantity here reaches the thousands. Absent and bad cells are NaN.
-    """
-    values = _numbers(column.tolist())
-    bad = np.isinf(values)
-    values[bad] = np.nan
-    return pd.Series(values, index=column.index, name=column.name), pd.Series(bad, index=column.index)
-
-
-def _numbers(texts: list[str]) -> np.ndarray:
-    joined = "\n".join(texts)
-    if "_" not in joined and joined.count("\n") < len(texts):
-        with suppress(ValueError):  # Most columns are plain, and need no second look.
-            return np.array([text or "nan" for text in joined.replace(",", ".").split("\n")], dtype=float)
-    return np.array([_number(text) for text in texts], dtype=float)
-
-
-def _number(text: str) -> float:
+def parse_number(text: str) -> float:
     """NaN for an absent value, and infinity for text that is no finite number."""
     if not text:
         return math.nan
@@ -98,7 +75,7 @@ def _number(text: str) -> float:
         if text.strip().casefold() in ABSENT_SPELLINGS:
             return math.nan
         if text.startswith("−"):
-            return -_number(text[1:])
+            return -parse_number(text[1:])
         if text.endswith("%"):
-            return _number(text[:-1].strip()) / 100
+            return parse_number(text[:-1].strip()) / 100
         return math.inf

@@ -14,7 +14,7 @@ from atlas.models import State, Target, Task
 from atlas.training.labels import Image, Label, classes_of, images_of, is_multi_label, labelled
 from atlas.training.request import TrainingRequest
 from atlas.training.stored_rows import families_for, stored_rows
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 from imaging.feature_set import FeatureSet
 from imaging.learning.examples import Examples
 from imaging.learning.families import check_installed

@@ -15,8 +15,7 @@ from atlas.training.method_tables import Scores, Table, by_class, feature_ranks,
 from atlas.training.request import FEATURES, UNITS, TrainingRequest
 from atlas.training.service import recipe_for
 from atlas.training.stored_rows import families_for
-from atlas.work.jobs import Progress, no_progress
-from atlas.work.progress import part_of
+from atlas.work.progress import Progress, no_progress, part_of
 from imaging.learning.evaluation import cross_validate, held_out_masks
 from imaging.learning.families import check_installed
 from imaging.learning.metrics import score_cells, score_images

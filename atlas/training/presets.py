@@ -26,8 +26,7 @@ from atlas.training.labels import (
 from atlas.training.request import TrainingRequest
 from atlas.work import leases
 from atlas.work.attempts import work_off
-from atlas.work.jobs import Progress
-from atlas.work.progress import part_of
+from atlas.work.progress import Progress, part_of
 from imaging.vocabulary import LEVELS
 
 # Many proteins with a few images each teach more than a few with many.

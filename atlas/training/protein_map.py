@@ -12,7 +12,7 @@ from atlas.patterns import patterns_by_cell_line
 from atlas.training.cards import words
 from atlas.training.labels import CHUNK
 from atlas.training.stored_rows import stored_rows
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 from imaging.fluorescence.features import CELL_FAMILY
 from imaging.fluorescence.pattern_calls import combine_fields
 from imaging.learning.discovery import LEAST_PROTEINS, lay_out

@@ -15,8 +15,7 @@ from atlas.training.presets import fetch_preset
 from atlas.training.request import TrainingRequest
 from atlas.training.stored_rows import families_for
 from atlas.training.versions import activate, predict_with, store_model
-from atlas.work.jobs import Progress, no_progress
-from atlas.work.progress import part_of
+from atlas.work.progress import Progress, no_progress, part_of
 from imaging.feature_set import FeatureSet
 from imaging.learning.evaluation import Fold, cross_validate
 from imaging.learning.examples import vote

@@ -15,7 +15,7 @@ from atlas.errors import InputError, LimitError
 from atlas.models import Classifier, Job, Task
 from atlas.training.cards import describe, headline
 from atlas.training.request import MAX_NAME_LENGTH
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 from imaging.learning.families import check_current, check_installed
 from imaging.learning.foreign_models import check_self_contained
 from imaging.learning.model_file import Model, ModelError

@@ -13,7 +13,8 @@ from atlas.models import Batch, Blob, Job, Priority, State, Upload
 from atlas.sheets.sheet import Sheet, read_sheet
 from atlas.uploads.receiving import lock_upload
 from atlas.uploads.source import UploadSource
-from atlas.work.jobs import Progress, queue_job
+from atlas.work.jobs import queue_job
+from atlas.work.progress import Progress
 from imaging.reading.formats import EXTENSIONS
 
 # A longer sheet would hold up the screens that people wait for.

@@ -1,19 +1,12 @@
 """Queues jobs, and records how far they have come."""
 
-from collections.abc import Callable
 from typing import Any
 
 from atlas.models import Job, Priority, User
 from atlas.models.ledger import OPEN_STATES
 from atlas.work import leases
+from atlas.work.progress import Progress
 from atlas.work.wake import JOBS, LONG_JOBS, wake
-
-# Takes the share that is done, from 0 to 1, and what is happening now.
-Progress = Callable[[float, str], None]
-
-
-def no_progress(share: float, activity: str) -> None:
-    """For callers that show none."""
 
 
 def queue_job(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from atlas.models import Field, TissueImage
 from atlas.offline.fields import PROBABILITIES
-from atlas.tabular import csv_text
+from atlas.tabular.writing import csv_text
 from screening.exports import fluorescence, tissue
 from screening.exports.selection import PARENTS, Chunk, Selection
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 import markerlens
-from atlas.tabular import write_csv
+from atlas.tabular.writing import write_csv
 from screening.report.context import ReportContext
 from screening.report.page import all_left_out, render_report
 from screening.report.summary import summarise

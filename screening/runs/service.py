@@ -17,8 +17,8 @@ from atlas.models import Blob, Classifier, Job, Task, TissueImage, User
 from atlas.patterns import locations_in_words
 from atlas.previews import core_thumbnail
 from atlas.releases import release_rank
-from atlas.tabular import csv_text
-from atlas.work.jobs import Progress, no_progress
+from atlas.tabular.writing import csv_text
+from atlas.work.progress import Progress, no_progress
 from screening.models import Screen, ScreenRun, TriageRecord
 from screening.report.cards import choose_leaders
 from screening.report.context import ReportContext

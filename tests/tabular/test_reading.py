@@ -6,7 +6,8 @@ import openpyxl
 import pytest
 
 from atlas.errors import InputError, LimitError
-from atlas.tabular import read_table, rows
+from atlas.tabular import limits
+from atlas.tabular.reading import read_table
 
 CLEAN = "gene,patient id,score\nTP53,Müller,0.5\nβ-catenin,007,NA\n"
 EXPECTED = [
@@ -104,8 +105,8 @@ def test_an_overlong_row_can_be_reported_while_the_rest_is_read():
 
 
 def test_limits_are_enforced_on_the_unpacked_table(monkeypatch):
-    monkeypatch.setattr(rows, "MAX_ROWS", 3)
-    monkeypatch.setattr(rows, "MAX_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_ROWS", 3)
+    monkeypatch.setattr(limits, "MAX_BYTES", 100)
     assert len(read("gene,score\n" + "A,1\n" * 3)) == 3
     with pytest.raises(LimitError, match="3 rows"):
         read("gene,score\n" + "A,1\n" * 4)

@@ -7,7 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atlas.tabular import csv_text, looks_like_date, parse_condition, parse_numbers, read_table
+from atlas.tabular.columns import parse_numbers
+from atlas.tabular.reading import read_table
+from atlas.tabular.values import looks_like_date, parse_condition
+from atlas.tabular.writing import csv_text
 
 
 def test_numbers_in_any_spelling():

@@ -11,7 +11,7 @@ from atlas.models import Analysis, Field, State, TissueImage
 from atlas.training.presets import fetch_preset
 from atlas.training.request import TrainingRequest
 from atlas.training.service import train
-from atlas.work.jobs import no_progress
+from atlas.work.progress import no_progress
 from imaging.simulation.cores import simulate_core
 from tests.support.atlas_files import NORMAL_HEADER, SUBCELLULAR_HEADER, antibody_xml, gene_xml, table, zipped
 

@@ -7,7 +7,7 @@ from atlas.cohorts import ensure_cohort
 from atlas.errors import MarkerlensError
 from atlas.ingest.batches import Outcome
 from atlas.ingest.files import ingest_paths
-from atlas.work.jobs import Progress
+from atlas.work.progress import Progress
 from screening.models import ScreenRun
 from screening.questions import build_screen, save_once
 from screening.runs.service import run_screen

@@ -10,7 +10,7 @@ import pandas as pd
 from PIL import Image
 
 from atlas.offline.pool import map_in_order
-from atlas.tabular import write_csv
+from atlas.tabular.writing import write_csv
 from imaging.simulation.cores import simulate_core
 from imaging.simulation.fields import simulate_field
 from imaging.simulation.slide import Slide

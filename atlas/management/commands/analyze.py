@@ -10,7 +10,7 @@ from atlas.offline.inputs import find_items
 from atlas.offline.items import Options
 from atlas.offline.run import KINDS, WRITTEN, analyze_items
 from atlas.overwriting import protect_inputs
-from atlas.sheets.sheet import parse_pixel_size
+from atlas.sheets.pixel_size import parse_pixel_size
 from imaging.fluorescence.channels import parse_channel_order
 
 

@@ -11,7 +11,7 @@ from atlas.management import base
 from atlas.offline.inputs import find_items
 from atlas.offline.patch_fractions import measure_fractions
 from atlas.offline.pool import map_in_order
-from atlas.tabular import write_csv
+from atlas.tabular.writing import write_csv
 from atlas.vocabulary import fold, level_term
 from imaging.tissue.paper.patch_count import search_patch_count
 from imaging.tissue.paper.patch_count_plot import plot_patch_count_search

@@ -11,7 +11,7 @@ from atlas.uploads.client.server import Server
 from atlas.uploads.incoming import Incoming, checksum
 from atlas.uploads.limits import MAX_FILE_BYTES, size_text
 from atlas.uploads.parcel import Parcel
-from atlas.work.jobs import Progress, no_progress
+from atlas.work.progress import Progress, no_progress
 
 PART_BYTES = 32 << 20
 PART_FILES = 50

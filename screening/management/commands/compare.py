@@ -6,7 +6,7 @@ import pandas as pd
 
 from atlas.errors import InputError
 from atlas.management import base
-from atlas.tabular import write_csv
+from atlas.tabular.writing import write_csv
 from screening.models import ScreenRun
 from screening.runs.comparison import changed_calls, with_causes
 
