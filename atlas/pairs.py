@@ -15,6 +15,7 @@ from atlas.tissues import (
     default_normals,
     did_you_mean,
     is_known_tissue,
+    own_site,
     tissue_term,
     without_number,
 )
@@ -33,25 +34,30 @@ class Pair:
         """The cell types that count in a stored normal tissue, or None if it is not part of this pair."""
         return self.normals.get(tissue, self.normals.get(without_number(tissue)))
 
-    def compares(self, normal: str) -> bool:
+    def compares(self, normal: str, *, in_own_study: bool = False) -> bool:
         """Whether the cores of this stored normal tissue are compared with the cancer's.
 
-        By default that includes those that a sheet names after the cancer itself, as "melanoma" in both arms.
+        By default a lab's own study also has those of the cancer's site, where the Atlas has a stand-in.
         """
-        return self.cell_types_of(normal) is not None or (self.is_default and normal == self.cancer)
+        beside = self.is_default and in_own_study and normal in own_site(self.cancer)
+        return beside or self.cell_types_of(normal) is not None
 
-    def takes(self, tissue: str, *, is_cancer: bool) -> bool:
+    def takes(self, tissue: str, *, is_cancer: bool, in_own_study: bool = False) -> bool:
         """Whether this tissue's cores are in either arm."""
-        return tissue == self.cancer if is_cancer else self.compares(tissue)
+        return tissue == self.cancer if is_cancer else self.compares(tissue, in_own_study=in_own_study)
 
     def normal_tissues(self) -> list[Tissue]:
         stored = Tissue.objects.filter(is_cancer=False).order_by("name")
         return [tissue for tissue in stored if self.cell_types_of(tissue.name) is not None]
 
-    def core_tissues(self) -> list[Tissue]:
+    def core_tissues(self, *, in_own_study: bool = False) -> list[Tissue]:
         """The cancer, and then the normal tissues whose cores are compared with it."""
         stored = Tissue.objects.order_by("-is_cancer", "name")
-        return [tissue for tissue in stored if self.takes(tissue.name, is_cancer=tissue.is_cancer)]
+        return [
+            tissue
+            for tissue in stored
+            if self.takes(tissue.name, is_cancer=tissue.is_cancer, in_own_study=in_own_study)
+        ]
 
 
 def find_cancer(name: str) -> str:

@@ -42,7 +42,7 @@ def tissue_groups(antibodies: list[Antibody]) -> list[TissueGroup]:
     for cohort, fetched in counts.items():
         normals = [tissues[pk] for pk in fetched if not tissues[pk].is_cancer]
         arms = [
-            [tissues[pk], *(normal for normal in normals if pair_of(tissues[pk]).compares(normal.name))]
+            [tissues[pk], *_compared_with(tissues[pk], normals, cohorts[cohort])]
             for pk in fetched
             if tissues[pk].is_cancer
         ]
@@ -52,6 +52,11 @@ def tissue_groups(antibodies: list[Antibody]) -> list[TissueGroup]:
             for members in arms
         ]
     return sorted(groups, key=lambda g: (not g.cores, not g.tissues[0].is_cancer, -g.cores, g.name, g.key))
+
+
+def _compared_with(cancer: Tissue, normals: list[Tissue], cohort: Cohort) -> list[Tissue]:
+    pair = pair_of(cancer)
+    return [normal for normal in normals if pair.compares(normal.name, in_own_study=not cohort.is_atlas)]
 
 
 def cores_of(group: TissueGroup, antibodies: list[Antibody]) -> QuerySet[TissueImage]:

@@ -7,7 +7,6 @@ from django.db.models import Count, Q, QuerySet
 from atlas.genes import find_protein
 from atlas.models import Protein, Target, Tissue, TissueImage
 from atlas.pairs import Pair, find_pair
-from atlas.tissues import own_site
 from screening.models import Screen
 
 
@@ -31,10 +30,7 @@ class Scope(CoreSet):
 
 def find_scope(screen: Screen) -> Scope:
     pair = find_pair(screen.cancer, normals=screen.normals)
-    tissues = pair.core_tissues()
-    if pair.is_default and not screen.cohort.is_atlas:
-        beside = Tissue.objects.filter(name__in=own_site(pair.cancer), is_cancer=False)
-        tissues = list(dict.fromkeys([*tissues, *beside]))
+    tissues = pair.core_tissues(in_own_study=not screen.cohort.is_atlas)
     proteins = {gene: find_protein(gene) for gene in screen.genes}
     targets = Target.objects.current().filter(antibody__cohort=screen.cohort_id)
     if screen.genes:

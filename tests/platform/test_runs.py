@@ -9,6 +9,7 @@ from atlas import reviews
 from atlas.errors import InputError
 from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Classifier, Prediction, Task
+from atlas.pages.protein_images import tissue_groups
 from screening.questions import build_screen, save_once
 from screening.runs.comparison import changed_calls, with_causes
 from screening.runs.packing import INPUTS, PATIENTS, rows_behind
@@ -197,6 +198,8 @@ def test_a_labs_ovarian_tumours_are_compared_with_its_normal_ovaries():
         make_core(antibody, "cancer", f"P{person}", level=3, tissue="ovarian cancer")
     assert result(run(), "A").call == "candidate"
     assert result(run(normals=["fallopian tube"]), "A").call == "too_few_patients"
+    (on_its_page,) = tissue_groups([antibody])
+    assert [tissue.name for tissue in on_its_page.tissues] == ["ovarian cancer", "ovary"]
 
 
 def test_a_subgroup_marker_has_its_cores_in_the_report():
