@@ -40,6 +40,13 @@ def test_a_folder_gives_scores_features_and_overlays(tmp_path, folder):
     assert len(list((tmp_path / "out" / "overlays").iterdir())) == 2 * 5
 
 
+def test_a_table_of_an_earlier_run_is_kept_and_pointed_out(tmp_path, folder):
+    (tmp_path / "features.csv").write_text("earlier")
+    call_command("analyze", "tissue", folder / "A-1.png", "--out", tmp_path, stdout=(said := StringIO()))
+    assert "not of these results: features.csv" in said.getvalue()
+    assert (tmp_path / "features.csv").read_text() == "earlier"
+
+
 def test_cores_named_by_position_load_with_their_map(tmp_path, folder):
     (folder / "map.csv").write_text(",1,2\nA,P01 normal,P01 tumour\n")
     table = analyzed_table(tmp_path, folder / "map.csv")

@@ -73,5 +73,8 @@ class Command(base.Command):
         self.list_problems(summary.problems)
         counts = ", ".join(f"{number:,} {status}" for status, number in summary.statuses.most_common())
         self.say(f"{counts}. Wrote {', '.join(summary.tables)} to {out}")
+        unwritten = (name for name in WRITTEN[kind] if name not in summary.tables)
+        if earlier := [name for name in unwritten if (out / name).is_file()]:
+            self.say(f"Left from an earlier run, and not of these results: {', '.join(earlier)}")
         if failed := summary.statuses["failed"]:
             raise CommandError(f"{failed:,} of {len(items):,} failed: see the reason column of {kind}.csv")
