@@ -119,6 +119,19 @@ def test_machines_share_only_the_database_the_broker_and_a_bucket(
     assert not any((machine.home / "files").exists() for machine in (web, *workers))
     assert "match their hashes" in workers[0].run("verify").stdout
 
+    for machine in workers:
+        machine.stop()
+    web.run("ingest", small_sheet, "--cohort", "During an outage")
+    outage = {"MARKERLENS_S3_URL": f"http://127.0.0.1:{free_port()}", "AWS_MAX_ATTEMPTS": "1"}
+    cut_off = Installation(tmp_path / "cut-off", **shared | outage)
+    request.addfinalizer(cut_off.stop)
+    cut_off.start("worker", "analyses", "--concurrency", 1, stderr=subprocess.DEVNULL)
+    waiting = "SELECT attempts FROM atlas_analysis WHERE state = 'pending' AND reason LIKE '%S3 storage%'"
+    assert set(wait_until(lambda: web.query(waiting), what="the outage to show")) == {(0,)}
+    cut_off.stop()
+    web.run("process", "--jobs", 1)
+    assert web.query("SELECT DISTINCT state FROM atlas_analysis") == [("ok",)]
+
 
 def test_serve_behind_an_https_proxy(embedded):
     embedded.environment["MARKERLENS_HOSTS"] = "markerlens.example.org"
