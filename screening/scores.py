@@ -120,8 +120,10 @@ def _read_numbers(table: pd.DataFrame, faults: dict[int, str], name: str) -> dic
     for columns in (LEVEL_COLUMNS, LOCATION_COLUMNS):
         # An absent class has probability 0, as in a three-level classifier, provided the rest add up.
         total = numbers[columns].sum(axis=1, min_count=1)
-        wrong = total[(total - 1).abs() > SUM_TOLERANCE]
         absent = [column for column in columns if column not in table]
+        if columns is LOCATION_COLUMNS and not absent:  # Some tools write zeros where no stain has a place.
+            total = total.mask(total == 0)
+        wrong = total[(total - 1).abs() > SUM_TOLERANCE]
         if absent and len(wrong := wrong.drop(index=list(faults), errors="ignore")) > STRAY_SHARE * len(
             table
         ):

@@ -93,6 +93,7 @@ def _facts(row: Any, context: ReportContext) -> list[tuple[str, str]]:
         ("P", formats.p_and_q(row.p_value, row.q_value)),
         ("Papers’ P", formats.probability(row.paper_p) if context.parameters.method != "paper" else ""),
         ("Patients", f"{row.normal_patients} normal, {row.cancer_patients} cancer{design}"),
+        ("Leading test", formats.fewer_patients(row)),
         ("Changed in", "" if np.isnan(row.changed_share) else f"{row.changed_share:.0%} of cancer patients"),
         ("Subgroup", row.subgroup),
         ("Antibodies", _antibodies(row) if row.antibodies > 1 else ""),
@@ -108,12 +109,13 @@ def _antibodies(row: Any) -> str:
 
 def cautions(row: Any) -> list[str]:
     """What a reader should weigh before ordering the next experiment."""
+    normal, cancer = row.leading_normal_patients, row.leading_cancer_patients
     doubts = {
         "its antibodies point in opposite directions": row.agreement == "conflict",
         "not every antibody shows it": row.agreement == "partly agree",
         "it rests on one antibody": row.antibodies == 1 or row.agreement == "one antibody",
-        f"only {formats.counted(row.normal_patients, 'normal patient')}": row.normal_patients < 3,
-        f"only {formats.counted(row.cancer_patients, 'cancer patient')}": row.cancer_patients < 5,
+        f"only {formats.counted(normal, 'normal patient')}": normal < 3,
+        f"only {formats.counted(cancer, 'cancer patient')}": cancer < 5,
         "the Atlas grades its staining as uncertain": row.reliability == "uncertain",
     }
     return [words for words, applies in doubts.items() if applies]

@@ -12,6 +12,7 @@ class ReportContext:
     """`left_out` counts cores dropped before the screen, by reason. `notes` are warnings about the input.
 
     `thumbnail` turns an `image` value into a small JPEG, and `fluorescence` a gene into its location.
+    `materials` are sentences for the methods paragraph on where the scores came from.
     """
 
     title: str
@@ -25,3 +26,4 @@ class ReportContext:
     thumbnail: Callable[[str], bytes | None] | None = None
     fluorescence: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    materials: Sequence[str] = ()

@@ -1,6 +1,7 @@
 """Numbers and calls as a reader sees them. An absent number is an empty string."""
 
 import math
+from typing import Any
 
 CALL_WORDS = {
     "candidate": "Candidate",
@@ -38,6 +39,14 @@ def interval(low: float, high: float) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def fewer_patients(row: Any) -> str:
+    """The leading test's patients, where one antibody or the detected cores hold only some of the row's."""
+    normal, cancer = row.leading_normal_patients, row.leading_cancer_patients
+    if math.isnan(row.p_value) or (normal, cancer) == (row.normal_patients, row.cancer_patients):
+        return ""
+    return f"{normal} normal and {cancer} cancer patients"
 
 
 def shortened(text: str, length: int) -> str:

@@ -7,6 +7,7 @@ from screening.statistics import parameters as limits
 from screening.statistics.axes import AXES, EXPRESSION, LOCATION, Axis
 from screening.statistics.inference import MIN_COMPARISONS_TO_SHARE
 from screening.statistics.parameters import ScreenParameters
+from screening.statistics.patients import NORMAL_ONLY
 from screening.statistics.screen import ScreenOutcome
 
 _PAPER_METHOD = [
@@ -19,11 +20,12 @@ _PAPER_METHOD = [
 
 def methods_paragraph(outcome: ScreenOutcome, context: ReportContext, axes: list[Axis]) -> str:
     cores = outcome.patients.query("not_counted == ''")["cores"].sum()
-    antibodies = counted(outcome.antibodies["antibody"].nunique(), "antibody", "antibodies")
+    antibodies = counted(len(outcome.antibodies), "antibody", "antibodies")
     sentences = [
         f"{'Simulated immunohistochemistry' if context.simulated else 'Immunohistochemistry'} scores of "
         f"{counted(cores, 'tissue core')} ({counted(len(outcome.results), 'protein')}, {antibodies}) were "
-        f"compared between cancer and normal tissue with Markerlens {markerlens.__version__}."
+        f"compared between cancer and normal tissue with Markerlens {markerlens.__version__}.",
+        *context.materials,
     ]
     if context.parameters.method == "paper":
         sentences += _PAPER_METHOD
@@ -70,7 +72,7 @@ def _testing(outcome: ScreenOutcome) -> list[str]:
     ):
         if design in designs:
             sentences.append(f"{words} for {counted(designs[design], 'antibody', 'antibodies')}.")
-    if outcome.patients["not_counted"].str.startswith("cancer core").any():
+    if (outcome.patients["not_counted"] == NORMAL_ONLY).any():
         sentences.append("In unpaired tests, a patient with both tissues counted as normal only.")
     tested = antibodies.groupby("design")[["expression_p", "location_p"]].count()
     if (tested >= MIN_COMPARISONS_TO_SHARE).any(axis=None):

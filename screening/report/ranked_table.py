@@ -51,6 +51,8 @@ def _remarks(row: Any, axes: list[Axis]) -> str:
     remarks = [row.reason, row.subgroup and f"subgroup: {row.subgroup}"]
     if row.antibodies > 1 and row.agreement not in ("", "one antibody"):
         remarks.append(f"antibodies {row.agreement}")
+    if fewer := formats.fewer_patients(row):
+        remarks.append(f"tested on {fewer}")
     if row.reliability:
         remarks.append(f"reliability {row.reliability}")
     if row.call == "no_evidence":

@@ -22,6 +22,7 @@ from atlas.work.progress import Progress, no_progress
 from screening.models import Screen, ScreenRun, TriageRecord
 from screening.report.cards import choose_leaders
 from screening.report.context import ReportContext
+from screening.report.formats import counted
 from screening.report.page import all_left_out
 from screening.runs.inputs import AWAITED, gather_inputs
 from screening.runs.packing import pack_by_gene
@@ -134,6 +135,7 @@ def _report_context(
         provenance["Atlas release"] = ", ".join(releases)
     subtype = f" ({screen.subtype})" if screen.subtype else ""
     normals = " and ".join(question["normals"]) or "tissue"
+    arms = f"{screen.cancer}{subtype} and normal {normals}"
     return ReportContext(
         title=f"{screen.cancer.capitalize()}{subtype} against normal {normals}",
         source=screen.cohort.name,
@@ -149,7 +151,22 @@ def _report_context(
             for protein, words in locations_in_words(genes, cohort_id=screen.cohort_id).items()
         },
         notes=_notes(screen, scope, inputs),
+        materials=_materials(run, inputs, arms=arms),
     )
+
+
+def _materials(run: ScreenRun, inputs: pd.DataFrame, *, arms: str) -> list[str]:
+    used, releases = run.provenance["classifiers"], run.provenance["atlas_releases"]
+    source = "the Human Protein Atlas" if run.screen.cohort.is_atlas else f"the cohort “{run.screen.cohort}”"
+    release = f" (release {', '.join(releases)})" if releases else ""
+    sentences = [
+        f"The cores, of {arms}, came from {source}{release}.",
+        f"Levels were predicted by “{used[Task.TISSUE_LEVEL]['name']}” and locations by "
+        f"“{used[Task.TISSUE_LOCATION]['name']}”, and cores that failed quality checks were left out.",
+    ]
+    if reviewed := inputs.loc[inputs["review_id"].notna(), "core_id"].nunique():
+        sentences.append(f"Curators accepted, corrected or excluded {counted(reviewed, 'core')}.")
+    return sentences
 
 
 def _notes(screen: Screen, scope: Scope, inputs: pd.DataFrame) -> list[str]:

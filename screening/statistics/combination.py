@@ -25,7 +25,7 @@ def combine_tests(
     tests_run = sum(test["p"].notna().groupby(owners).transform("sum") for test in tests.values())
     best = {}
     for axis in AXES:
-        test = tests[axis.name].join(assays[["antibody", "design"]]).assign(owner=owners)
+        test = tests[axis.name].join(assays[["antibody", "design", "in_both_arms"]]).assign(owner=owners)
         test["detectable"] = _detectable(test, SUGGESTIVE_P / (tests_run * test["scores"]).to_numpy())
         best[axis.name] = _best_of_axis(test, axis.margin(parameters))
 
@@ -36,6 +36,8 @@ def combine_tests(
     combined = lead[["design", "changed_share", "agreement"]].assign(
         p_value=inference.simes(every_p, np.tile(owners, len(tests)), len(lead)),
         leading_axis=np.where(location_leads, LOCATION.name, EXPRESSION.name),
+        leading_normal_patients=lead["normal_count"],
+        leading_cancer_patients=lead["cancer_count"],
         mixed_effect=location["mixed_effect"],
         assured=expression["assured"].fillna(0) + location["assured"].fillna(0),
         size=expression["size"].fillna(0) + location["size"].fillna(0),
@@ -72,8 +74,14 @@ def _best_of_axis(test: pd.DataFrame, margin: float) -> pd.DataFrame:
 
 def _agreement(test: pd.DataFrame, margin: float) -> np.ndarray:
     """Whether the tested antibodies' effects pass the margin in the same direction."""
-    moves = (np.sign(test["effect"]) * (test["effect"].abs() > margin)).groupby(test["owner"])
-    tested, spread = moves.count(), moves.max() - moves.min()
+
+    def spread_of(column: str, least: float) -> pd.Series:
+        moves = (np.sign(test[column]) * (test[column].abs() > least)).groupby(test["owner"])
+        return moves.max() - moves.min()
+
+    tested, spread = test["effect"].groupby(test["owner"]).count(), spread_of("effect", margin)
+    if "only_mixed_effect" in test:
+        spread = spread.mask(spread == 0, spread_of("only_mixed_effect", 2 * margin))
     return np.select(
         [tested == 0, tested == 1, spread == 0, spread == 1],
         ["", "one antibody", "agree", "partly agree"],
@@ -85,8 +93,12 @@ def _shortfall(expression: pd.DataFrame, location: pd.DataFrame) -> pd.Series:
     """Why nothing was tested, from the antibody and axis that came nearest."""
     counts = ["normal_count", "cancer_count"]
     nearer = location[counts].sum(axis=1) > expression[counts].sum(axis=1)
-    normal, cancer = (expression[count].mask(nearer, location[count]).astype(str) for count in counts)
+    normal, cancer, in_both = (
+        expression[count].mask(nearer, location[count]) for count in (*counts, "in_both_arms")
+    )
     needed = f"needs {MIN_NORMAL_PATIENTS} normal and {MIN_CANCER_PATIENTS} cancer patients with one antibody"
-    unpaired = f"{needed}; has " + normal + " and " + cancer
-    paired = f"needs {MIN_CANCER_PATIENTS} patients with both tissues for a paired test; has " + cancer
-    return unpaired.mask(expression["design"] == "paired", paired)
+    unpaired = f"{needed}; has " + normal.astype(str) + " and " + cancer.astype(str)
+    pairs = ". " + in_both.astype(str) + " with both tissues count as normal only: try the paired design"
+    unpaired += pairs.where(in_both >= MIN_CANCER_PATIENTS, "")
+    paired = f"needs {MIN_CANCER_PATIENTS} patients with both tissues for a paired test; has "
+    return unpaired.mask(expression["design"] == "paired", paired + cancer.astype(str))

@@ -36,6 +36,7 @@ def _location_test(sample: Sample, margin: float, *, stays: np.ndarray) -> pd.Da
     return share.assign(
         p=inference.simes(np.concatenate([share["p"], mixed["p"]]), np.tile(np.arange(size), 2), size),
         scores=2,
+        only_mixed_effect=mixed["effect"].mask(share["effect"].abs() > margin, 0),
         changed_share=share["changed_share"].mask(only_mixed_moved, mixed["changed_share"]),
         assured=np.maximum(share["assured"], mixed["assured"] / 2),
         mixed_effect=mixed["effect"],

@@ -10,6 +10,7 @@ from screening.scores import LOCATION_COLUMNS
 from screening.statistics.parameters import MATCHED_SHARE, ScreenParameters
 
 DETECTED_LEVEL = 0.5
+NORMAL_ONLY = "cancer core of a patient counted as normal"
 _LOCATION = ["nuclear_share", *LOCATION_COLUMNS]
 _PATIENT = ["assay", "is_cancer", "person"]
 
@@ -55,7 +56,7 @@ def assign_design(patients: pd.DataFrame, parameters: ScreenParameters) -> pd.Da
     normal_only = in_both_arms & patients["is_cancer"] & ~paired & ~matched
     reasons = np.select(
         [paired & ~in_both_arms, normal_only],
-        ["no partner in a paired design", "cancer core of a patient counted as normal"],
+        ["no partner in a paired design", NORMAL_ONLY],
         "",
     )
     return patients.assign(paired=paired, not_counted="" if parameters.method == "paper" else reasons)

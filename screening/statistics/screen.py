@@ -14,7 +14,7 @@ from screening.statistics.comparison import compare_arms
 from screening.statistics.cores import usable_cores
 from screening.statistics.paper import paper_tests
 from screening.statistics.parameters import ScreenParameters
-from screening.statistics.patients import assign_design, patient_means
+from screening.statistics.patients import NORMAL_ONLY, assign_design, patient_means
 from screening.statistics.sample import Sample
 from screening.statistics.subgroups import find_subgroups, patient_changes, summarise_subgroups
 
@@ -40,7 +40,7 @@ _SHARED_COLUMNS = [
     *("location_low", "location_high", "location_detectable", "mixed_effect"),
     *("normal_level", "cancer_level", "normal_level_score", "cancer_level_score"),
     *("normal_location", "cancer_location", "normal_nuclear_share", "cancer_nuclear_share"),
-    *("normal_cores", "cancer_cores"),
+    *("normal_cores", "cancer_cores", "leading_normal_patients", "leading_cancer_patients"),
     *_PAPER_COLUMNS,
 ]
 RESULT_COLUMNS = [
@@ -86,15 +86,17 @@ def screen_scores(
     patients = patients.join(patient_changes(samples, parameters, patients.index))
     paired = assays.index.isin(patients.loc[patients["paired"], "assay"]) | (parameters.design == "paired")
     assays["design"] = np.where(paired, "paired", "unpaired")
+    dropped = patients.loc[patients["not_counted"] == NORMAL_ONLY, "assay"]
+    assays["in_both_arms"] = np.bincount(dropped, minlength=len(assays))
     assays["tested"] = np.logical_or.reduce([sample.tested for sample in samples])
 
     def tabulate(identities: pd.DataFrame, owners: np.ndarray, family: int) -> pd.DataFrame:
         paper = paper_tests(cores, Groups(owners[cores["assay"]], len(identities)))
+        counts = _count_patients(patients, assays["tested"] | (parameters.method == "paper"), owners)
         if parameters.method == "paper":
-            evidence = paper
+            evidence = paper.join(counts[["normal_patients", "cancer_patients"]].add_prefix("leading_"))
         else:
             evidence = combine_tests(tests, assays, owners, parameters).join(paper[_PAPER_COLUMNS])
-        counts = _count_patients(patients, assays["tested"] | (parameters.method == "paper"), owners)
         parts = [identities, evidence, counts, summarise_subgroups(subgroups, owners, len(identities))]
         return call_and_rank(pd.concat(parts, axis=1), method=parameters.method, family=family)
 

@@ -53,6 +53,13 @@ def test_a_run_calls_the_planted_change():
     assert b"data:image/jpeg" in done.file("report.html").read()
 
 
+def test_the_methods_name_the_tissues_the_cohort_and_the_reviews():
+    reviews.exclude(make_protein("A", cohort="Ours")[-1], author=make_user(), seen=None, reason="fold")
+    page = run().file("report.html").read().decode()
+    assert "The cores, of colorectal cancer and normal colon, came from the cohort “Ours”. Levels" in page
+    assert "Curators accepted, corrected or excluded 1 core." in page
+
+
 def test_a_runs_inputs_reproduce_it():
     make_protein("UP", normal=0.5, cancer=2)
     make_protein("=1+1", normal=2, cancer=2)

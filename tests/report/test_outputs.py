@@ -109,6 +109,11 @@ def test_names_stay_text_in_the_page_and_the_tables(write_report):
         assert pd.read_csv(folder / table).loc[0, "gene"] == "'" + name
 
 
+def test_genes_without_a_named_antibody_have_one_each(write_report):
+    folder = write_report(*(cores([1, 1], [2, 2, 2], gene=gene, antibody="") for gene in "AB"))
+    assert "(2 proteins, 2 antibodies)" in words(page_of(folder).get_element_by_id("methods"))
+
+
 def test_the_published_method_warns_of_repeated_images(write_report):
     page = page_of(write_report(STUDY[0], STUDY[0], method="paper"))
     assert "8 rows repeat an image" in words(page.get_element_by_id("summary"))

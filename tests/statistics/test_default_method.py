@@ -3,10 +3,12 @@ import pytest
 from scipy import stats
 
 from atlas.errors import InputError
+from screening.report.cards import cautions
 from screening.statistics import ScreenParameters
 from tests.support.score_tables import CYTOPLASMIC, MIXED, NUCLEAR, cores, result, screen
 
 NORMAL, CANCER = [0.6, 1.1, 1.4], [2.0, 2.9, 2.4, 3.0, 1.7, 2.6]
+SPLIT = (0.5, 0.0, 0.5)
 
 
 def test_unpaired_test_interval_and_words():
@@ -87,6 +89,8 @@ def test_too_few_patients_has_a_reason_no_figures_and_the_last_rank():
         (NUCLEAR, MIXED, "nuclear → mixed", -0.5),
         (MIXED, (0.55, 0.0, 0.45), "mixed → cytoplasmic", -0.05),
         (CYTOPLASMIC, (0.55, 0.45, 0.0), "more in the nucleus, still cytoplasmic", 0.225),
+        (MIXED, (0.3, 0.4, 0.3), "less mixed", 0),
+        ((0.7, 0.0, 0.3), (0.5, 0.4, 0.1), "more mixed, still cytoplasmic", 0),
     ],
 )
 def test_relocations(normal, cancer, direction, effect):
@@ -99,6 +103,36 @@ def test_relocations(normal, cancer, direction, effect):
 def test_a_small_shift_counts_only_if_the_likeliest_location_changes(start, call):
     normal, cancer = ((1 - nuclear, 0.0, nuclear) for nuclear in (start, start + 0.18))
     assert result(cores([normal] * 10, [cancer] * 10)).call == call
+
+
+def test_words_follow_the_evidence_and_not_a_class_boundary():
+    across = cores([1.49] * 6, [1.51] * 6)
+    assert result(across).direction == "stays between low and medium"
+    assert result(across, method="paper").direction == "low → medium"
+    slight = result(cores([1.0] * 200, [1.1] * 200), expression_margin=0)
+    assert (slight.call, slight.direction) == ("candidate", "higher, still low")
+
+
+def test_a_test_on_few_of_the_patients_says_how_few():
+    unstained = [(0.4, *NUCLEAR)] * 9
+    row = result(cores([(0.6, *CYTOPLASMIC)] * 2 + unstained, [(0.6, *NUCLEAR)] * 3 + unstained))
+    assert (row.type, row.normal_patients, row.cancer_patients) == ("location", 11, 12)
+    assert (row.leading_normal_patients, row.leading_cancer_patients) == (2, 3)
+    assert cautions(row)[1:] == ["only 2 normal patients", "only 3 cancer patients"]
+
+
+def test_a_partly_matched_cohort_is_told_where_its_cancer_patients_went():
+    row = result(cores([1] * 10, [3] * 7, matched=True))
+    assert row.reason.endswith("10 and 0. 7 with both tissues count as normal only: try the paired design")
+
+
+@pytest.mark.parametrize(
+    ("second", "agreement"),
+    [((MIXED, SPLIT), "agree"), ((MIXED, MIXED), "partly agree"), ((SPLIT, MIXED), "conflict")],
+)
+def test_agreement_covers_a_change_in_mixed_staining_alone(second, agreement):
+    other = cores([second[0]] * 3, [second[1]] * 6, antibody="B")
+    assert result(cores([MIXED] * 3, [SPLIT] * 6), other).agreement == agreement
 
 
 def test_an_undetected_protein_has_no_location():

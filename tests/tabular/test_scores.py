@@ -117,3 +117,9 @@ def test_a_name_that_became_a_date_gives_way_to_the_gene():
 def test_a_table_that_cannot_be_screened_is_refused(content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_zeros_for_every_location_mean_none_and_the_level_still_counts():
+    table = read("gene,condition,patient,level_score,p_cytoplasmic,p_both,p_nuclear\nA,normal,1,0.1,0,0,0\n")
+    assert table.problems == ()
+    np.testing.assert_array_equal(table.scores[["level_score", "p_both"]], [[0.1, np.nan]])
