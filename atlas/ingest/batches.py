@@ -1,50 +1,33 @@
 """Records a batch's outcomes, and makes its rows take effect together."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import ManyToOneRel, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from atlas.ingest.corrections import apply_corrections, apply_some_corrections
+from atlas.ingest.reconciling import Reconciler
 from atlas.models import Batch, BatchItem, Field, TissueImage, User
-from atlas.models.batches import Published
 from atlas.models.images import about
 from atlas.work import leases
 
 Outcome = BatchItem.Outcome
-Row = TypeVar("Row", bound=Published)
 LISTED_TERMS = 50
+INTERRUPTED = "the load was interrupted: run it again"
+INTERRUPTED_AND_KEPT = "the load was interrupted, and only what came before is in effect: run it again"
 
 
-@dataclass
-class Changes:
-    added: int = 0
-    updated: int = 0
-    withdrawn: int = 0
-
-    def __add__(self, other: "Changes") -> "Changes":
-        return Changes(
-            self.added + other.added, self.updated + other.updated, self.withdrawn + other.withdrawn
-        )
-
-    @property
-    def outcome(self) -> str:
-        if self.updated or self.withdrawn:
-            return Outcome.UPDATED
-        return Outcome.ADDED if self.added else Outcome.UNCHANGED
-
-
-class BatchWriter:
+class BatchWriter(Reconciler):
     """One load in progress. In a dry run its batch is never saved, and it only collects outcomes."""
 
     def __init__(self, batch: Batch, *, dry_run: bool = False) -> None:
-        self.batch, self.dry_run = batch, dry_run
+        super().__init__(batch)
+        self.dry_run = dry_run
         self.items: list[BatchItem] = []
         self.counts: Counter[str] = Counter()
         self._terms: dict[str, set[str]] = defaultdict(set)
@@ -54,9 +37,10 @@ class BatchWriter:
     @classmethod
     def start(cls, kind: str, name: str, *, dry_run: bool = False, user: User | None = None) -> "BatchWriter":
         lease = None if kind == Batch.Kind.UPLOAD else leases.lease_end()
-        return cls(
-            Batch(kind=kind, name=name[:255], created_by=user, lease_expires_at=lease), dry_run=dry_run
-        )
+        batch = Batch(kind=kind, name=name[:255], created_by=user, lease_expires_at=lease)
+        if kind == Batch.Kind.SYNC:  # Each of its genes appears whole by itself, as it arrives.
+            batch.state = Batch.State.DONE
+        return cls(batch, dry_run=dry_run)
 
     def record(
         self,
@@ -91,8 +75,11 @@ class BatchWriter:
         for start in range(0, len(self.items), 2000):
             BatchItem.objects.bulk_create(self.items[start : start + 2000])
         self.batch.state, self.batch.finished_at, self.batch.lease_expires_at = state, timezone.now(), None
+        self.batch.compared_when = ""  # A sync's labels may have been compared before the last came.
         with transaction.atomic():
             self.batch.save()
+            if state == Batch.State.DONE:
+                self.claims.make_good(self.batch)
             apply_some_corrections()
         apply_corrections()
 
@@ -107,78 +94,40 @@ class BatchWriter:
             raise
 
     def finish_early(self) -> None:
-        """Half a table or sheet takes no effect. XML keeps its whole genes, whose release is noted by now."""
-        is_kept = self.batch.kind == Batch.Kind.ATLAS_XML
-        if not is_kept:
+        """XML of which nothing was stored fails, as half a table or sheet does."""
+        has_genes = self.batch.state == Batch.State.DONE or self._holds_rows()
+        if self.is_whole_or_nothing or not has_genes:
             self.items, self.counts = [], Counter()
-        self.record(self.batch.name, Outcome.FAILED, "the load was interrupted: run it again")
-        self.finish(Batch.State.DONE if is_kept else Batch.State.FAILED)
+            self.record(self.batch.name, Outcome.FAILED, INTERRUPTED)
+            self.finish(Batch.State.FAILED)
+        else:
+            self.record(self.batch.name, Outcome.FAILED, INTERRUPTED_AND_KEPT)
+            self.finish()
 
     def set_kind(self, kind: str) -> None:
         self.batch.kind = kind
         self._leased().update(kind=kind)
 
+    def forget_if_idle(self) -> None:
+        """Drops the record of a load that changed nothing, so that loading a file twice adds no row."""
+        if not (self.dry_run or self.counts[Outcome.UPDATED] or self._holds_rows()):
+            Batch.objects.filter(pk=self.batch.pk).delete()
+
     def _leased(self) -> QuerySet[Batch]:
         leased = Batch.objects.filter(pk=self.batch.pk, lease_expires_at__isnull=False)
         return leased.none() if self.dry_run else leased
 
-    def forget_if_idle(self) -> None:
-        """Drops the record of a load that changed nothing, so that loading a file twice adds no row."""
-        relations = [field for field in Batch._meta.get_fields(include_hidden=True) if field.one_to_many]
-        others = (relation for relation in relations if relation.related_model is not BatchItem)
-        if self.dry_run or self.counts[Outcome.UPDATED]:
-            return
-        if not any(r.related_model.objects.filter(**{r.field.name: self.batch}).exists() for r in others):  # type: ignore[union-attr]
-            Batch.objects.filter(pk=self.batch.pk).delete()
-
-    def reconcile(
-        self,
-        existing: Iterable[Row],
-        wanted: Iterable[Row],
-        *,
-        key: Callable[[Row], Hashable],
-        update: Sequence[str] = (),
-        insert: Callable[[Iterable[Row]], object] | None = None,
-    ) -> Changes:
-        """Makes `wanted` the rows in effect among `existing`, once this batch is done.
-
-        Rows that an interrupted or withdrawn batch left are taken over, and the fields in `update`
-        are corrected in place. Each wanted row ends up with its primary key, unless `insert` stores it.
-        """
-        unfinished = set(
-            Batch.objects.exclude(state=Batch.State.DONE)
-            .exclude(pk=self.batch.pk)
-            .values_list("pk", flat=True)
+    def _holds_rows(self) -> bool:
+        return not self.dry_run and any(
+            relation.related_model._default_manager.filter(**{relation.field.name: self.batch}).exists()
+            for relation in Batch._meta.get_fields(include_hidden=True)
+            if isinstance(relation, ManyToOneRel) and relation.related_model is not BatchItem
         )
-        stored = {key(row): row for row in existing}
-        changes, new, changed = Changes(), [], []
-        for row in {key(row): row for row in reversed(list(wanted))}.values():
-            old = stored.pop(key(row), None)
-            if old is None:
-                row.batch = self.batch
-                new.append(row)
-                continue
-            row.pk = old.pk
-            differs = any(getattr(old, name) != getattr(row, name) for name in update)
-            is_absent = old.batch_id in unfinished or old.withdrawn_in_id not in {None, *unfinished}
-            changes.added += is_absent
-            changes.updated += differs and not is_absent
-            if differs or is_absent or old.withdrawn_in_id:
-                row.batch_id = self.batch.pk if is_absent else old.batch_id
-                changed.append(row)
-        gone = [row for row in stored.values() if row.withdrawn_in_id in {None, *unfinished}]
-        for row in changed:
-            row.save(update_fields=["batch", "withdrawn_in", *update])
-        if new:
-            (insert or type(new[0]).objects.bulk_create)(reversed(new))
-        if gone:
-            type(gone[0]).objects.filter(pk__in=[row.pk for row in gone]).update(withdrawn_in=self.batch)
-        return changes + Changes(added=len(new), withdrawn=len(gone))
 
 
 def settle_batches() -> None:
     """Does what the process of a killed load could not. A load that was only slow still finishes."""
-    abandoned = Batch.objects.filter(state=Batch.State.LOADING, lease_expires_at__lte=Now())
+    abandoned = Batch.objects.filter(lease_expires_at__lte=Now())
     if abandoned.exists():
         with transaction.atomic():
             for batch in abandoned.select_for_update().order_by("pk"):

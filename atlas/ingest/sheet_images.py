@@ -8,16 +8,22 @@ from django.db import transaction
 from atlas.analysis.queue import queue_analysis
 from atlas.cohorts import ensure_cohort
 from atlas.genes import create_own_protein
-from atlas.ingest.batches import BatchWriter, Changes, Outcome
+from atlas.ingest.batches import BatchWriter, Outcome
 from atlas.ingest.corrections import differences
+from atlas.ingest.reconciling import Changes
 from atlas.ingest.sheet_files import RowFiles
 from atlas.ingest.sheet_rows import RowFacts
 from atlas.ingest.xml_antibodies import annotation_content
-from atlas.models import Annotation, Antibody, Field, FieldFile, Patient, Target, Tissue, TissueImage
+from atlas.models import Annotation, Antibody, Batch, Field, FieldFile, Patient, Target, Tissue, TissueImage
 from atlas.models.images import about
 from atlas.sheets.sheet import SheetRow
 from atlas.vocabulary import fold
 from imaging.fluorescence.grouping import split_channel
+
+SETTINGS = {
+    TissueImage: ("pixel_size", "histology", "region_id"),
+    Field: ("pixel_size", "cell_line", "channels", "cell_mask_id"),
+}
 
 
 def image_key(row: SheetRow, facts: RowFacts, files: RowFiles) -> str:
@@ -50,6 +56,9 @@ def store_row(writer: BatchWriter, row: SheetRow, facts: RowFacts, files: RowFil
     else:
         image, changes = _store_field(writer, identity, given, files)
     queue_analysis(image, priority=priority)
+    if changes.added and image.batch.state in (Batch.State.FAILED, Batch.State.WITHDRAWN):
+        blank = type(image)()  # What that batch said of the image does not come back with it.
+        given = {name: getattr(blank, name) for name in SETTINGS[type(image)]} | given
     corrections = differences(image, given)
     relabelled = facts.labels is not None and _store_labels(writer, image, facts.labels)
     outcome = Outcome.UPDATED if (corrections or relabelled) and not changes.added else changes.outcome

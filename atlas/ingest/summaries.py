@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from atlas import vocabulary
-from atlas.ingest.batches import BatchWriter, Changes
+from atlas.ingest.batches import BatchWriter
+from atlas.ingest.reconciling import Changes
 from atlas.models import GeneSummary, Protein, Tissue
 from atlas.releases import release_rank
 from atlas.tissues import is_known_tissue

@@ -9,7 +9,8 @@ from django.db import transaction
 
 from atlas import vocabulary
 from atlas.genes import ensembl_id_of, register_atlas_proteins
-from atlas.ingest.batches import BatchWriter, Changes, Outcome
+from atlas.ingest.batches import BatchWriter, Outcome
+from atlas.ingest.reconciling import Changes
 from atlas.ingest.summaries import note_unknown_terms, register_tissues, store_summaries, summary
 from atlas.models import GeneSummary
 from atlas.tabular.columns import parse_numbers

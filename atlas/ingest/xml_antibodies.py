@@ -2,7 +2,8 @@
 
 from posixpath import splitext
 
-from atlas.ingest.batches import BatchWriter, Changes
+from atlas.ingest.batches import BatchWriter
+from atlas.ingest.reconciling import Changes
 from atlas.ingest.summaries import register_tissues
 from atlas.ingest.xml_entries import AntibodyEntry
 from atlas.inserts import insert_plain

@@ -8,7 +8,8 @@ from django.db import transaction
 from atlas.cohorts import atlas_cohort
 from atlas.errors import InputError
 from atlas.genes import add_synonyms, register_atlas_proteins
-from atlas.ingest.batches import BatchWriter, Changes, Outcome
+from atlas.ingest.batches import BatchWriter, Outcome
+from atlas.ingest.reconciling import Changes
 from atlas.ingest.summaries import (
     UNKNOWN_TERMS,
     note_unknown_terms,

@@ -42,13 +42,12 @@ def run_sync(
         if request.tables:
             _sync_tables(client, request, outcome, user, part_of(progress, 0, tables_end))
         if request.genes:
-            # Done from the start: each gene appears whole by itself, and an interruption keeps it.
-            batch = Batch(kind=Batch.Kind.SYNC, name=_name(request), state=Batch.State.DONE, created_by=user)
-            writer = BatchWriter(batch)
+            writer = BatchWriter.start(Batch.Kind.SYNC, _name(request), user=user)
             try:
-                genes = _sync_genes(client, request, writer, part_of(progress, tables_end, genes_end))
-                outcome.genes = len(genes)
-                _sync_images(Selection(request), genes, writer, outcome, part_of(progress, genes_end, 1))
+                with writer.loading():
+                    genes = _sync_genes(client, request, writer, part_of(progress, tables_end, genes_end))
+                    outcome.genes = len(genes)
+                    _sync_images(Selection(request), genes, writer, outcome, part_of(progress, genes_end, 1))
             finally:
                 _report(writer, outcome)
     return outcome
@@ -159,4 +158,4 @@ def _report(writer: BatchWriter, outcome: SyncOutcome) -> None:
 
 def _name(request: SyncRequest) -> str:
     more = f" and {len(request.genes) - NAMED_GENES:,} more" if len(request.genes) > NAMED_GENES else ""
-    return f"Sync of {', '.join(request.genes[:NAMED_GENES])}{more}"[:255]
+    return f"Sync of {', '.join(request.genes[:NAMED_GENES])}{more}"

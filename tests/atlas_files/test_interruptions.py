@@ -2,13 +2,14 @@ import signal
 import time
 
 import pytest
+from django.db import transaction
 from django.db.models.functions import Now
 
 from atlas.ingest import sheets, tables, xml_genes
 from atlas.ingest.batches import settle_batches
 from atlas.ingest.files import ingest_paths
-from atlas.models import AtlasEntry, Batch, GeneSummary, Target, TissueImage
-from tests.support.atlas_files import CANCER_HEADER, antibody_xml, gene_xml, table
+from atlas.models import Annotation, AtlasEntry, Batch, BatchItem, Field, GeneSummary, Target, TissueImage
+from tests.support.atlas_files import CANCER_HEADER, antibody_xml, gene_id, gene_xml, load, table
 from tests.support.builders import tiny_png
 from tests.support.servers import wait_until
 from tests.support.uploading import core_sheet
@@ -123,6 +124,7 @@ def swept():
 
 
 INTERRUPTED = [("failed", "the load was interrupted: run it again")]
+PARTLY_KEPT = [("failed", "the load was interrupted, and only what came before is in effect: run it again")]
 
 
 def test_a_killed_sheet_fails_and_corrects_nothing(kill, correcting_sheet):
@@ -161,9 +163,62 @@ def test_a_killed_table_fails_and_changes_nothing(kill):
 def test_killed_xml_keeps_its_whole_genes(kill):
     both = gene_xml(1, "A", antibody_xml(1)) + gene_xml(2, "B", antibody_xml(2))
     path = kill(both.replace(b"</proteinAtlas><proteinAtlas>", b""), "xml_genes", "store_antibody")
-    assert (swept(), genes(Target), AtlasEntry.objects.count()) == (("done", INTERRUPTED), ["A"], 1)
+    assert (swept(), genes(Target), AtlasEntry.objects.count()) == (("done", PARTLY_KEPT), ["A"], 1)
     list(ingest_paths([path]))
     assert genes(Target) == ["A", "B"]
+
+
+def test_xml_killed_in_its_first_gene_fails(kill):
+    kill(gene_xml(1, "A", antibody_xml(1), antibody_xml(2)), "xml_genes", "store_antibody")
+    assert (swept(), genes(Target)) == (("failed", INTERRUPTED), [])
+
+
+def release(number, **stained):
+    entries = (gene_xml(n, f"G{n}", antibody_xml(n, **stained), release=number) for n in (1, 2, 3))
+    return b"".join(entries).replace(b"</proteinAtlas><proteinAtlas>", b"")
+
+
+def atlas_in_effect():
+    columns = {
+        TissueImage: ("antibody__name", "antibody__release", "key", "patient__name"),
+        Field: ("antibody__name", "key"),
+        Annotation: ("antibody__name", "tissue__name", "patient__name", "cell_line", "level", "locations"),
+        GeneSummary: ("protein__name", "protein__atlas_entry__release", "release", "kind", "digest"),
+        Target: ("protein__name", "antibody__name"),
+    }
+    return [sorted(model.objects.current().values_list(*names), key=str) for model, names in columns.items()]
+
+
+@pytest.mark.parametrize("lease_seconds", [0.5, 3600])
+def test_a_killed_release_loaded_again_equals_an_undisturbed_one(kill, lease_seconds):
+    newer = release(21, cancer=(4, 5), fields=(9,), level="Low")
+    load(release(20, fields=(8,)))
+    with transaction.atomic():
+        load(newer)
+        undisturbed = atlas_in_effect()
+        transaction.set_rollback(True)
+    path = kill(newer, "xml_genes", "store_antibody", lease_seconds=lease_seconds)
+    if lease_seconds < 1:
+        swept()
+    assert atlas_in_effect() != undisturbed
+    list(ingest_paths([path]))
+    assert atlas_in_effect() == undisturbed
+    Batch.objects.filter(state="loading").update(lease_expires_at=Now())
+    settle_batches()
+    assert atlas_in_effect() == undisturbed
+
+
+def test_a_killed_sync_says_so(atlas, alongside):
+    atlas.publish(gene_xml(1, "A", antibody_xml(1)))
+    program = (
+        "import os; from atlas.sync import request, service;"
+        "service._sync_images = lambda *_: os.kill(os.getpid(), 9);"
+        f"service.run_sync(request.SyncRequest([{gene_id(1)!r}]))"
+    )
+    assert alongside.run("shell", "-c", program, check=False).returncode == -signal.SIGKILL
+    Batch.objects.exclude(lease_expires_at=None).update(lease_expires_at=Now())
+    settle_batches()
+    assert (list(BatchItem.objects.values_list("outcome", "reason")), genes(Target)) == (PARTLY_KEPT, ["A"])
 
 
 @pytest.mark.parametrize(("has_lapsed", "state"), [(False, "loading"), (True, "failed")])
