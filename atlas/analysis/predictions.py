@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from atlas.analysis.classifiers import active_classifiers, load_model, scorer_fingerprint
 from atlas.analysis.features import border_flags, load_features
-from atlas.models import Analysis, Classifier, Field, HeldOutScore, Prediction, State, Task, TissueImage
+from atlas.models import Analysis, Classifier, Field, FoldModel, Prediction, State, Task, TissueImage
 from atlas.work.progress import Progress, no_progress
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.pattern_calls import DOUBTFUL_FLAGS, PatternCall
-from imaging.fluorescence.patterns import call_of_cells, classify_field
+from imaging.fluorescence.patterns import classify_field
+from imaging.learning.model_file import Model
 
 DIGITS = 6
 UNCERTAIN_BELOW = 0.5
@@ -23,8 +24,20 @@ def by_class(classes: Sequence[str], values: Sequence[float] | np.ndarray) -> di
     return {name: round(float(value), DIGITS) for name, value in zip(classes, values, strict=True)}
 
 
+def model_for(analysis: Analysis, classifier: Classifier) -> tuple[Model, bool]:
+    """The model that answers for this image, and whether it is the fold that left the image's protein out."""
+    fold = Analysis.objects.values_list(_fold_file(classifier), flat=True).get(pk=analysis.pk)
+    return load_model(fold or classifier.file_id), fold is not None
+
+
+def _fold_file(classifier: Classifier) -> Subquery:
+    """For a query of analyses."""
+    antibody = OuterRef("field__antibody" if classifier.task == Task.FIELD_PATTERN else "core__antibody")
+    return Subquery(FoldModel.objects.filter(classifier=classifier, antibody=antibody).values("file"))
+
+
 def field_prediction(
-    analysis: Analysis, classifier: Classifier, cells: np.ndarray, call: PatternCall
+    analysis: Analysis, classifier: Classifier, cells: np.ndarray, call: PatternCall, *, out_of_fold: bool
 ) -> Prediction:
     return Prediction(
         analysis=analysis,
@@ -33,6 +46,7 @@ def field_prediction(
         probabilities=by_class(classifier.classes, call.probabilities),
         confidence=float(call.confidence),
         uncertain=bool(call.uncertain) or not DOUBTFUL_FLAGS.isdisjoint(analysis.flags.split(";")),
+        out_of_fold=out_of_fold,
         variation=by_class(classifier.classes, call.variation),
         cell_probabilities=np.round(cells.astype(float), 3).tolist(),
     )
@@ -52,13 +66,10 @@ def core_prediction(
     elif classifier.task == Task.TISSUE_LOCATION and analysis.measurements.get("location") == "":
         prediction.probabilities = {}  # There is no stain to place, or nuclei cannot be seen.
     else:
-        model = load_model(classifier.file_id)
-        if held_out := _held_out_scores(classifier, [analysis]).get(analysis.pk):
-            prediction.probabilities, prediction.out_of_fold = held_out.probabilities, True
-        elif usable := model.pick(features):
-            prediction.probabilities = by_class(classifier.classes, model.predict(usable)[0])
-        else:
+        model, prediction.out_of_fold = model_for(analysis, classifier)
+        if not (usable := model.pick(features)):
             return None
+        prediction.probabilities = by_class(classifier.classes, model.predict(usable)[0])
         prediction.label = max(prediction.probabilities, key=prediction.probabilities.__getitem__)
     if prediction.label:
         prediction.confidence = prediction.probabilities[prediction.label]
@@ -79,7 +90,10 @@ def predict_missing(*, classifiers: Sequence[Classifier] = (), progress: Progres
     """Gives every analysed image a prediction from each classifier, by default the active ones."""
     made = 0
     for classifier in classifiers or active_classifiers().values():
-        ids = list(unpredicted(classifier).values_list("pk", flat=True))
+        # Fold by fold, so that each file is loaded once.
+        ids = list(
+            unpredicted(classifier).order_by(_fold_file(classifier), "pk").values_list("pk", flat=True)
+        )
         for start in range(0, len(ids), CHUNK):
             progress(start / len(ids), f"Predicting with {classifier.name}")
             predictions = _predict_stored(classifier, ids[start : start + CHUNK])
@@ -91,14 +105,11 @@ def _predict_stored(classifier: Classifier, ids: list[int]) -> list[Prediction]:
     features = load_features(
         ids, families=load_model(classifier.file_id).families if classifier.file_id else []
     )
-    analyses = list(Analysis.objects.filter(pk__in=ids))
+    analyses = Analysis.objects.filter(pk__in=ids).order_by(_fold_file(classifier), "pk")
     if classifier.task == Task.FIELD_PATTERN:
-        on_border, held_out = border_flags(ids), _held_out_scores(classifier, analyses)
+        on_border = border_flags(ids)
         predictions = (
-            _predict_field(
-                row, classifier, features[row.pk], np.array(on_border[row.pk]), held_out.get(row.pk)
-            )
-            for row in analyses
+            _predict_field(row, classifier, features[row.pk], np.array(on_border[row.pk])) for row in analyses
         )
     else:
         predictions = (core_prediction(row, classifier, features[row.pk]) for row in analyses)
@@ -106,29 +117,10 @@ def _predict_stored(classifier: Classifier, ids: list[int]) -> list[Prediction]:
 
 
 def _predict_field(
-    analysis: Analysis,
-    classifier: Classifier,
-    features: Sequence[FeatureSet],
-    on_border: np.ndarray,
-    held_out: HeldOutScore | None,
+    analysis: Analysis, classifier: Classifier, features: Sequence[FeatureSet], on_border: np.ndarray
 ) -> Prediction | None:
-    model = load_model(classifier.file_id)
-    if held_out:
-        cells = np.broadcast_to(held_out.cell_probabilities, (len(on_border), len(model.classes)))
-        call = call_of_cells(cells, on_border=on_border, model=model)
-    elif usable := model.pick(features):
-        cells, call = classify_field(usable, on_border=on_border, model=model)
-    else:
+    model, out_of_fold = model_for(analysis, classifier)
+    if not (usable := model.pick(features)):
         return None
-    prediction = field_prediction(analysis, classifier, cells, call)
-    prediction.out_of_fold = held_out is not None
-    return prediction
-
-
-def _held_out_scores(classifier: Classifier, analyses: Sequence[Analysis]) -> dict[int, HeldOutScore]:
-    """By analysis."""
-    image = "field" if classifier.task == Task.FIELD_PATTERN else "core"
-    analysis_of = {getattr(analysis, f"{image}_id"): analysis.pk for analysis in analyses}
-    scores = HeldOutScore.objects.filter(classifier=classifier, **{f"{image}__in": list(analysis_of)})
-    paired = ((analysis_of[getattr(score, f"{image}_id")], score) for score in scores)
-    return {analysis: score for analysis, score in paired if score.analysis_id in (None, analysis)}
+    cells, call = classify_field(usable, on_border=on_border, model=model)
+    return field_prediction(analysis, classifier, cells, call, out_of_fold=out_of_fold)

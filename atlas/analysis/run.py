@@ -7,7 +7,7 @@ from typing import Any
 from atlas.analysis.classifiers import active_classifiers, load_model
 from atlas.analysis.features import store_features
 from atlas.analysis.on_demand import analyse_stored_core, field_streams
-from atlas.analysis.predictions import by_class, core_prediction, field_prediction
+from atlas.analysis.predictions import by_class, core_prediction, field_prediction, model_for
 from atlas.blobs import store_bytes
 from atlas.models import Analysis, Cell, Classifier, Field, Prediction, State, Task
 from atlas.work import leases
@@ -39,7 +39,7 @@ def _usable_model(classifier: Classifier) -> Model | None:
 
 def _analyse_field(analysis: Analysis, field: Field) -> None:
     classifier = active_classifiers()[Task.FIELD_PATTERN]
-    model = _usable_model(classifier)
+    model, out_of_fold = model_for(analysis, classifier) if _usable_model(classifier) else (None, False)
     result = analyze_field(
         field_streams(field),
         channels=analysis.given_channels,
@@ -77,7 +77,9 @@ def _analyse_field(analysis: Analysis, field: Field) -> None:
             analysis, filter(None, (result.cell_features, result.field_features, *result.deep_features))
         )
         if model and result.call and result.cell_probabilities is not None:
-            field_prediction(analysis, classifier, result.cell_probabilities, result.call).save()
+            field_prediction(
+                analysis, classifier, result.cell_probabilities, result.call, out_of_fold=out_of_fold
+            ).save()
 
 
 def _analyse_core(analysis: Analysis) -> None:

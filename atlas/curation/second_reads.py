@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import combinations, compress
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
 from atlas.curation.kappa import Agreement, graded_agreement, pooled_agreement
-from atlas.models import Classifier, Field, HeldOutScore, Prediction, Review, Task, TissueImage, User
+from atlas.models import Classifier, Field, Prediction, Review, Task, TissueImage, User
 from atlas.training.seen import record_in, was_seen
 from imaging.vocabulary import LEVELS, PATTERNS, TISSUE_LOCATIONS, pattern_of
 
@@ -83,19 +83,18 @@ def _readings(kind: str) -> Iterator[tuple[dict[str, Answers], dict[str, Answers
 def _predictions(kind: str, analyses: list[int]) -> dict[int, Answers]:
     """The active classifiers' answers, except where one learnt from the image that it answers for."""
     image = f"analysis__{kind}"
-    learnt = HeldOutScore.objects.filter(classifier=OuterRef("classifier"), **{kind: OuterRef(image)})
-    fair = Prediction.objects.filter(
-        Q(out_of_fold=True) | ~Exists(learnt), classifier__active=True, analysis__in=analyses
-    ).exclude(label="")
-    seen = _seen_elsewhere(kind, analyses)
+    answers = Prediction.objects.filter(classifier__active=True, analysis__in=analyses).exclude(label="")
+    seen = _learnt_from(kind, analyses)
     predicted: dict[int, Answers] = defaultdict(dict)
-    for pk, task, label, out_of_fold in fair.values_list(image, "classifier__task", "label", "out_of_fold"):
+    for pk, task, label, out_of_fold in answers.values_list(
+        image, "classifier__task", "label", "out_of_fold"
+    ):
         if out_of_fold or (task, pk) not in seen:
             predicted[pk][task] = set(label.split(";")) if task == Task.FIELD_PATTERN else label
     return predicted
 
 
-def _seen_elsewhere(kind: str, analyses: list[int]) -> set[tuple[str, int]]:
+def _learnt_from(kind: str, analyses: list[int]) -> set[tuple[str, int]]:
     """The task and image wherever a classifier's own record has the image, or it carries no record."""
     images: list[Any] = list(_MODELS[kind].objects.filter(analysis__in=analyses))
     seen: set[tuple[str, int]] = set()

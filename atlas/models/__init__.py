@@ -1,7 +1,7 @@
 from atlas.models.analysis import Analysis, Cell, FeatureNames, StoredFeatures
 from atlas.models.batches import Batch, BatchItem
 from atlas.models.blobs import Blob
-from atlas.models.classifiers import Classifier, HeldOutScore, Prediction, ProteinMap, Task
+from atlas.models.classifiers import Classifier, FoldModel, Prediction, ProteinMap, Task
 from atlas.models.images import Cohort, Field, FieldFile, Patient, Tissue, TissueImage
 from atlas.models.labels import Annotation, AtlasEntry, GeneSummary
 from atlas.models.ledger import Job, Priority, State
@@ -28,8 +28,8 @@ __all__ = [
     "FeatureNames",
     "Field",
     "FieldFile",
+    "FoldModel",
     "GeneSummary",
-    "HeldOutScore",
     "Job",
     "LoginAttempt",
     "Patient",

@@ -3,7 +3,7 @@ from django.db.models import Q
 
 from atlas.models.analysis import Analysis
 from atlas.models.blobs import Blob
-from atlas.models.images import AboutImage
+from atlas.models.proteins import Antibody
 
 
 class Task(models.TextChoices):
@@ -43,30 +43,20 @@ class Classifier(models.Model):
         return f"{self.name} (#{self.pk})"
 
 
-class HeldOutScore(AboutImage):
-    """What a classifier said of an image of a training protein, in the fold that left the protein out."""
+class FoldModel(models.Model):
+    """The fold that left out a training protein. It stands in for the classifier on the antibody's images."""
 
-    classifier = models.ForeignKey(Classifier, models.CASCADE, related_name="held_out_scores")
-    analysis = models.ForeignKey(
-        Analysis,
-        models.CASCADE,
-        null=True,
-        blank=True,
-        related_name="+",
-        help_text="If given, the score does not hold for another region or mask",
-    )
-    probabilities = models.JSONField(help_text="By class")
-    cell_probabilities = models.JSONField(default=list, help_text="Of a field: a row per cell")
+    classifier = models.ForeignKey(Classifier, models.CASCADE, related_name="fold_models", db_index=False)
+    antibody = models.ForeignKey(Antibody, models.CASCADE, related_name="+")
+    file = models.ForeignKey(Blob, models.PROTECT, related_name="+")
 
-    class Meta(AboutImage.Meta):
+    class Meta:
         constraints = [
-            *AboutImage.Meta.constraints,
-            models.UniqueConstraint(fields=["classifier", "field"], name="one_held_out_score_per_field"),
-            models.UniqueConstraint(fields=["classifier", "core"], name="one_held_out_score_per_core"),
+            models.UniqueConstraint(fields=["classifier", "antibody"], name="one_fold_model_per_antibody")
         ]
 
     def __str__(self) -> str:
-        return f"held-out score of {self.image}"
+        return f"{self.classifier} without {self.antibody}"
 
 
 class Prediction(models.Model):

@@ -10,7 +10,7 @@ from atlas.models import Classifier, Job, Task, User
 from atlas.training.card_contents import card_of, default_name
 from atlas.training.contest import contest
 from atlas.training.dataset import gather
-from atlas.training.held_out import HeldOutScores
+from atlas.training.model_files import model_of, store_folds
 from atlas.training.presets import fetch_preset
 from atlas.training.request import TrainingRequest
 from atlas.training.stored_rows import families_for
@@ -21,7 +21,6 @@ from imaging.learning.evaluation import Fold, cross_validate
 from imaging.learning.examples import vote
 from imaging.learning.families import check_installed
 from imaging.learning.hiding import reference_columns
-from imaging.learning.model_file import package_model
 from imaging.learning.pipeline import Recipe, fit
 
 
@@ -55,15 +54,15 @@ def train(request: TrainingRequest, *, user: User | None = None, progress: Progr
         progress = part_of(progress, 0.6, 1)
     training_set = gather(request, progress=part_of(progress, 0, 0.1))
     training_set = replace(training_set, notes=fetching_notes + training_set.notes)
-    examples, layout = training_set.examples, training_set.layout
-    recipe = recipe_for(request, layout)
-    held_out = HeldOutScores(request.task, training_set)
+    examples, recipe = training_set.examples, recipe_for(request, training_set.layout)
+    name = request.name or default_name(request, training_set)
     folds = min(request.folds, len(np.unique(examples.groups)))
-    fitting, done = part_of(progress, 0.1, 0.9), iter(range(1, folds + 1))
+    fitting, fold_files = part_of(progress, 0.1, 0.9), list[tuple[np.ndarray, bytes]]()
 
     def on_fold(fold: Fold) -> None:
-        held_out.add(fold)
-        count = next(done)
+        model = model_of(fold.fitted, training_set, task=request.task, name=name, card={})
+        fold_files.append((fold.held, model.data))
+        count = len(fold_files)
         fitting(
             count / (folds + 1), f"Fold {count + 1} of {folds}" if count < folds else "Fitting on every image"
         )
@@ -71,22 +70,13 @@ def train(request: TrainingRequest, *, user: User | None = None, progress: Progr
     fitting(0, f"Fold 1 of {folds}")
     rows = cross_validate(examples, recipe, folds=folds, on_fold=on_fold)
     fitted = fit(examples, recipe)
-    model = package_model(
-        fitted.as_graph(),
-        task=request.task,
-        name=request.name or default_name(request, training_set),
-        classes=examples.classes,
-        multi_label=examples.multi_label,
-        feature_family=layout.family,
-        feature_version=layout.version,
-        feature_names=[layout.names[column] for column in fitted.scaling.columns],
-        card=card_of(replace(request, folds=folds), training_set, rows, fitted),
-    )
+    card = card_of(replace(request, folds=folds), training_set, rows, fitted)
+    model = model_of(fitted, training_set, task=request.task, name=name, card=card)
     active = active_classifiers()[request.task]
     predict_with(active, progress=part_of(progress, 0.9, 0.92))
     comparison = contest(training_set, vote(rows, examples.weights, examples.sizes), active)
     classifier = store_model(model)[0]
-    held_out.save(classifier)
+    store_folds(classifier, training_set, fold_files)
     if classifier == active:
         return Trained(
             classifier, False, f"The same training gave {classifier}, which is active.", training_set.notes

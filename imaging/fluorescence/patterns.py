@@ -50,13 +50,7 @@ def classify_field(
     if not len(cell_features.values):
         raise ValueError("A field without cells cannot be classified.")
     cells = np.broadcast_to(model.predict(cell_features), (len(on_border), len(model.classes)))
-    call = call_of_cells(cells, on_border=on_border, model=model)
+    pooled, spread = mean_and_spread(cells, cell_weights(on_border))
     if model.card.get(POOLS_BY_LIGHT):
         pooled = clearest_evidence(cells, light_weights(cell_features, on_border))
-        call = make_call(pooled, call.variation, model.classes, multi_label=model.multi_label)
-    return cells, call
-
-
-def call_of_cells(cells: np.ndarray, *, on_border: np.ndarray, model: Model) -> PatternCall:
-    mean, spread = mean_and_spread(cells, cell_weights(on_border))
-    return make_call(mean, spread, model.classes, multi_label=model.multi_label)
+    return cells, make_call(pooled, spread, model.classes, multi_label=model.multi_label)

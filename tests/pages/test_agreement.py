@@ -4,11 +4,13 @@ from lxml import html
 from sklearn.metrics import cohen_kappa_score
 
 from atlas import reviews
-from atlas.analysis.classifiers import active_classifiers
 from atlas.curation.kappa import graded_agreement, pooled_agreement
-from atlas.models import HeldOutScore, Review, Task
+from atlas.models import Review
+from atlas.training.request import TrainingRequest
+from atlas.training.service import train
 from imaging.vocabulary import LEVELS
 from tests.support.builders import make_antibody, make_core
+from tests.support.training_rows import make_graded_cores
 from tests.support.visiting import rows
 
 
@@ -57,7 +59,15 @@ def test_a_second_read_is_blind_changes_nothing_and_is_compared(curator, colleag
         ["colleague and the model", "Tissue level", "4", "75%", "0.50 few images"],
     ]
 
-    HeldOutScore.objects.create(
-        classifier=active_classifiers()[Task.TISSUE_LEVEL], core=cores[1], probabilities={}
-    )
-    assert rows(curator.open("/review/agreement/"))[1][2:] == ["3", "100%", "1.00 few images"]
+
+def test_a_model_is_not_compared_on_an_image_that_it_learnt_from(curator, colleague):
+    cores = make_graded_cores(scored="low")[-4:]
+    classifier = train(TrainingRequest("tissue-level", learner="linear")).classifier
+    for core in cores:
+        reviews.accept(core, author=curator.user, seen=None)
+    for _ in cores:
+        page = colleague.open("/review/blind/cores/")
+        colleague.send(page, "/second-read/", intensity="strong", quantity=">75%", location="none")
+    assert rows(curator.open("/review/agreement/"))[1][:3] == ["colleague and the model", "Tissue level", "4"]
+    classifier.predictions.filter(analysis=cores[0].analysis).update(out_of_fold=False)
+    assert rows(curator.open("/review/agreement/"))[1][2] == "3"

@@ -5,15 +5,19 @@ import io
 import pytest
 
 from atlas.analysis.classifiers import active_classifiers
-from atlas.analysis.features import store_features
+from atlas.analysis.features import load_features, store_features
 from atlas.analysis.predictions import predict_missing
 from atlas.analysis.queue import queue_analysis
 from atlas.blobs import store_bytes
-from atlas.models import Analysis, Classifier, FieldFile, HeldOutScore
+from atlas.models import Analysis, Classifier, FieldFile, FoldModel
+from atlas.training.dataset import gather
+from atlas.training.request import TrainingRequest
+from atlas.training.service import recipe_for
 from atlas.training.versions import activate, export_classifier, import_classifier
 from imaging.fluorescence.patterns import starter_model
+from imaging.learning.evaluation import cross_validate
 from imaging.vocabulary import LEVELS, PATTERNS
-from tests.support.builders import make_antibody
+from tests.support.builders import make_antibody, make_core
 from tests.support.training_rows import make_fields, make_graded_core, make_graded_cores, simulated_features
 
 
@@ -55,16 +59,34 @@ def test_one_that_lacks_a_class_does_not_take_over_by_itself(quickly):
     assert not trained.activated
 
 
-def test_every_core_of_a_training_protein_gets_its_score_out_of_fold(quickly):
+def test_every_core_of_a_training_protein_is_scored_by_the_fold_that_left_it_out(quickly):
     cores = make_graded_cores(scored="low")
     unlabelled = make_graded_core(cores[0].antibody, "high", labelled=False, condition="cancer")
     stranger = make_graded_core(make_antibody("Stranger"), "high", labelled=False)
-    predictions = quickly("tissue-level").classifier.predictions
-    for core in (*cores, unlabelled):
-        prediction = predictions.get(analysis=core.analysis)
-        assert prediction.out_of_fold
-        assert prediction.probabilities == HeldOutScore.objects.get(core=core).probabilities
+    classifier = quickly("tissue-level").classifier
+    predictions = classifier.predictions
+    assert all(predictions.get(analysis=core.analysis).out_of_fold for core in (*cores, unlabelled))
     assert predictions.values_list("label", "out_of_fold").get(analysis=stranger.analysis) == ("high", False)
+    request = TrainingRequest(**classifier.card["request"])
+    training_set = gather(request)
+    held_out = cross_validate(training_set.examples, recipe_for(request, training_set.layout), folds=4)
+    for core, row in zip(training_set.images, held_out, strict=True):
+        stored = predictions.get(analysis=core.analysis).probabilities
+        assert [stored[level] for level in LEVELS] == pytest.approx(row, abs=1e-5)
+
+
+def test_an_arm_that_arrives_after_training_is_scored_like_the_one_that_was_trained_on(quickly):
+    normal = make_graded_cores(scored="low")[5]
+    classifier = quickly("tissue-level").classifier
+    cancer = make_core(normal.antibody, "cancer", "Later", level=1)
+    cancer.analysis.predictions.all().delete()  # The builder gave it one.
+    families = ["scorer", "colour"]
+    store_features(
+        cancer.analysis, load_features([normal.analysis_id], families=families)[normal.analysis_id]
+    )
+    predict_missing(classifiers=[classifier])
+    first, later = (classifier.predictions.get(analysis=core.analysis) for core in (normal, cancer))
+    assert (later.probabilities, later.out_of_fold) == (first.probabilities, True)
 
 
 def test_a_core_that_is_analysed_anew_does_not_keep_its_old_score(quickly):
@@ -81,15 +103,15 @@ def test_a_core_that_is_analysed_anew_does_not_keep_its_old_score(quickly):
     predict_missing(classifiers=[classifier])
     assert classifier.predictions.values_list("label", "out_of_fold").get(analysis=analysis) == (
         "high",
-        False,
+        True,
     )
 
 
 def test_a_trained_classifier_defends_with_its_out_of_fold_scores(quickly):
     cores = make_graded_cores(scored="low")
     first = quickly("tissue-level").classifier
-    make_graded_core(cores[0].antibody, "high")
-    HeldOutScore.objects.filter(core__in=cores[:3]).delete()
+    make_graded_core(cores[5].antibody, "high")
+    FoldModel.objects.filter(antibody__cores__in=cores[:3]).delete()
     first.predictions.all().delete()
     comparison = quickly("tissue-level", seed=1).classifier.card["comparison"]
     assert (comparison["against"], comparison["proteins"]) == (first.pk, 13)
@@ -125,5 +147,5 @@ def test_training_twice_gives_one_classifier(quickly):
     first, again = quickly("tissue-level"), quickly("tissue-level")
     assert again.classifier == first.classifier
     assert Classifier.objects.filter(built_in=False).count() == 1
-    assert HeldOutScore.objects.count() == 4 * len(LEVELS)
+    assert FoldModel.objects.count() == 4 * len(LEVELS)
     assert "which is active" in again.verdict
