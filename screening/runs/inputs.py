@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ def gather_inputs(scope: CoreSet, classifiers: Mapping[str, Classifier]) -> pd.D
             _probabilities(scope, classifiers[task], classes).reindex(cores["analysis_id"]).to_numpy()
         )
     cores["status"] = cores["state"].replace(_STATUS_OF_STATE)
-    _apply_reviews(cores, scope)
+    _apply_reviews(cores)
     cores["level_score"] = (cores[LEVEL_COLUMNS].to_numpy() @ np.arange(len(LEVELS))).round(6)
     cores["classifier"] = "+".join(str(classifiers[task].pk) for task in _AXES)
     table = cores.merge(_targets(scope), on="antibody_id").sort_values(["protein_id", "core_id"])
@@ -84,13 +85,13 @@ def _probabilities(scope: CoreSet, classifier: Classifier, classes: Sequence[str
     return table.dropna(how="all").fillna(0)
 
 
-def _apply_reviews(cores: pd.DataFrame, scope: CoreSet) -> None:
+def _apply_reviews(cores: pd.DataFrame) -> None:
     """A curator's label overrules the prediction and the flags. An accepted one keeps its finer score."""
-    standing = Review.objects.filter(pk__in=scope.cores.filter(review__isnull=False).values("review"))
-    reviews = frame_of(standing, review_id="pk", decision="decision", level="level", location="location")
-    reviews = (
-        reviews.astype({"review_id": "Int64"}).set_index("review_id").reindex(cores["review_id"]).fillna("")
-    )
+    # By id, since a curator may have decided again while the cores were read.
+    parts = ["decision", "level", "location"]
+    standing = Review.objects.only(*parts).in_bulk(cores["review_id"].dropna().tolist())
+    reviews = pd.DataFrame(map(attrgetter(*parts), standing.values()), index=list(standing), columns=parts)
+    reviews = reviews.reindex(cores["review_id"]).fillna("")
     accepted = (reviews["decision"] == Review.Decision.ACCEPT).to_numpy()
     for axis, classes, columns in _AXES.values():
         predicted = cores[columns].to_numpy(copy=True)

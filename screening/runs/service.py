@@ -41,6 +41,7 @@ def run_screen(
     progress: Progress = no_progress,
 ) -> ScreenRun | None:
     """A new frozen run. With `only_if_changed`, None if the latest run had the same question and inputs."""
+    started = timezone.now()  # What is decided from here on may be missing from the run.
     progress(0, "Gathering scores")
     classifiers = active_classifiers()
     predict_missing(classifiers=[classifiers[Task.TISSUE_LEVEL], classifiers[Task.TISSUE_LOCATION]])
@@ -69,7 +70,7 @@ def run_screen(
         provenance=_provenance(classifiers, inputs),
         fingerprint=fingerprint,
         created_by=user,
-        created_at=timezone.now(),
+        created_at=started,
     )
     progress(0.6, "Writing the report")
     context = _report_context(run, scope, inputs, outcome)

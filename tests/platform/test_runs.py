@@ -11,7 +11,9 @@ from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Classifier, Prediction, Task
 from atlas.pages.protein_images import tissue_groups
 from screening.questions import build_screen, save_once
+from screening.runs import inputs
 from screening.runs.comparison import changed_calls, with_causes
+from screening.runs.latest import since
 from screening.runs.packing import INPUTS, PATIENTS, rows_behind
 from screening.runs.service import run_screen
 from screening.scores import read_scores
@@ -235,3 +237,17 @@ def test_stored_results_have_the_numbers_of_the_files():
     stored = result(done, "A")
     assert 0 < stored.details["expression_p"] == written["expression_p"] < 1e-12
     assert stored.expression_effect == written["expression_effect"]
+
+
+def test_a_decision_made_while_a_run_gathers_is_left_to_the_next(monkeypatch):
+    core, curator = make_protein("A")[-1], make_user()
+    first = reviews.exclude(core, author=curator, seen=None, reason="fold")
+    apply_reviews = inputs._apply_reviews
+
+    def decide_again_first(cores):
+        reviews.exclude(core, author=curator, seen=first.pk, reason="tear")
+        apply_reviews(cores)
+
+    monkeypatch.setattr(inputs, "_apply_reviews", decide_again_first)
+    done = run()
+    assert (done.left_out, since(done)["decisions"]) == ({"status excluded by a curator": 1}, 1)

@@ -159,3 +159,13 @@ def test_a_file_that_comes_again_during_its_deletion_is_not_lost(overdue, monkey
         assert upkeep()["unnamed_bytes"] == len(PICTURE)
     sent[0].result()
     assert Blob.objects.get(pk=overdue.pk, unnamed_since=None).read() == PICTURE
+
+
+def test_a_run_that_was_cut_off_goes_after_a_day():
+    make_protein("A")
+    screen = save_once(build_screen())
+    finished, cut_off, under_way = (run_screen(screen).pk for _ in range(3))
+    screen.runs.exclude(pk=finished).update(complete=False)
+    screen.runs.filter(pk__in=[finished, cut_off]).update(created_at=F("created_at") - timedelta(days=2))
+    upkeep()
+    assert sorted(screen.runs.values_list("pk", flat=True)) == [finished, under_way]
