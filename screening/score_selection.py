@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 
 from atlas.errors import InputError
+from atlas.genes import ensembl_id_of
 from atlas.tissues import default_normals, is_known_tissue, own_site, tissue_term, without_number
 from atlas.vocabulary import fold
 
@@ -39,7 +40,7 @@ def select_scores(
             _where(scores, column, lambda text: fold(subtype) in fold(text)) | ~is_cancer
         )
     if genes:
-        listed = set(map(fold, genes))
+        listed = set(map(_gene_key, genes))
         by_gene, by_name = (
             _where(scores, column, lambda text: fold(text) in listed) for column in ("gene", "name")
         )
@@ -55,6 +56,17 @@ def select_scores(
             f"No row is left: {', '.join(f'{rows:,} are {why}' for why, rows in left_out.items())}"
         )
     return (scores[kept] if left_out else scores), left_out
+
+
+def note_absent_genes(scores: pd.DataFrame, genes: Sequence[str]) -> list[str]:
+    """A note that names those of `genes` that have no row, if there are any."""
+    known = {fold(text) for column in ("gene", "name") if genes for text in scores[column].unique()}
+    absent = [gene for gene in genes if _gene_key(gene) not in known]
+    return [f"Asked for, but without scores in this comparison: {', '.join(absent)}"] if absent else []
+
+
+def _gene_key(gene: str) -> str:
+    return fold(ensembl_id_of(gene) or gene)
 
 
 def _where(scores: pd.DataFrame, column: str, fits: Callable[[str], bool]) -> pd.Series:

@@ -7,15 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from atlas.vocabulary import RELIABILITIES
+from screening.models import Result
 from screening.statistics.parameters import DESIGNS, METHODS, ScreenParameters
 from screening.triage import DIRECTIONS
-
-CALL_WORDS = {
-    "candidate": "candidate",
-    "suggestive": "suggestive",
-    "no_evidence": "no evidence",
-    "too_few_patients": "too few patients",
-}
 
 
 def add_output_folder(parser: ArgumentParser) -> None:
@@ -66,7 +60,7 @@ def screen_parameters(options: Mapping[str, Any]) -> ScreenParameters:
 def describe_screen(
     calls: Mapping[str, int], left_out: Mapping[str, int], notes: list[str], out: Path
 ) -> str:
-    counts = ", ".join(f"{calls[call]:,} {words}" for call, words in CALL_WORDS.items() if calls.get(call))
+    counts = ", ".join(f"{calls[call]:,} {call.label.lower()}" for call in Result.Call if calls.get(call))
     lines = [
         f"Proteins screened: {sum(calls.values()):,} ({counts})",
         f"Cores left out: {sum(left_out.values()):,}",

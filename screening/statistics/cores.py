@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from atlas.errors import InputError
+from atlas.vocabulary import reliability_term
 from screening.scores import NUMBER_COLUMNS, TEXT_COLUMNS
 
 DISQUALIFYING_FLAGS = {
@@ -66,7 +67,7 @@ def _assays(texts: pd.DataFrame, cores: pd.DataFrame) -> pd.DataFrame:
         given = described[described[column] != ""].sort_values(column).drop_duplicates(key).set_index(key)
         assays[column] = given[column].reindex(assays.reset_index()[key]).fillna("").to_numpy()
     assays["name"] = assays["name"].mask(assays["name"] == "", assays["gene"])
-    assays["reliability"] = assays["reliability"].str.lower()
+    assays["reliability"] = assays["reliability"].map(reliability_term).astype(str)
     return assays
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from atlas.vocabulary import RELIABILITIES
 from screening.scores import LEVEL_COLUMNS, LOCATION_COLUMNS
 from screening.statistics.arms import Groups
 from screening.statistics.axes import AXES
@@ -17,8 +18,6 @@ from screening.statistics.parameters import ScreenParameters
 from screening.statistics.patients import NORMAL_ONLY, assign_design, patient_means
 from screening.statistics.sample import Sample
 from screening.statistics.subgroups import find_subgroups, patient_changes, summarise_subgroups
-
-RELIABILITY_GRADES = ("enhanced", "validated", "supported", "approved", "uncertain")
 
 _PAPER_COLUMNS = [
     *("paper_p", "paper_expression_p", "paper_location_p"),
@@ -126,7 +125,7 @@ def screen_scores(
 
 def _proteins(assays: pd.DataFrame) -> pd.DataFrame:
     """A row per gene, with the best of its antibodies' reliability grades."""
-    grades = assays["reliability"].map({grade: place for place, grade in enumerate(RELIABILITY_GRADES)})
+    grades = assays["reliability"].map({grade: place for place, grade in enumerate(reversed(RELIABILITIES))})
     ordered = assays.assign(ungraded=assays["reliability"] == "", grade=grades)
     proteins = (
         ordered.sort_values(["protein", "ungraded", "grade"]).drop_duplicates("protein").set_index("protein")

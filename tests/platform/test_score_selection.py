@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from atlas.errors import InputError
-from screening.score_selection import select_scores
+from screening.score_selection import note_absent_genes, select_scores
 
 SCORES = pd.DataFrame(
     [
@@ -54,3 +54,12 @@ def test_other_organs_stay_out_of_the_normal_arm_when_the_cancer_is_not_named():
 def test_ovary_in_both_arms_is_one_comparison():
     table = pd.DataFrame({"gene": "A", "condition": ["normal", "cancer"], "tissue": "ovary"})
     assert select_scores(table, cancer="ovarian cancer", cohort="", subtype="", normals=[], genes=[])[1] == {}
+
+
+def test_genes_that_were_asked_for_are_found_or_named():
+    table = pd.DataFrame({"gene": ["ENSG00000141510", "B"], "name": ["TP53", ""], "condition": "normal"})
+    genes = ["ensg00000141510.17", "tp53", "TP35"]
+    kept, _ = select_scores(table, cancer="", cohort="", subtype="", normals=[], genes=genes[:1])
+    assert kept["name"].tolist() == ["TP53"]
+    assert note_absent_genes(kept, genes) == ["Asked for, but without scores in this comparison: TP35"]
+    assert note_absent_genes(kept, []) == []

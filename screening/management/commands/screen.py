@@ -15,7 +15,7 @@ from screening.report.outputs import OUTPUT_FILES, write_outputs
 from screening.report.page import all_left_out
 from screening.runs.service import run_screen
 from screening.runs.storing import export_run
-from screening.score_selection import select_scores
+from screening.score_selection import note_absent_genes, select_scores
 from screening.scores import read_scores
 from screening.statistics import screen_scores
 
@@ -85,6 +85,7 @@ class Command(base.Command):
         scores, left_out = select_scores(table.scores, **asked)
         if table.problems:
             left_out["rows that could not be read"] = len(table.problems)
+        notes = [*note_absent_genes(scores, asked["genes"]), *table.notes]
         outcome = screen_scores(scores, parameters, triaged_genes=given["triaged_genes"] or 0)
         context = ReportContext(
             title=f"{asked['cancer'].capitalize() or 'Cancer'} against normal tissue",
@@ -92,9 +93,9 @@ class Command(base.Command):
             parameters=parameters,
             created=timezone.now(),
             left_out=left_out,
-            notes=(*table.notes, *table.problems[:REPORTED_PROBLEMS]),
+            notes=(*notes, *table.problems[:REPORTED_PROBLEMS]),
         )
         write_outputs(outcome, scores, context, out)
         calls = outcome.results["call"].value_counts().to_dict()
-        self.say(options.describe_screen(calls, all_left_out(outcome, context), list(table.notes), out))
+        self.say(options.describe_screen(calls, all_left_out(outcome, context), notes, out))
         self.fail_on(table.problems, "rows could not be read; the rest were screened")

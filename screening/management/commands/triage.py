@@ -2,6 +2,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from django.template.defaultfilters import pluralize
+
 from atlas.gene_lists import expand_genes
 from atlas.management import base
 from atlas.overwriting import protect_inputs
@@ -42,9 +44,11 @@ class Command(base.Command):
         write_triage(rows, out, top=top)
         self.list_problems(why_unranked(rows))
         ranked = sum(1 for row in rows if row.rank)
-        self.say(f"Ranked {ranked:,} genes: {pair.cancer} against {' and '.join(pair.normals)}.")
+        self.say(
+            f"Ranked {ranked:,} gene{pluralize(ranked)}: {pair.cancer} against {' and '.join(pair.normals)}."
+        )
         for row in top_genes(rows, 10):
-            self.say(f"  {row.name:<12}{row.effect:+.2f}")
+            self.say(f"  {row.name:<16}{row.effect:+.2f}")
         self.say(
             f"Wrote {out / 'triage.csv'}, and the leading genes for `markerlens sync` to {out / 'genes.txt'}"
         )
