@@ -52,10 +52,12 @@ def result(request: Request, run: int, protein: int) -> HttpResponse:
     panels = [_panel(antibody, counted, list(patients)) for antibody in antibodies]
     verdicts = shown.run.screen.verdicts.filter(protein=protein).select_related("author").order_by("-pk")
     neighbours = shown.run.results.filter(per_antibody=False, rank__in=[shown.rank - 1, shown.rank + 1])
+    # A run is frozen, and an early one did not count the leading test's patients apart.
+    leading = {f"leading_{name}": getattr(shown, name) for name in ("normal_patients", "cancer_patients")}
     context = {
         "run": shown.run,
         "result": shown,
-        "cautions": cautions(SimpleNamespace(**vars(shown), **shown.details)),
+        "cautions": cautions(SimpleNamespace(**vars(shown), **leading | shown.details)),
         "panels": panels,
         "page": patients,
         "verdicts": list(verdicts[:20]),

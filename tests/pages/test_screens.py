@@ -2,6 +2,7 @@ from atlas import reviews
 from atlas.analysis.queue import queue_analysis
 from atlas.models import Analysis, Job, State
 from screening.models import Screen, Verdict
+from screening.questions import build_screen, save_once
 from screening.runs.service import run_screen
 from screening.schedule import queue_tick
 from tests.support.builders import make_protein
@@ -140,3 +141,13 @@ def test_a_check_says_what_it_waits_for_and_what_went_wrong(study, curator):
     tick.update(state=State.OK, reason="", result={"run": None, "problems": ["The Atlas is down"]})
     for page in (address, f"/jobs/{job.pk}/"):
         assert text(curator.open(page).find_class("error")[0]) == "The Atlas is down"
+
+
+def test_the_evidence_of_a_run_from_before_leading_patients_were_counted(curator):
+    make_protein("UP1", normal=0.3, cancer=2.8)
+    result = run_screen(save_once(build_screen())).results.get(per_antibody=False)
+    result.details = {name: value for name, value in result.details.items() if "leading" not in name}
+    result.cancer_patients = 4
+    result.save()
+    page = curator.open(f"/runs/{result.run_id}/proteins/{result.protein_id}/")
+    assert "only 4 cancer patients" in text(page)
