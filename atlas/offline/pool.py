@@ -2,11 +2,12 @@
 
 import os
 import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
 from typing import TypeVar
 
 Input = TypeVar("Input")
@@ -44,8 +45,7 @@ def map_in_order(
 
 
 def _map(function: Callable[[Input], Output], inputs: Sequence[Input], jobs: int) -> Iterator[Output]:
-    ignore_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    pool = ProcessPoolExecutor(jobs, get_context("spawn"), **ignore_ctrl_c)  # type: ignore[call-overload]
+    pool = ProcessPoolExecutor(jobs, get_context("spawn"), initializer=_follow_parent)
     running: deque[Future[Output]] = deque()
     try:
         for item in inputs:
@@ -56,3 +56,16 @@ def _map(function: Callable[[Input], Output], inputs: Sequence[Input], jobs: int
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """Ctrl-C is the parent's to handle. If the parent is killed, a child would wait for work for ever."""
+
+    def watch() -> None:
+        parent = parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import time
 import uuid
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -181,3 +182,16 @@ def test_no_process_is_left_behind(batch, embedded, command, ending):
     assert finished(embedded) < IMAGES
     wait_until(lambda: not embedded.processes(), seconds=30, what="every process to end")
     assert embedded.query("SELECT count(*) FROM atlas_analysis WHERE state = 'failed'") == [(0,)]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_analyze_leaves_no_process_behind(batch, embedded, tmp_path, ending):
+    running = embedded.start("analyze", "tissue", batch / "sheet.csv", "--jobs", 2, "--out", tmp_path)
+    wait_until(lambda: len(embedded.processes()) > 3, what="its workers")  # One more tracks their locks.
+    try:
+        running.send_signal(ending)
+        assert running.wait(60) != 0
+        wait_until(lambda: not embedded.processes(), seconds=30, what="every process to end")
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(running.pid, signal.SIGKILL)

@@ -68,9 +68,11 @@ def test_bad_images_get_a_reason_and_the_rest_go_on(embedded, tmp_path):
     assert calls(tmp_path / "out") == {"UP": "candidate"}
 
 
-def test_analyze_feeds_screen_and_neither_stores_anything(embedded, tmp_path):
+def test_analyze_feeds_screen_and_neither_stores_anything_or_forks(embedded, tmp_path):
     sheet = write_cohort(tmp_path, {"UP": (0, 3), "SAME": (2, 2)})
-    embedded.run("analyze", "tissue", sheet, "--out", tmp_path / "scores")
+    (tmp_path / "sitecustomize.py").write_text("import os\ndel os.fork")  # As on Windows.
+    embedded.environment["PYTHONPATH"] += f":{tmp_path}"
+    embedded.run("analyze", "tissue", sheet, "--jobs", 2, "--out", tmp_path / "scores")
     embedded.run(
         "screen",
         "--scores",

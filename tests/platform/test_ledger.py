@@ -5,10 +5,15 @@ import pytest
 from django.db.models.functions import Now
 
 from atlas.errors import InputError
-from atlas.models import Job, Priority, State
+from atlas.models import Analysis, Job, Priority, State
+from atlas.training.jobs import queue_training
+from atlas.training.request import TrainingRequest
 from atlas.work import leases
 from atlas.work.attempts import NotYetError, work_off
 from atlas.work.jobs import queue_job
+from screening.questions import build_screen, queue_run, save_once
+from tests.support.builders import make_protein
+from workers import tasks
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -30,6 +35,17 @@ def raising(error):
 def test_interactive_work_goes_first_and_a_row_is_claimed_once():
     bulk, urgent = queue_job("a", {}, priority=Priority.BULK), queue_job("b", {})
     assert [leases.claim(JOBS) for _ in range(3)] == [urgent, bulk, None]
+
+
+def test_the_workers_of_a_screen_take_neither_training_nor_images():
+    first, *_ = make_protein("A")
+    Analysis.objects.filter(core=first).update(state=State.PENDING)
+    queue_training(TrainingRequest("tissue-level"))
+    queue_run(save_once(build_screen()), user=None)
+    for _ in range(2):
+        tasks.jobs()
+    assert dict(JOBS.values_list("kind", "state")) == {"train": State.PENDING, "screen": State.OK}
+    assert Analysis.objects.get(core=first).state == State.PENDING
 
 
 def test_open_jobs_with_one_key_are_one_job():
