@@ -73,6 +73,8 @@ services:
     image: postgres:15
     restart: unless-stopped
     shm_size: 256mb
+    # Each worker process holds up to two connections, so the usual 100 would not serve one large machine.
+    command: [postgres, -c, max_connections=500]
     environment:
       POSTGRES_USER: markerlens
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}

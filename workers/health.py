@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 
 from django.core.files.storage import default_storage
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 
+from atlas.errors import MarkerlensError
 from atlas.models import Blob
 from atlas.work.wake import broker_connection
 from markerlens.request_log import Handler
@@ -15,6 +17,7 @@ CHECKS: dict[str, Callable[[], object]] = {
     "broker": lambda: broker_connection().release(),
     "storage": lambda: default_storage.exists("probe"),
 }
+SAMPLED_FILES = 20
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +32,18 @@ def check_services() -> dict[str, bool]:
             logger.warning("The %s does not answer: %s", service, error)
             answers[service] = False
     return answers
+
+
+def require_shared_storage() -> None:
+    """A worker that sees the database but not its files would fail every image in the backlog."""
+    # Any machine writes the built-in model to whichever storage it has.
+    blobs = Blob.objects.exclude(extension="onnx")[:SAMPLED_FILES]
+    with suppress(OSError):  # An outage is waited out.
+        if blobs and not any(default_storage.exists(blob.storage_name) for blob in blobs):
+            raise MarkerlensError(
+                "The database's files are not here. Give this machine the same storage as the others "
+                "(MARKERLENS_S3_BUCKET or MARKERLENS_HOME), or run `markerlens verify`"
+            )
 
 
 def answer_probes(get_response: Handler) -> Handler:

@@ -139,3 +139,10 @@ def test_serve_behind_an_https_proxy(embedded):
         embedded.serve(), headers={"X-Forwarded-Proto": "https"}, follow_redirects=True, timeout=60
     )
     assert (page.status_code, page.url.scheme) == (200, "http")
+
+
+def test_a_worker_without_the_shared_storage_refuses_to_start(embedded, small_sheet, tmp_path):
+    embedded.run("ingest", small_sheet)
+    stray = Installation(tmp_path / "stray", DATABASE_URL=f"sqlite:///{embedded.home}/markerlens.sqlite3")
+    assert "same storage" in stray.run("worker", "analyses", check=False, timeout=60).stderr
+    assert embedded.query("SELECT DISTINCT state, attempts FROM atlas_analysis") == [("pending", 0)]

@@ -13,6 +13,7 @@ from atlas.offline.pool import available_cores
 from atlas.work.jobs import queue_job
 from atlas.work.wake import ANALYSES, create_broker_folders
 from workers.app import app
+from workers.health import require_shared_storage
 from workers.ledger import QUEUES
 from workers.serving import BEAT
 from workers.supervisor import end_with_parent
@@ -44,6 +45,8 @@ class Command(base.Command):
             connections.close_all()
             app.start(["--quiet", "beat"])
             return
+        if not supervised:
+            require_shared_storage()
         if kind == ANALYSES:
             import_string(ANALYSIS_SERVICE)  # Loaded once, before the fork.
         connections.close_all()
