@@ -98,7 +98,7 @@ def _shortfall(expression: pd.DataFrame, location: pd.DataFrame) -> pd.Series:
     )
     needed = f"needs {MIN_NORMAL_PATIENTS} normal and {MIN_CANCER_PATIENTS} cancer patients with one antibody"
     unpaired = f"{needed}; has " + normal.astype(str) + " and " + cancer.astype(str)
-    pairs = ". " + in_both.astype(str) + " with both tissues count as normal only: try the paired design"
+    pairs = ", as " + in_both.astype(str) + " with both tissues count as normal only: try the paired design"
     unpaired += pairs.where(in_both >= MIN_CANCER_PATIENTS, "")
     paired = f"needs {MIN_CANCER_PATIENTS} patients with both tissues for a paired test; has "
     return unpaired.mask(expression["design"] == "paired", paired + cancer.astype(str))

@@ -123,7 +123,7 @@ def test_a_test_on_few_of_the_patients_says_how_few():
 
 def test_a_partly_matched_cohort_is_told_where_its_cancer_patients_went():
     row = result(cores([1] * 10, [3] * 7, matched=True))
-    assert row.reason.endswith("10 and 0. 7 with both tissues count as normal only: try the paired design")
+    assert row.reason.endswith("and 0, as 7 with both tissues count as normal only: try the paired design")
 
 
 @pytest.mark.parametrize(
