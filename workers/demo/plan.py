@@ -32,7 +32,7 @@ PROTEINS = (
     Planted("SIM05", "loss", (2.9, 1.0), (0.95, 0.95), ("nucleoli", "nucleoli;nucleus")),
     Planted("SIM06", "translocation", (2.4, 2.4), (0.05, 0.95), ("cytosol", "nucleus")),
     Planted("SIM07", "translocation", (2.3, 2.3), (0.95, 0.05), ("nucleus", "cytosol;nucleus")),
-    Planted("SIM08", "loss in a subgroup", (2.7, 0.0), (0.95, 0.95), ("nucleus", "nucleus"), affected=2),
+    Planted("SIM08", "loss in a subgroup", (2.7, 0.0), (0.95, 0.95), ("nucleus", "nucleus"), affected=3),
     Planted("SIM09", "none", (2.0, 2.0), (0.05, 0.05), ("golgi", "golgi")),
     Planted("SIM10", "none", (2.8, 2.8), (0.05, 0.05), ("cytoskeleton", "cytoskeleton")),
     Planted("SIM11", "none", (2.2, 2.2), (0.95, 0.95), ("nucleus", "nucleus")),

@@ -44,7 +44,10 @@ class Command(serve.Command):
             direction = (
                 f": {result.details['direction']}" if result.call in ("candidate", "suggestive") else ""
             )
-            self.say(f"  {result.name:<9}{planted[result.gene]:<20}{result.get_call_display()}{direction}")
+            flag = result.details["subgroup"] and f", but flagged: {result.details['subgroup']}"
+            self.say(
+                f"  {result.name:<9}{planted[result.gene]:<20}{result.get_call_display()}{direction or flag}"
+            )
 
     def first_password(self) -> str | None:
         """A new one each time, since nobody keeps a demo's password."""
