@@ -52,6 +52,7 @@ def test_the_demo_calls_what_it_plants_and_keeps_apart(embedded):
         is_planted = protein.change in ("overexpression", "loss", "translocation")
         assert (found[protein.gene] == "candidate") == is_planted, protein.gene
     assert "imulated" in (embedded.home / "demo" / "report" / "report.html").read_text()
+    assert "lost in 3 of 7 patients" in (embedded.home / "demo" / "report" / "results.csv").read_text()
     assert [path.name for path in embedded.home.iterdir()] == ["demo"]
 
 
