@@ -13,7 +13,6 @@ from atlas.work.progress import Progress, no_progress
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.pattern_calls import DOUBTFUL_FLAGS, PatternCall
 from imaging.fluorescence.patterns import classify_field
-from imaging.learning.model_file import Model
 
 DIGITS = 6
 UNCERTAIN_BELOW = 0.5
@@ -24,16 +23,14 @@ def by_class(classes: Sequence[str], values: Sequence[float] | np.ndarray) -> di
     return {name: round(float(value), DIGITS) for name, value in zip(classes, values, strict=True)}
 
 
-def model_for(analysis: Analysis, classifier: Classifier) -> tuple[Model, bool]:
-    """The model that answers for this image, and whether it is the fold that left the image's protein out."""
-    fold = Analysis.objects.values_list(_fold_file(classifier), flat=True).get(pk=analysis.pk)
-    return load_model(fold or classifier.file_id), fold is not None
+def fold_files(analyses: QuerySet[Analysis], classifier: Classifier) -> dict[int, str | None]:
+    """By analysis: the file of the fold that left out its protein, if it is a training protein.
 
-
-def _fold_file(classifier: Classifier) -> Subquery:
-    """For a query of analyses."""
+    They come fold by fold, so that each file is loaded once.
+    """
     antibody = OuterRef("field__antibody" if classifier.task == Task.FIELD_PATTERN else "core__antibody")
-    return Subquery(FoldModel.objects.filter(classifier=classifier, antibody=antibody).values("file"))
+    fold = Subquery(FoldModel.objects.filter(classifier=classifier, antibody=antibody).values("file"))
+    return dict(analyses.annotate(fold=fold).order_by("fold", "pk").values_list("pk", "fold"))
 
 
 def field_prediction(
@@ -53,7 +50,7 @@ def field_prediction(
 
 
 def core_prediction(
-    analysis: Analysis, classifier: Classifier, features: Sequence[FeatureSet]
+    analysis: Analysis, classifier: Classifier, features: Sequence[FeatureSet], fold: str | None
 ) -> Prediction | None:
     """None if the classifier needs what this analysis did not measure."""
     prediction = Prediction(analysis=analysis, classifier=classifier)
@@ -66,7 +63,7 @@ def core_prediction(
     elif classifier.task == Task.TISSUE_LOCATION and analysis.measurements.get("location") == "":
         prediction.probabilities = {}  # There is no stain to place, or nuclei cannot be seen.
     else:
-        model, prediction.out_of_fold = model_for(analysis, classifier)
+        model, prediction.out_of_fold = load_model(fold or classifier.file_id), fold is not None
         if not (usable := model.pick(features)):
             return None
         prediction.probabilities = by_class(classifier.classes, model.predict(usable)[0])
@@ -90,37 +87,39 @@ def predict_missing(*, classifiers: Sequence[Classifier] = (), progress: Progres
     """Gives every analysed image a prediction from each classifier, by default the active ones."""
     made = 0
     for classifier in classifiers or active_classifiers().values():
-        # Fold by fold, so that each file is loaded once.
-        ids = list(
-            unpredicted(classifier).order_by(_fold_file(classifier), "pk").values_list("pk", flat=True)
-        )
+        ids = list(folds := fold_files(unpredicted(classifier), classifier))
         for start in range(0, len(ids), CHUNK):
             progress(start / len(ids), f"Predicting with {classifier.name}")
-            predictions = _predict_stored(classifier, ids[start : start + CHUNK])
+            predictions = _predict_stored(classifier, ids[start : start + CHUNK], folds)
             made += len(Prediction.objects.bulk_create(predictions, ignore_conflicts=True))
     return made
 
 
-def _predict_stored(classifier: Classifier, ids: list[int]) -> list[Prediction]:
+def _predict_stored(classifier: Classifier, ids: list[int], folds: dict[int, str | None]) -> list[Prediction]:
     features = load_features(
         ids, families=load_model(classifier.file_id).families if classifier.file_id else []
     )
-    analyses = Analysis.objects.filter(pk__in=ids).order_by(_fold_file(classifier), "pk")
+    analyses = sorted(Analysis.objects.filter(pk__in=ids), key=lambda row: folds[row.pk] or "")
     if classifier.task == Task.FIELD_PATTERN:
         on_border = border_flags(ids)
         predictions = (
-            _predict_field(row, classifier, features[row.pk], np.array(on_border[row.pk])) for row in analyses
+            _predict_field(row, classifier, features[row.pk], np.array(on_border[row.pk]), folds[row.pk])
+            for row in analyses
         )
     else:
-        predictions = (core_prediction(row, classifier, features[row.pk]) for row in analyses)
+        predictions = (core_prediction(row, classifier, features[row.pk], folds[row.pk]) for row in analyses)
     return [prediction for prediction in predictions if prediction]
 
 
 def _predict_field(
-    analysis: Analysis, classifier: Classifier, features: Sequence[FeatureSet], on_border: np.ndarray
+    analysis: Analysis,
+    classifier: Classifier,
+    features: Sequence[FeatureSet],
+    on_border: np.ndarray,
+    fold: str | None,
 ) -> Prediction | None:
-    model, out_of_fold = model_for(analysis, classifier)
+    model = load_model(fold or classifier.file_id)
     if not (usable := model.pick(features)):
         return None
     cells, call = classify_field(usable, on_border=on_border, model=model)
-    return field_prediction(analysis, classifier, cells, call, out_of_fold=out_of_fold)
+    return field_prediction(analysis, classifier, cells, call, out_of_fold=fold is not None)

@@ -7,7 +7,7 @@ from typing import Any
 from atlas.analysis.classifiers import active_classifiers, load_model
 from atlas.analysis.features import store_features
 from atlas.analysis.on_demand import analyse_stored_core, field_streams
-from atlas.analysis.predictions import by_class, core_prediction, field_prediction, model_for
+from atlas.analysis.predictions import by_class, core_prediction, field_prediction, fold_files
 from atlas.blobs import store_bytes
 from atlas.models import Analysis, Cell, Classifier, Field, Prediction, State, Task
 from atlas.work import leases
@@ -28,18 +28,23 @@ def run_analysis(analysis: Analysis) -> None:
         _analyse_core(analysis)
 
 
-def _usable_model(classifier: Classifier) -> Model | None:
+def _fold(analysis: Analysis, classifier: Classifier) -> str | None:
+    return fold_files(Analysis.objects.filter(pk=analysis.pk), classifier).get(analysis.pk)
+
+
+def _usable_model(classifier: Classifier, fold: str | None = None) -> Model | None:
     """None for the built-in scorer, and for a classifier that an upgrade has left behind."""
     with suppress(ModelError):
         if classifier.file_id:
-            check_current(model := load_model(classifier.file_id))
+            check_current(model := load_model(fold or classifier.file_id))
             return model
     return None
 
 
 def _analyse_field(analysis: Analysis, field: Field) -> None:
     classifier = active_classifiers()[Task.FIELD_PATTERN]
-    model, out_of_fold = model_for(analysis, classifier) if _usable_model(classifier) else (None, False)
+    fold = _fold(analysis, classifier)
+    model = _usable_model(classifier, fold)
     result = analyze_field(
         field_streams(field),
         channels=analysis.given_channels,
@@ -78,7 +83,7 @@ def _analyse_field(analysis: Analysis, field: Field) -> None:
         )
         if model and result.call and result.cell_probabilities is not None:
             field_prediction(
-                analysis, classifier, result.cell_probabilities, result.call, out_of_fold=out_of_fold
+                analysis, classifier, result.cell_probabilities, result.call, out_of_fold=fold is not None
             ).save()
 
 
@@ -90,7 +95,10 @@ def _analyse_core(analysis: Analysis) -> None:
     predictions = []
     if result.score:
         analysis.measurements = _score_measurements(result.score)
-        predictions = [core_prediction(analysis, classifier, result.features) for classifier in classifiers]
+        predictions = [
+            core_prediction(analysis, classifier, result.features, _fold(analysis, classifier))
+            for classifier in classifiers
+        ]
     with leases.finishing(analysis, **_outcome(result), measurements=analysis.measurements):
         store_features(analysis, result.features)
         Prediction.objects.bulk_create(filter(None, predictions))

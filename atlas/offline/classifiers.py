@@ -6,6 +6,7 @@ from pathlib import Path
 
 from atlas.errors import InputError
 from imaging.learning.families import check_current, check_installed
+from imaging.learning.foreign_models import check_self_contained
 from imaging.learning.model_file import Model, ModelError
 
 
@@ -15,7 +16,8 @@ def read_models(paths: Sequence[Path], kind: str) -> dict[str, Model]:
     models: dict[str, Model] = {}
     for path in paths:
         try:
-            model = Model.from_bytes(path.read_bytes())
+            check_self_contained(data := path.read_bytes())
+            model = Model.from_bytes(data)
             check_current(model)
             check_installed(model.families)
         except ModelError as error:

@@ -11,7 +11,7 @@ from atlas.analysis.on_demand import ensure_features
 from atlas.cohorts import find_cohort
 from atlas.errors import InputError
 from atlas.models import State, Target, Task
-from atlas.training.labels import Image, Label, classes_of, images_of, is_multi_label, labelled
+from atlas.training.labels import Image, Label, classes_of, images_of, is_multi_label, labelled, real_if_any
 from atlas.training.request import TrainingRequest
 from atlas.training.stored_rows import families_for, stored_rows
 from atlas.work.progress import Progress, no_progress
@@ -71,6 +71,7 @@ def gather(
     kept = table[:, enough].sum(axis=1) > 0
     left_out["only of classes with too few examples"] = int((~kept).sum())
     notes = _notes(request, dict(zip(wanted, proteins.tolist(), strict=True)), left_out, unplaced)
+    notes += _joined_note(images, groups)
     if enough.sum() < 2:
         need = f"Training needs two classes with analysed, labelled images of {LEAST_PROTEINS} proteins each"
         raise InputError(" ".join([f"{need}. Load a sheet with labels, or use a preset.", *notes]))
@@ -98,14 +99,20 @@ def _labelled_images(
     images = images_of(request.task).filter(analysis__isnull=False)
     if request.cohort:
         images = images.filter(antibody__cohort=find_cohort(request.cohort))
-    elif (real := images.filter(antibody__cohort__simulated=False)).exists():
+    else:
+        real = real_if_any(images)
         left_out["simulated"], images = images.count() - real.count(), real
+    # No classifier is asked about these, so they must not count in its scores.
+    unplaceable = images.filter(analysis__measurements__location="").values_list("pk", flat=True)
+    unasked = set(unplaceable if request.task == Task.TISSUE_LOCATION else ())
     chosen = {}
     for image, label in labelled(images, request):
         assert image.analysis is not None
         unplaced.update(label.unplaced)
         if not label.classes:
             left_out[label.why_none] += 1
+        elif image.pk in unasked:
+            left_out["with no stain or no nuclei to place it by"] += 1
         elif image.analysis.state == State.OK:
             chosen[image.analysis.pk] = image, label
         elif image.analysis.state in (State.UNUSABLE, State.FAILED):
@@ -136,6 +143,15 @@ def _groups(images: Sequence[Image], values: Sequence[np.ndarray]) -> dict[int, 
         for image, own in zip(images, values, strict=True)
     ]
     return {antibody: group for antibody, group in connect(links).items() if isinstance(antibody, int)}
+
+
+def _joined_note(images: Sequence[Image], groups: np.ndarray) -> list[str]:
+    """One control image that is listed for every protein would otherwise leave the counts a riddle."""
+    antibodies, count = {image.antibody_id for image in images}, len(np.unique(groups))
+    targets = Target.objects.values_list("antibody", "protein")
+    proteins = len({protein for antibody, protein in targets if antibody in antibodies})
+    rule = "Proteins that share an antibody or an identical image count as one"
+    return [f"{rule}: {proteins:,} count as {count:,}."] if proteins > count else []
 
 
 def _notes(

@@ -53,6 +53,12 @@ def images_of(task: str) -> QuerySet[Any]:
     return model.objects.current()
 
 
+def real_if_any(images: QuerySet[Any]) -> QuerySet[Any]:
+    """Simulated images never mix with real ones."""
+    real = images.filter(antibody__cohort__simulated=False)
+    return real if real.exists() else images
+
+
 def labelled(images: QuerySet[Any], request: TrainingRequest) -> Iterator[tuple[Image, Label]]:
     related = ["antibody__cohort", "analysis", "review", *(["tissue"] if images.model is TissueImage else [])]
     images, last = images.select_related(*related).defer("analysis__measurements").order_by("pk"), 0

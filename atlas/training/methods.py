@@ -61,7 +61,8 @@ def compare_methods(
         comparison.tables.append(by_class(comparison.scores))
     else:
         comparison.scores |= _simple_methods(published)
-    comparison.tables += [overall(comparison.scores, request.folds), ranks]
+    folds = min(request.folds, len(np.unique(training_set.examples.groups)))
+    comparison.tables += [overall(comparison.scores, folds), ranks]
     return comparison
 
 

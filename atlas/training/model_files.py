@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from atlas.blobs import store_bytes
-from atlas.models import Classifier, FoldModel
+from atlas.models import Blob, Classifier, FoldModel
 from atlas.training.dataset import TrainingSet
 from imaging.learning.model_file import Model, package_model
 from imaging.learning.pipeline import Fitted
@@ -37,7 +37,7 @@ def store_folds(
     classifier: Classifier, training_set: TrainingSet, folds: Iterable[tuple[np.ndarray, bytes]]
 ) -> None:
     """Each fold is a mask over the images that it left out, and its file."""
-    file_of_group = {}
+    file_of_group: dict[int, Blob] = {}
     for held, data in folds:
         file = store_bytes(data, extension="onnx")
         file_of_group |= dict.fromkeys(training_set.examples.groups[held].tolist(), file)

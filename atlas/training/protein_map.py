@@ -10,7 +10,7 @@ from atlas.errors import InputError
 from atlas.models import Field, Job, Protein, ProteinMap, Review, State, Target
 from atlas.patterns import patterns_by_cell_line
 from atlas.training.cards import words
-from atlas.training.labels import CHUNK
+from atlas.training.labels import CHUNK, real_if_any
 from atlas.training.stored_rows import stored_rows
 from atlas.work.progress import Progress, no_progress
 from imaging.fluorescence.features import CELL_FAMILY
@@ -68,7 +68,7 @@ def _fields_by_protein() -> dict[int, list[np.ndarray]]:
         .filter(analysis__state=State.OK)
         .exclude(review__decision=Review.Decision.EXCLUDE)
     )
-    antibody_of = dict(usable.values_list("analysis", "antibody"))
+    antibody_of = dict(real_if_any(usable).values_list("analysis", "antibody"))
     by_antibody = defaultdict(list)
     by_protein: dict[int, list[np.ndarray]] = defaultdict(list)
     for analysis, features, weights in stored_rows(sorted(antibody_of), [CELL_FAMILY]):

@@ -1,4 +1,4 @@
-"""Stored features as rows for learning, and what ties images together."""
+"""Stored features as rows for learning."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -115,8 +115,22 @@ def test_a_core_classifier_gives_the_same_in_the_database_and_from_its_file():
     assert "Built-in scorer" in run("classifier", "rollback", "tissue-level")
     assert "0 new predictions" in run("classifier", "activate", number)
     assert [line for line in run("classifier").splitlines() if "8 cores" in line and "| active" in line]
+    run("classifier", "export", number, "--out", "models/")
+    assert Path("models/linear-on-8-cores.onnx").read_bytes() == Path("tissue-level.onnx").read_bytes()
     with pytest.raises(CommandError, match="already holds something else"):
         run("classifier", "export", number, "--out", "sheet.csv")
+
+
+def test_a_later_field_of_a_training_protein_is_scored_by_the_fold_that_left_it_out():
+    ingest_fields(["nucleus", "cytosol"] * 3, ["Nucleoplasm", "Cytosol"] * 3, range(6))
+    train_and_export("field-pattern")
+    first = active_classifiers()["field-pattern"].predictions.get(analysis__field__name="f0")
+    for colour in COLOURS.values():
+        Image.open(f"f0_{colour}.png").save(f"again_{colour}.tif")
+    ingest("field,gene,antibody,pixel_size", ["again,G0,Ab,0.5"])
+    later = stored_prediction("field-pattern")
+    assert (later.analysis.field.name, later.out_of_fold) == ("again", True)
+    assert later.probabilities == pytest.approx(first.probabilities, abs=1e-5)
 
 
 @pytest.mark.parametrize(

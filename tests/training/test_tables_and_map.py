@@ -7,13 +7,14 @@ from lxml import etree
 
 from atlas.analysis.predictions import predict_missing
 from atlas.errors import InputError
-from atlas.models import Protein, ProteinMap
+from atlas.models import Cohort, Protein, ProteinMap
 from atlas.training.methods import compare_methods
 from atlas.training.plots import protein_scatter
 from atlas.training.protein_map import compute_protein_map
 from atlas.training.request import TrainingRequest
 from imaging.learning import pipeline
-from tests.support.training_rows import make_fields, make_graded_cores
+from tests.support.builders import make_antibody
+from tests.support.training_rows import make_field, make_fields, make_graded_cores
 
 pytestmark = pytest.mark.django_db
 
@@ -60,6 +61,13 @@ def test_the_second_papers_table(tmp_path, monkeypatch):
     assert "SVM, image" in etree.parse(tmp_path / "precision.svg").getroot().itertext()
 
 
+def test_a_table_states_the_folds_that_were_used(monkeypatch):
+    monkeypatch.setattr("atlas.training.methods.PUBLISHED", {})
+    monkeypatch.setattr("atlas.training.methods.OWN", {"linear": "Linear"})
+    make_graded_cores(levels=["low", "medium", "high"], proteins=3)
+    assert "in 9 folds" in compare_methods(TrainingRequest("tissue-location", folds=20)).tables[0].title
+
+
 def test_a_mixed_pattern_forms_a_cluster_of_its_own(quickly, tmp_path):
     make_fields("nucleoplasm", "mitochondria", "nucleoplasm;cytosol", "cytosol", proteins=9)
     quickly("field-pattern", activate="always")
@@ -95,3 +103,12 @@ def test_a_map_needs_five_proteins():
     make_fields("cytosol", proteins=1)
     predict_missing()
     assert len(compute_protein_map().points) == 5
+
+
+def test_simulated_proteins_leave_the_map_once_there_are_real_ones():
+    make_fields("nucleoplasm", proteins=6)
+    Cohort.objects.update(simulated=True)
+    assert len(compute_protein_map().points) == 6
+    for name in "ABCDE":
+        make_field(make_antibody(name, cohort="Real"), ["cytosol"])
+    assert [point["name"] for point in compute_protein_map().points] == list("ABCDE")

@@ -2,7 +2,7 @@ import pytest
 
 from atlas import reviews
 from atlas.errors import InputError
-from atlas.models import Annotation, Cohort, FeatureNames, StoredFeatures, Target
+from atlas.models import Analysis, Annotation, Cohort, FeatureNames, StoredFeatures, Target
 from atlas.training.dataset import gather
 from atlas.training.labels import field_label, images_of, labelled
 from atlas.training.request import TrainingRequest
@@ -74,6 +74,15 @@ def test_a_core_with_nothing_detected_teaches_no_location():
     assert not label_of(core, request("tissue-location")).classes
 
 
+def test_a_core_that_no_classifier_would_place_does_not_count_for_location():
+    unplaceable, *others = make_graded_cores(levels=["low", "medium", "high"])
+    Analysis.objects.filter(core=unplaceable).update(measurements={"location": ""})
+    training_set = gather(request("tissue-location"))
+    assert training_set.images == others
+    assert training_set.notes == ["Cores left out: with no stain or no nuclei to place it by (1)."]
+    assert unplaceable in gather(request("tissue-level")).images
+
+
 def test_what_is_left_out_is_reported():
     make_fields("nucleoplasm", "cytosol;midbody")
     make_fields("centrosome", "aggresome", proteins=2)
@@ -111,6 +120,7 @@ def test_a_shared_protein_or_the_same_image_puts_antibodies_in_one_group():
     group = dict(zip(training_set.images, training_set.examples.groups, strict=True))
     assert group[first] == group[other_cohort] == group[second] != group[third] == group[fourth]
     assert len(set(group.values())) == 10
+    assert training_set.notes[-1].endswith("an identical image count as one: 12 count as 10.")
 
 
 def test_simulated_images_never_mix_with_real_ones():

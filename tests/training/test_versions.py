@@ -12,6 +12,7 @@ from atlas.cells import cell_calls
 from atlas.curation.label_gaps import pattern_gap
 from atlas.errors import InputError
 from atlas.models import Classifier, Job, Prediction, State
+from atlas.offline.classifiers import read_models
 from atlas.patterns import fields_showing, patterns_by_cell_line
 from atlas.training.cards import describe
 from atlas.training.jobs import queue_activation, queue_rollback, queue_training
@@ -167,6 +168,14 @@ def test_a_file_that_does_not_fit_is_refused_with_the_cause(quickly):
         with pytest.raises(InputError, match=cause):
             import_classifier(stream)
     assert Classifier.objects.filter(built_in=False).count() == 1
+
+
+def test_analyze_inspects_a_file_as_an_import_does(quickly, tmp_path):
+    make_graded_cores()
+    path = tmp_path / "model.onnx"
+    path.write_bytes(with_data_elsewhere(quickly("tissue-level").classifier).read())
+    with pytest.raises(InputError, match="keeps data in other files"):
+        read_models((path,), "tissue")
 
 
 def test_after_an_upgrade_that_changes_its_features_a_classifier_gives_way(quickly, monkeypatch):

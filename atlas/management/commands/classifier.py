@@ -86,7 +86,7 @@ class Command(base.Command):
 
     def _export(self, classifier: Classifier, out: Path) -> None:
         name, data = export_classifier(classifier)
-        path = out / name if out.is_dir() else out
+        path = out / name if out.is_dir() or not out.suffix else out
         if path.exists() and path.read_bytes() != data:
             raise InputError(f"{path} already holds something else: name another file with --out")
         path.parent.mkdir(parents=True, exist_ok=True)
