@@ -42,7 +42,7 @@ class Command(base.Command):
     def handle(self, **options: Any) -> None:
         request = TrainingRequest(**{field.name: options[field.name] for field in fields(TrainingRequest)})
         if options["background"]:
-            self.say(f"Queued as job {queue_training(request).pk}.")
+            self.say(f"Queued as job {queue_training(request).pk}. It waits for a running server or worker.")
             return
         with self.progress("Training") as progress:
             trained = train(request, progress=progress)
