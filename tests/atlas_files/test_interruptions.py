@@ -2,6 +2,7 @@ import signal
 import time
 
 import pytest
+from django.core.management import call_command
 from django.db import transaction
 from django.db.models.functions import Now
 
@@ -237,3 +238,12 @@ def test_a_slow_load_finishes(correcting_sheet, tmp_path, settings, has_lapsed, 
     list(ingest_paths([tmp_path / "slow.csv"], progress=stall))
     assert (states, cores()) == ([state], CORRECTED)
     assert Batch.objects.get(name="slow.csv").counts == {"updated": 2, "added": 1}
+
+
+def test_an_upgrade_ends_the_loads_that_were_killed_before_it(transactional_db):
+    for kind in ("sheet", "upload"):
+        Batch.objects.create(kind=kind, name=kind)
+    for target in (["atlas", "0003"], []):
+        call_command("migrate", *target, verbosity=0)
+    settle_batches()
+    assert dict(Batch.objects.values_list("kind", "state")) == {"sheet": "failed", "upload": "loading"}
