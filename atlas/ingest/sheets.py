@@ -1,5 +1,6 @@
 """Loads a sample sheet with its images. A bad row is recorded, and the rest go on."""
 
+import math
 import time
 
 from atlas.errors import InputError
@@ -30,7 +31,7 @@ def load_sheet(
     sheet.require_columns()
     checker, seen = RowChecker(writer, sheet), _SeenImages()
     priority = Priority.of_sheet(len(sheet.table))
-    woken_at = time.monotonic()
+    woken_at = -math.inf
     for done, row in enumerate(sheet.rows(source)):
         progress(done / len(sheet.table), f"Loading {sheet.name}")
         try:

@@ -11,6 +11,7 @@ from atlas.offline.items import Item, Options, Outcome, Row, failure
 from atlas.offline.pool import map_in_order
 from atlas.offline.tables import Tables
 from imaging.errors import ImageError
+from markerlens.allocator import reuse_freed_memory
 
 # Each is imported only when it is used: together they would double the start-up time.
 KINDS = {"fields": "atlas.offline.fields", "tissue": "atlas.offline.cores"}
@@ -80,6 +81,7 @@ def analyze_items(
 def _analyze(item: Item, *, kind: str, options: Options) -> Outcome:
     if item.problem:
         return failure(item.problem)
+    reuse_freed_memory()
     try:
         return import_module(KINDS[kind]).analyze_item(item, options)
     except ImageError as error:

@@ -23,9 +23,9 @@ def load_cohort(folder: Path, *, progress: Progress) -> None:
             raise MarkerlensError(f"The demo could not load {failed[0].name}: {failed[0].reason}")
 
 
-def analyse_cohort(*, progress: Progress) -> None:
+def analyse_cohort(*, jobs: int | None, progress: Progress) -> None:
     catch_up()
-    process_pending(progress=progress)
+    process_pending(jobs=jobs, progress=progress)
 
 
 def screen_cohort() -> ScreenRun:

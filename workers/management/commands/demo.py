@@ -28,7 +28,7 @@ class Command(serve.Command):
                 building.load_cohort(settings.HOME / "simulated-images", progress=progress)
         self.say("2/3 Analysing its images")
         with self.progress("Analysing") as progress:
-            building.analyse_cohort(progress=progress)
+            building.analyse_cohort(jobs=jobs, progress=progress)
         self.say("3/3 Screening cancer against normal\n")
         run = building.screen_cohort()
         export_run(run, settings.HOME / "report")

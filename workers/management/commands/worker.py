@@ -12,6 +12,7 @@ from atlas.models import Priority
 from atlas.offline.pool import available_cores
 from atlas.work.jobs import queue_job
 from atlas.work.wake import ANALYSES, create_broker_folders
+from markerlens.allocator import reuse_freed_memory
 from workers.app import app
 from workers.health import require_shared_storage
 from workers.ledger import QUEUES
@@ -49,6 +50,7 @@ class Command(base.Command):
             require_shared_storage()
         if kind == ANALYSES:
             import_string(ANALYSIS_SERVICE)  # Loaded once, before the fork.
+            reuse_freed_memory()
         connections.close_all()
         processes = concurrency or (available_cores() if kind == ANALYSES else JOB_PROCESSES)
         options = ["--queues", kind, "--hostname", f"{kind}@%h", "--concurrency", str(processes)]
