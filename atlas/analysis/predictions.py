@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
 from atlas.analysis.classifiers import active_classifiers, load_model, scorer_fingerprint
 from atlas.analysis.features import border_flags, load_features
-from atlas.models import Analysis, Classifier, Field, FoldModel, Prediction, State, Task, TissueImage
+from atlas.models import Analysis, Classifier, Field, Prediction, State, Target, Task, TissueImage
 from atlas.work.progress import Progress, no_progress
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.pattern_calls import DOUBTFUL_FLAGS, PatternCall
@@ -28,8 +29,15 @@ def fold_files(analyses: QuerySet[Analysis], classifier: Classifier) -> dict[int
 
     They come fold by fold, so that each file is loaded once.
     """
-    antibody = OuterRef("field__antibody" if classifier.task == Task.FIELD_PATTERN else "core__antibody")
-    fold = Subquery(FoldModel.objects.filter(classifier=classifier, antibody=antibody).values("file"))
+    antibody = "field__antibody" if classifier.task == Task.FIELD_PATTERN else "core__antibody"
+    targets = Target.objects.filter(antibody=OuterRef(OuterRef(antibody)))
+    folds = classifier.fold_models.order_by("gene").values("file")
+    fold = Coalesce(
+        *(
+            Subquery(folds.filter(gene__in=targets.values(name))[:1])
+            for name in ("protein__ensembl_id", "protein__folded_name")
+        )
+    )
     return dict(analyses.annotate(fold=fold).order_by("fold", "pk").values_list("pk", "fold"))
 
 

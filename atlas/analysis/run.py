@@ -29,6 +29,8 @@ def run_analysis(analysis: Analysis) -> None:
 
 
 def _fold(analysis: Analysis, classifier: Classifier) -> str | None:
+    if classifier.built_in:
+        return None
     return fold_files(Analysis.objects.filter(pk=analysis.pk), classifier).get(analysis.pk)
 
 

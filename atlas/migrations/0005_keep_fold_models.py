@@ -18,9 +18,9 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "antibody",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="atlas.antibody"
+                    "gene",
+                    models.CharField(
+                        help_text="An Ensembl id, or else a folded name. It may arrive later", max_length=200
                     ),
                 ),
                 (
@@ -45,8 +45,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="foldmodel",
-            constraint=models.UniqueConstraint(
-                fields=("classifier", "antibody"), name="one_fold_model_per_antibody"
-            ),
+            constraint=models.UniqueConstraint(fields=("classifier", "gene"), name="one_fold_model_per_gene"),
         ),
     ]

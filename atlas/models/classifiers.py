@@ -3,7 +3,6 @@ from django.db.models import Q
 
 from atlas.models.analysis import Analysis
 from atlas.models.blobs import Blob
-from atlas.models.proteins import Antibody
 
 
 class Task(models.TextChoices):
@@ -44,19 +43,21 @@ class Classifier(models.Model):
 
 
 class FoldModel(models.Model):
-    """The fold that left out a training protein. It stands in for the classifier on the antibody's images."""
+    """The fold that left out a training protein. It stands in for the classifier on that protein's images."""
+
+    MAX_GENE_LENGTH = 200
 
     classifier = models.ForeignKey(Classifier, models.CASCADE, related_name="fold_models", db_index=False)
-    antibody = models.ForeignKey(Antibody, models.CASCADE, related_name="+")
+    gene = models.CharField(
+        max_length=MAX_GENE_LENGTH, help_text="An Ensembl id, or else a folded name. It may arrive later"
+    )
     file = models.ForeignKey(Blob, models.PROTECT, related_name="+")
 
     class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["classifier", "antibody"], name="one_fold_model_per_antibody")
-        ]
+        constraints = [models.UniqueConstraint(fields=["classifier", "gene"], name="one_fold_model_per_gene")]
 
     def __str__(self) -> str:
-        return f"{self.classifier} without {self.antibody}"
+        return f"{self.classifier} without {self.gene}"
 
 
 class Prediction(models.Model):

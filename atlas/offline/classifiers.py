@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 
 from atlas.errors import InputError
+from imaging.learning.bundle import unbundled
 from imaging.learning.families import check_current, check_installed
-from imaging.learning.foreign_models import check_self_contained
 from imaging.learning.model_file import Model, ModelError
 
 
@@ -16,8 +16,7 @@ def read_models(paths: Sequence[Path], kind: str) -> dict[str, Model]:
     models: dict[str, Model] = {}
     for path in paths:
         try:
-            check_self_contained(data := path.read_bytes())
-            model = Model.from_bytes(data)
+            model = Model.from_bytes(unbundled(path.read_bytes())[0])
             check_current(model)
             check_installed(model.families)
         except ModelError as error:

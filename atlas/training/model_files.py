@@ -5,15 +5,17 @@ compares a protein's normal and cancer cores under one model, which has seen nei
 """
 
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Any
 
-import numpy as np
-
 from atlas.blobs import store_bytes
-from atlas.models import Blob, Classifier, FoldModel
+from atlas.models import Classifier, FoldModel, Target
 from atlas.training.dataset import TrainingSet
-from imaging.learning.model_file import Model, package_model
+from imaging.learning.evaluation import Fold
+from imaging.learning.model_file import Model, ModelError, package_model
 from imaging.learning.pipeline import Fitted
+
+HELD_OUT = "held_out"
 
 
 def model_of(
@@ -33,19 +35,32 @@ def model_of(
     )
 
 
-def store_folds(
-    classifier: Classifier, training_set: TrainingSet, folds: Iterable[tuple[np.ndarray, bytes]]
-) -> None:
-    """Each fold is a mask over the images that it left out, and its file."""
-    file_of_group: dict[int, Blob] = {}
-    for held, data in folds:
-        file = store_bytes(data, extension="onnx")
-        file_of_group |= dict.fromkeys(training_set.examples.groups[held].tolist(), file)
+def fold_of(fold: Fold, training_set: TrainingSet, *, task: str, name: str) -> Model:
+    """Its card lists the genes that it left out."""
+    groups = set(training_set.examples.groups[fold.held].tolist())
+    targets = Target.objects.values_list("antibody", "protein__ensembl_id", "protein__folded_name")
+    genes = {
+        ensembl_id or folded_name
+        for antibody, ensembl_id, folded_name in targets
+        if training_set.group_of_antibody.get(antibody) in groups
+    }
+    return model_of(fold.fitted, training_set, task=task, name=name, card={HELD_OUT: sorted(genes)})
+
+
+def check_fold(fold: Model, classifier: Model) -> None:
+    alike = attrgetter("task", "classes", "multi_label", "feature_family", "feature_version")
+    genes = fold.card.get(HELD_OUT)
+    if alike(fold) != alike(classifier) or not (isinstance(genes, list) and all(map(_is_gene, genes))):
+        raise ModelError(f"The model {classifier.name} has a fold that does not belong to it.")
+
+
+def _is_gene(name: object) -> bool:
+    return isinstance(name, str) and name.isprintable() and len(name) <= FoldModel.MAX_GENE_LENGTH
+
+
+def store_folds(classifier: Classifier, folds: Iterable[Model]) -> None:
+    files = [(store_bytes(fold.data, extension="onnx"), fold.card[HELD_OUT]) for fold in folds]
     FoldModel.objects.bulk_create(
-        (
-            FoldModel(classifier=classifier, antibody_id=antibody, file=file_of_group[group])
-            for antibody, group in training_set.group_of_antibody.items()
-            if group in file_of_group
-        ),
+        (FoldModel(classifier=classifier, gene=gene, file=file) for file, genes in files for gene in genes),
         ignore_conflicts=True,
     )

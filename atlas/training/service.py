@@ -10,7 +10,7 @@ from atlas.models import Classifier, Job, Task, User
 from atlas.training.card_contents import card_of, default_name
 from atlas.training.contest import contest
 from atlas.training.dataset import gather
-from atlas.training.model_files import model_of, store_folds
+from atlas.training.model_files import fold_of, model_of, store_folds
 from atlas.training.presets import fetch_preset
 from atlas.training.request import TrainingRequest
 from atlas.training.stored_rows import families_for
@@ -21,6 +21,7 @@ from imaging.learning.evaluation import Fold, cross_validate
 from imaging.learning.examples import vote
 from imaging.learning.families import check_installed
 from imaging.learning.hiding import reference_columns
+from imaging.learning.model_file import Model
 from imaging.learning.pipeline import Recipe, fit
 
 
@@ -57,12 +58,11 @@ def train(request: TrainingRequest, *, user: User | None = None, progress: Progr
     examples, recipe = training_set.examples, recipe_for(request, training_set.layout)
     name = request.name or default_name(request, training_set)
     folds = min(request.folds, len(np.unique(examples.groups)))
-    fitting, fold_files = part_of(progress, 0.1, 0.9), list[tuple[np.ndarray, bytes]]()
+    fitting, fold_models = part_of(progress, 0.1, 0.9), list[Model]()
 
     def on_fold(fold: Fold) -> None:
-        model = model_of(fold.fitted, training_set, task=request.task, name=name, card={})
-        fold_files.append((fold.held, model.data))
-        count = len(fold_files)
+        fold_models.append(fold_of(fold, training_set, task=request.task, name=name))
+        count = len(fold_models)
         fitting(
             count / (folds + 1), f"Fold {count + 1} of {folds}" if count < folds else "Fitting on every image"
         )
@@ -76,7 +76,7 @@ def train(request: TrainingRequest, *, user: User | None = None, progress: Progr
     predict_with(active, progress=part_of(progress, 0.9, 0.92))
     comparison = contest(training_set, vote(rows, examples.weights, examples.sizes), active)
     classifier = store_model(model)[0]
-    store_folds(classifier, training_set, fold_files)
+    store_folds(classifier, fold_models)
     if classifier == active:
         return Trained(
             classifier, False, f"The same training gave {classifier}, which is active.", training_set.notes

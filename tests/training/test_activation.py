@@ -3,13 +3,14 @@
 import io
 
 import pytest
+from django.db import transaction
 
 from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.features import load_features, store_features
 from atlas.analysis.predictions import predict_missing
 from atlas.analysis.queue import queue_analysis
 from atlas.blobs import store_bytes
-from atlas.models import Analysis, Classifier, FieldFile, FoldModel
+from atlas.models import Analysis, Classifier, FieldFile, FoldModel, Protein
 from atlas.training.dataset import gather
 from atlas.training.request import TrainingRequest
 from atlas.training.service import recipe_for
@@ -111,16 +112,34 @@ def test_a_trained_classifier_defends_with_its_out_of_fold_scores(quickly):
     cores = make_graded_cores(scored="low")
     first = quickly("tissue-level").classifier
     make_graded_core(cores[5].antibody, "high")
-    FoldModel.objects.filter(antibody__cores__in=cores[:3]).delete()
+    forgotten = Protein.objects.filter(targets__antibody__cores__in=cores[:3])
+    FoldModel.objects.filter(gene__in=forgotten.values("folded_name")).delete()
     first.predictions.all().delete()
     comparison = quickly("tissue-level", seed=1).classifier.card["comparison"]
     assert (comparison["against"], comparison["proteins"]) == (first.pk, 13)
 
 
-def test_an_imported_classifier_is_scored_only_on_proteins_that_it_has_not_seen(quickly):
+def test_an_imported_classifier_scores_its_training_proteins_out_of_fold_whenever_they_arrive(quickly):
+    def scores(classifier):
+        rows = classifier.predictions.filter(out_of_fold=True).order_by("analysis")
+        return list(rows.values_list("probabilities", flat=True))
+
+    with transaction.atomic():
+        cores = make_graded_cores()
+        trained = quickly("tissue-level", activate="always").classifier
+        data, at_home = export_classifier(trained)[1], scores(trained)
+        transaction.set_rollback(True)
+    imported = import_classifier(io.BytesIO(data))[0]
+    make_graded_cores()
+    activate(imported)
+    assert len(at_home) == len(cores)
+    assert scores(imported) == at_home
+
+
+def test_a_classifier_without_folds_is_scored_only_on_proteins_that_it_has_not_seen(quickly):
     make_graded_cores()
     trained = quickly("tissue-level").classifier
-    data = export_classifier(trained)[1]
+    data = trained.file.read()
     trained.delete()
     activate(import_classifier(io.BytesIO(data))[0])
     assert "has scored 0 of these proteins" in quickly("tissue-level", seed=1).verdict

@@ -20,6 +20,7 @@ from atlas.training.request import TrainingRequest
 from atlas.training.versions import activate, export_classifier, import_classifier, previous_classifier
 from atlas.work.attempts import work_off
 from imaging.learning import families
+from imaging.learning.bundle import bundled
 from tests.support.builders import make_antibody, make_user
 from tests.support.training_rows import make_field, make_fields, make_graded_cores
 from workers.jobs import run_job
@@ -148,6 +149,10 @@ def test_an_export_comes_back_the_same_and_inactive(quickly):
         export_classifier(active_classifiers()["tissue-level"])
 
 
+def with_fold(classifier, fold):
+    return io.BytesIO(bundled(classifier.file.read(), [fold.read()]))
+
+
 def test_a_file_that_does_not_fit_is_refused_with_the_cause(quickly):
     make_graded_cores()
     trained = quickly("tissue-level").classifier
@@ -156,6 +161,9 @@ def test_a_file_that_does_not_fit_is_refused_with_the_cause(quickly):
         (io.BytesIO(export_classifier(trained)[1][:500]), "Not a readable ONNX"),
         (with_data_elsewhere(trained), "keeps data in other files"),
         (edited(trained, card={"seen": {"genes": 1}}), "does not describe itself"),
+        (with_fold(trained, with_data_elsewhere(trained)), "keeps data in other files"),
+        (with_fold(trained, edited(trained, card={"held_out": [1]})), "does not belong"),
+        (with_fold(trained, edited(trained, card={"held_out": []}, task="mitosis")), "does not belong"),
         (edited(trained, format=2), "has format 2"),
         (edited(trained, name=None), "does not describe itself"),
         (edited(trained, task="mitosis"), "unknown task"),
