@@ -7,17 +7,20 @@ import argparse
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from benchmarks.machine import describe_machine, samples_folder
 from tests.support.installation import Installation
 from tests.support.servers import Postgres, Redis, free_port, is_listening, wait_until
 
+WARM_UP_CORES = 8
 ANALYSED = "SELECT count(*) FROM atlas_analysis WHERE state NOT IN ('pending', 'running')"
 
 
@@ -50,12 +53,14 @@ def installation(folder: Path, mode: str) -> Iterator[Installation]:
 
 def await_count(target: Installation, count: int) -> None:
     while target.query(ANALYSED)[0][0] < count:
-        time.sleep(0.5)
+        time.sleep(0.25)
 
 
-def seconds_to_analyze(sheet: Path, folder: Path) -> float:
+def seconds_to_analyze(sheet: Path, folder: Path, jobs: int) -> float:
     started = time.monotonic()
-    Installation(folder).run("analyze", "tissue", sheet, "--features", "--jobs", 2, "--out", folder / "out")
+    Installation(folder).run(
+        "analyze", "tissue", sheet, "--features", "--jobs", jobs, "--out", folder / "out"
+    )
     return time.monotonic() - started
 
 
@@ -68,11 +73,21 @@ def seconds_to_upload(sheet: Path, warm_up: Path, count: int, folder: Path, mode
         wait_until(lambda: is_listening(port))
         client = ["--url", f"http://127.0.0.1:{port}", "--token", token, "--no-wait"]
         server.run("upload", warm_up, *client)
-        await_count(server, 8)
+        await_count(server, WARM_UP_CORES)
         started = time.monotonic()
         server.run("upload", sheet, *client)
-        await_count(server, count + 8)
+        await_count(server, count + WARM_UP_CORES)
         return time.monotonic() - started
+
+
+def seconds_of_backlog(sheet: Path, warm_up: Path, count: int, folder: Path, jobs: int) -> float:
+    """For images that are stored already, once the workers have started."""
+    with installation(folder, "server") as server:
+        server.run("ingest", warm_up, sheet)
+        server.start("worker", "analyses", "--concurrency", jobs, stdout=subprocess.DEVNULL)
+        await_count(server, count + WARM_UP_CORES)
+        ends = sorted(end for (end,) in server.query("SELECT finished_at FROM atlas_analysis"))
+        return (ends[-1] - ends[WARM_UP_CORES - 1]).total_seconds()
 
 
 def worker_memory(sheet: Path, count: int, folder: Path) -> Iterator[tuple[int, float]]:
@@ -89,30 +104,44 @@ def worker_memory(sheet: Path, count: int, folder: Path) -> Iterator[tuple[int, 
             yield done, peak / 1e6
 
 
+def print_throughput(originals: list[Path], count: int, rounds: int, folder: Path) -> None:
+    sheet = write_copies(originals, folder / "cores", count)
+    warm_up = write_copies(originals, folder / "few", WARM_UP_CORES)
+    seconds_to_analyze(warm_up, folder, 2)
+    roads: dict[str, Callable[[int], float]] = {
+        "`analyze tissue --features`": partial(seconds_to_analyze, sheet, folder),
+        "`upload`, embedded": partial(seconds_to_upload, sheet, warm_up, count, folder, "embedded"),
+        "`upload`, server": partial(seconds_to_upload, sheet, warm_up, count, folder, "server"),
+        "Workers on a backlog, server": partial(seconds_of_backlog, sheet, warm_up, count, folder),
+    }
+    # Each round takes every road in turn, so that a slow spell of the machine falls on all alike.
+    rates = np.array(
+        [[[count / seconds(jobs) for jobs in (1, 2)] for seconds in roads.values()] for _ in range(rounds)]
+    )
+    one, two = rates[..., 0], rates[..., 1]
+    print("| Road | Cores a second, one process | Two processes | Two against one | Share of `analyze` |")
+    print("|---|--:|--:|--:|--:|")
+    for place, road in enumerate(roads):
+        figures = (column[:, place] for column in (one, two, two / one, two / two[:, :1]))
+        print(f"| {road} | {' | '.join(map(median_and_range, figures))} |", flush=True)
+
+
+def median_and_range(values: np.ndarray) -> str:
+    return f"{np.median(values):.2f} ({values.min():.2f} to {values.max():.2f})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Times upload, queue and database against analyze.")
     parser.add_argument("--cores", type=int, default=200, help="3000 px cores for the throughput")
     parser.add_argument("--small-cores", type=int, default=2000, help="425 px cores for the memory")
+    parser.add_argument("--rounds", type=int, default=3, help="how often to time each road")
     given = parser.parse_args()
     tissue = samples_folder() / "tissue"
     print(describe_machine().replace(", one thread used", ""), end="\n\n")
     with tempfile.TemporaryDirectory() as scratch:
         folder, originals = Path(scratch), sorted((tissue / "atlas-cores").glob("*.jpg"))
         if given.cores:
-            sheet, warm_up = (
-                write_copies(originals, folder / "cores", given.cores),
-                write_copies(originals, folder / "few", 8),
-            )
-            seconds_to_analyze(warm_up, folder)
-            plain = seconds_to_analyze(sheet, folder)
-            print("| Road | Processes | Cores a second | Share of `analyze` |\n|---|---|---|---|")
-            print(f"| `analyze tissue --features` | 2 | {given.cores / plain:.2f} | |")
-            for mode, jobs in (("embedded", 2), ("server", 2), ("server", 1)):
-                seconds = seconds_to_upload(sheet, warm_up, given.cores, folder, mode, jobs)
-                print(
-                    f"| `upload`, {mode} | {jobs} | {given.cores / seconds:.2f} | {plain / seconds:.0%} |",
-                    flush=True,
-                )
+            print_throughput(originals, given.cores, given.rounds, folder)
         if given.small_cores:
             small = write_copies(
                 sorted((tissue / "graded-thumbnails").glob("*.png")), folder / "small", given.small_cores
