@@ -46,7 +46,7 @@ def test_each_bad_image_gets_its_reason(tmp_path, kind):
         "vast.png": (with_size(FILES["colour PNG"], 60_000), "limit"),
         "wide.jpg": (with_size(FILES["JPEG"], 60_000), "limit"),
         "tall.tif": (with_size(FILES["TIFF"], 60_000), "limit"),
-        "packed.tif.gz": (gzip.compress(FILES["TIFF"]) + MEGABYTE * 4000, "limit"),
+        "packed.tif.gz": (gzip.compress(FILES["TIFF"]) + MEGABYTE * 4000, "over 512 MB"),
         "unknown.tif": (not_numbers.getvalue(), ""),
     }
     (folder := tmp_path / "images").mkdir()
