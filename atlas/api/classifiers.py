@@ -19,7 +19,7 @@ from atlas.api.openapi import file_of
 from atlas.api.requests import Body, text_field, validated
 from atlas.api.views import Endpoint, Readable
 from atlas.models import Classifier, Role, Task
-from atlas.training import jobs, versions
+from atlas.training import exchange, jobs
 from atlas.training import request as options
 from imaging.learning.choices import LEARNERS, SELECTIONS
 
@@ -110,7 +110,7 @@ class Classifiers(Readable):
     @action(detail=True)
     def file(self, request: Request, pk: str) -> FileResponse:
         """The ONNX file, for `analyze --model` or another installation."""
-        name, content = versions.export_classifier(self.get_object())
+        name, content = exchange.export_classifier(self.get_object())
         return FileResponse(io.BytesIO(content), as_attachment=True, filename=name)
 
     @extend_schema(
@@ -122,5 +122,5 @@ class Classifiers(Readable):
     def import_file(self, request: Request) -> Response:
         """Adds an exported classifier without activating it. Answers 200 if it was here already."""
         file = validated(ClassifierFileSerializer, request.data)["file"]
-        classifier, is_new = versions.import_classifier(file)
+        classifier, is_new = exchange.import_classifier(file)
         return self.show(classifier, status=201 if is_new else 200)

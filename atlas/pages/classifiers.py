@@ -14,7 +14,7 @@ from atlas.models.ledger import OPEN_STATES
 from atlas.pages.access import Request, action, attempt, page
 from atlas.pages.plots import kept_plot
 from atlas.pages.training_form import TrainingForm
-from atlas.training import cards, jobs, versions
+from atlas.training import cards, exchange, jobs
 from atlas.training.plots import protein_scatter
 from atlas.training.request import TrainingRequest
 
@@ -63,7 +63,7 @@ def roll_back(request: Request, task: str) -> HttpResponse:
 
 @page()
 def export(request: Request, pk: int) -> FileResponse:
-    name, data = versions.export_classifier(get_object_or_404(Classifier, pk=pk, file__isnull=False))
+    name, data = exchange.export_classifier(get_object_or_404(Classifier, pk=pk, file__isnull=False))
     return FileResponse(io.BytesIO(data), as_attachment=True, filename=name)
 
 
@@ -72,7 +72,7 @@ def import_file(request: Request) -> HttpResponse:
     files = request.FILES.getlist("file")
     if not files:
         raise InputError("Choose a classifier's file")
-    imported, is_new = versions.import_classifier(cast(BinaryIO, files[0].open()))
+    imported, is_new = exchange.import_classifier(cast(BinaryIO, files[0].open()))
     messages.success(
         request, "Imported. It is not active yet." if is_new else "This classifier is already here."
     )

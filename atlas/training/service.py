@@ -10,7 +10,8 @@ from atlas.models import Classifier, Job, Task, User
 from atlas.training.card_contents import card_of, default_name
 from atlas.training.contest import contest
 from atlas.training.dataset import gather
-from atlas.training.model_files import fold_of, model_of, store_folds
+from atlas.training.fold_models import store_folds
+from atlas.training.model_files import fold_of, model_of
 from atlas.training.presets import fetch_preset
 from atlas.training.request import TrainingRequest
 from atlas.training.stored_rows import families_for

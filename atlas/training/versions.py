@@ -1,28 +1,21 @@
-"""Activates, rolls back, exports and imports classifiers."""
+"""Stores, activates and rolls back classifiers."""
 
-import json
 import logging
-from typing import Any, BinaryIO
+from typing import Any
 
 from django.db import transaction
-from django.utils.text import slugify
 
 from atlas.analysis.classifiers import active_classifiers, load_model, scorer_fingerprint, shown_card
 from atlas.analysis.on_demand import ensure_features
 from atlas.analysis.predictions import predict_missing, unpredicted
 from atlas.blobs import store_bytes
-from atlas.errors import InputError, LimitError
-from atlas.models import Blob, Classifier, Job, Task
-from atlas.training.cards import describe, headline
-from atlas.training.model_files import check_fold, store_folds
+from atlas.errors import InputError
+from atlas.models import Classifier, Job, Task
 from atlas.training.request import MAX_NAME_LENGTH
 from atlas.work.progress import Progress, no_progress
-from imaging.learning.bundle import bundled, unbundled
 from imaging.learning.families import check_current, check_installed
 from imaging.learning.model_file import Model, ModelError
 from imaging.versions import CORE_ANALYSIS_VERSION
-
-MAX_FILE_BYTES = 1 << 30
 
 logger = logging.getLogger(__name__)
 
@@ -93,38 +86,6 @@ def check_usable(classifier: Classifier) -> None:
             check_installed(model.families)
         except ModelError as error:
             raise InputError(str(error)) from error
-
-
-def export_classifier(classifier: Classifier) -> tuple[str, bytes]:
-    """A name for the file, and its content."""
-    if classifier.file is None:
-        raise InputError(f"{classifier} is a rule built into Markerlens, so it has no file")
-    folds = Blob.objects.filter(pk__in=classifier.fold_models.values("file")).order_by("pk")
-    data = bundled(classifier.file.read(), map(Blob.read, folds))
-    return f"{slugify(classifier.name) or classifier.task}.onnx", data
-
-
-def import_classifier(stream: BinaryIO) -> tuple[Classifier, bool]:
-    """The classifier, and whether it is new here. Importing never activates."""
-    data = stream.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise LimitError(f"The file is larger than the limit of {MAX_FILE_BYTES >> 20:,} MB")
-    try:
-        own_file, fold_files = unbundled(data)
-        check_current(model := Model.from_bytes(own_file))
-        folds = list(map(Model.from_bytes, fold_files))
-        for fold in folds:
-            check_fold(fold, model)
-    except ModelError as error:
-        raise InputError(str(error)) from error
-    try:
-        listed = Classifier(task=model.task, classes=model.classes, card=model.card, file_id="unsaved")
-        describe(listed), headline(listed), json.dumps(model.card, allow_nan=False)
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"The card of the model {model.name} is damaged") from error
-    classifier, is_new = store_model(model)
-    store_folds(classifier, folds)
-    return classifier, is_new
 
 
 def store_model(model: Model) -> tuple[Classifier, bool]:

@@ -12,9 +12,10 @@ from atlas.analysis.queue import queue_analysis
 from atlas.blobs import store_bytes
 from atlas.models import Analysis, Classifier, FieldFile, FoldModel, Protein
 from atlas.training.dataset import gather
+from atlas.training.exchange import export_classifier, import_classifier
 from atlas.training.request import TrainingRequest
 from atlas.training.service import recipe_for
-from atlas.training.versions import activate, export_classifier, import_classifier
+from atlas.training.versions import activate
 from imaging.fluorescence.patterns import starter_model
 from imaging.learning.evaluation import cross_validate
 from imaging.vocabulary import LEVELS, PATTERNS

@@ -15,9 +15,10 @@ from atlas.models import Classifier, Job, Prediction, State
 from atlas.offline.classifiers import read_models
 from atlas.patterns import fields_showing, patterns_by_cell_line
 from atlas.training.cards import describe
+from atlas.training.exchange import export_classifier, import_classifier
 from atlas.training.jobs import queue_activation, queue_rollback, queue_training
 from atlas.training.request import TrainingRequest
-from atlas.training.versions import activate, export_classifier, import_classifier, previous_classifier
+from atlas.training.versions import activate, previous_classifier
 from atlas.work.attempts import work_off
 from imaging.learning import families
 from imaging.learning.bundle import bundled

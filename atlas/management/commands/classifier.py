@@ -9,8 +9,9 @@ from atlas.errors import InputError
 from atlas.management import base
 from atlas.models import Classifier
 from atlas.training.cards import describe, headline
+from atlas.training.exchange import export_classifier, import_classifier
 from atlas.training.text import card_text, markdown_table
-from atlas.training.versions import activate, export_classifier, import_classifier, previous_classifier
+from atlas.training.versions import activate, previous_classifier
 
 # What each action is done to.
 ACTIONS = {"list": "", "show": "ID", "activate": "ID", "rollback": "TASK", "export": "ID", "import": "FILE"}
