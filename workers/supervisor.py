@@ -10,6 +10,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from celery.signals import worker_shutting_down
+
 GRACE_SECONDS = 5
 
 logger = logging.getLogger(__name__)
@@ -62,6 +64,13 @@ def end_with_parent(stop_signal: int) -> None:
         os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()
+    worker_shutting_down.connect(_end_once_stopped)
+
+
+def _end_once_stopped(how: str, **_: object) -> None:
+    """By now the tasks have given their rows back, and Celery would idle for five seconds more."""
+    if how == "Cold":
+        os.killpg(0, signal.SIGKILL)
 
 
 def _start(arguments: Sequence[str]) -> "subprocess.Popen[bytes]":

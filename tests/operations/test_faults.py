@@ -182,6 +182,7 @@ def test_no_process_is_left_behind(batch, embedded, command, ending):
     assert finished(embedded) < IMAGES
     wait_until(lambda: not embedded.processes(), seconds=30, what="every process to end")
     assert embedded.query("SELECT count(*) FROM atlas_analysis WHERE state = 'failed'") == [(0,)]
+    assert embedded.query("SELECT count(*) FROM atlas_analysis WHERE state = 'running'") == [(0,)]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
