@@ -20,7 +20,13 @@ from benchmarks.machine import describe_machine, samples_folder
 from tests.support.installation import Installation
 from tests.support.servers import Postgres, Redis, free_port, is_listening, wait_until
 
-WARM_UP_CORES = 8
+WARM_UP_IMAGES = 8
+IMAGES = {
+    "cores": "tissue/atlas-cores/*.jpg",
+    "small-cores": "tissue/graded-thumbnails/*.png",
+    "fields": "fields/full/*_green.*",
+    "small-fields": "fields/small/*_green.*",
+}
 ANALYSED = "SELECT count(*) FROM atlas_analysis WHERE state NOT IN ('pending', 'running')"
 
 
@@ -33,6 +39,19 @@ def write_copies(originals: list[Path], folder: Path, count: int) -> Path:
         lines.append(
             f"{number}.jpg,G{number // 20},Ab1,{'cancer' if number % 4 else 'normal'},colon,P{number % 20}"
         )
+    (folder / "sheet.csv").write_text("\n".join(lines))
+    return folder / "sheet.csv"
+
+
+def write_field_copies(originals: list[Path], folder: Path, count: int) -> Path:
+    """The same for fields, each given by its protein channel."""
+    folder.mkdir()
+    lines = ["field,gene,antibody"]
+    for number, protein in enumerate(islice(cycle(originals), count)):
+        for channel in protein.parent.glob(protein.name.replace("_green", "_*")):
+            copy = folder / f"{number}_{channel.name.rpartition('_')[2]}"
+            copy.write_bytes(channel.read_bytes() + f"{folder}{number}".encode())
+        lines.append(f"{number},G{number // 4},Ab1")
     (folder / "sheet.csv").write_text("\n".join(lines))
     return folder / "sheet.csv"
 
@@ -56,11 +75,9 @@ def await_count(target: Installation, count: int) -> None:
         time.sleep(0.25)
 
 
-def seconds_to_analyze(sheet: Path, folder: Path, jobs: int) -> float:
+def seconds_to_analyze(kind: str, sheet: Path, folder: Path, jobs: int) -> float:
     started = time.monotonic()
-    Installation(folder).run(
-        "analyze", "tissue", sheet, "--features", "--jobs", jobs, "--out", folder / "out"
-    )
+    Installation(folder).run("analyze", kind, sheet, "--features", "--jobs", jobs, "--out", folder / "out")
     return time.monotonic() - started
 
 
@@ -73,10 +90,10 @@ def seconds_to_upload(sheet: Path, warm_up: Path, count: int, folder: Path, mode
         wait_until(lambda: is_listening(port))
         client = ["--url", f"http://127.0.0.1:{port}", "--token", token, "--no-wait"]
         server.run("upload", warm_up, *client)
-        await_count(server, WARM_UP_CORES)
+        await_count(server, WARM_UP_IMAGES)
         started = time.monotonic()
         server.run("upload", sheet, *client)
-        await_count(server, count + WARM_UP_CORES)
+        await_count(server, count + WARM_UP_IMAGES)
         return time.monotonic() - started
 
 
@@ -85,9 +102,9 @@ def seconds_of_backlog(sheet: Path, warm_up: Path, count: int, folder: Path, job
     with installation(folder, "server") as server:
         server.run("ingest", warm_up, sheet)
         server.start("worker", "analyses", "--concurrency", jobs, stdout=subprocess.DEVNULL)
-        await_count(server, count + WARM_UP_CORES)
+        await_count(server, count + WARM_UP_IMAGES)
         ends = sorted(end for (end,) in server.query("SELECT finished_at FROM atlas_analysis"))
-        return (ends[-1] - ends[WARM_UP_CORES - 1]).total_seconds()
+        return (ends[-1] - ends[WARM_UP_IMAGES - 1]).total_seconds()
 
 
 def worker_memory(sheet: Path, count: int, folder: Path) -> Iterator[tuple[int, float]]:
@@ -104,12 +121,16 @@ def worker_memory(sheet: Path, count: int, folder: Path) -> Iterator[tuple[int, 
             yield done, peak / 1e6
 
 
-def print_throughput(originals: list[Path], count: int, rounds: int, folder: Path) -> None:
-    sheet = write_copies(originals, folder / "cores", count)
-    warm_up = write_copies(originals, folder / "few", WARM_UP_CORES)
-    seconds_to_analyze(warm_up, folder, 2)
+def print_throughput(images: str, count: int, rounds: int, folder: Path) -> None:
+    originals, kind = sorted(samples_folder().glob(IMAGES[images])), IMAGES[images].partition("/")[0]
+    write = write_copies if kind == "tissue" else write_field_copies
+    sheet, warm_up = (
+        write(originals, folder / "many", count),
+        write(originals, folder / "few", WARM_UP_IMAGES),
+    )
+    seconds_to_analyze(kind, warm_up, folder, 2)
     roads: dict[str, Callable[[int], float]] = {
-        "`analyze tissue --features`": partial(seconds_to_analyze, sheet, folder),
+        "`analyze --features`": partial(seconds_to_analyze, kind, sheet, folder),
         "`upload`, embedded": partial(seconds_to_upload, sheet, warm_up, count, folder, "embedded"),
         "`upload`, server": partial(seconds_to_upload, sheet, warm_up, count, folder, "server"),
         "Workers on a backlog, server": partial(seconds_of_backlog, sheet, warm_up, count, folder),
@@ -119,7 +140,7 @@ def print_throughput(originals: list[Path], count: int, rounds: int, folder: Pat
         [[[count / seconds(jobs) for jobs in (1, 2)] for seconds in roads.values()] for _ in range(rounds)]
     )
     one, two = rates[..., 0], rates[..., 1]
-    print("| Road | Cores a second, one process | Two processes | Two against one | Share of `analyze` |")
+    print("| Road | Images a second, one process | Two processes | Two against one | Share of `analyze` |")
     print("|---|--:|--:|--:|--:|")
     for place, road in enumerate(roads):
         figures = (column[:, place] for column in (one, two, two / one, two / two[:, :1]))
@@ -132,22 +153,22 @@ def median_and_range(values: np.ndarray) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Times upload, queue and database against analyze.")
-    parser.add_argument("--cores", type=int, default=200, help="3000 px cores for the throughput")
-    parser.add_argument("--small-cores", type=int, default=2000, help="425 px cores for the memory")
+    parser.add_argument("--images", choices=IMAGES, default="cores", help="the samples for the throughput")
+    parser.add_argument("--count", type=int, default=200, help="how many of them")
+    parser.add_argument("--watched", type=int, default=2000, help="425 px cores for the memory")
     parser.add_argument("--rounds", type=int, default=3, help="how often to time each road")
     given = parser.parse_args()
-    tissue = samples_folder() / "tissue"
     print(describe_machine().replace(", one thread used", ""), end="\n\n")
     with tempfile.TemporaryDirectory() as scratch:
-        folder, originals = Path(scratch), sorted((tissue / "atlas-cores").glob("*.jpg"))
-        if given.cores:
-            print_throughput(originals, given.cores, given.rounds, folder)
-        if given.small_cores:
+        folder = Path(scratch)
+        if given.count:
+            print_throughput(given.images, given.count, given.rounds, folder)
+        if given.watched:
             small = write_copies(
-                sorted((tissue / "graded-thumbnails").glob("*.png")), folder / "small", given.small_cores
+                sorted(samples_folder().glob(IMAGES["small-cores"])), folder / "small", given.watched
             )
             print("\n| Images done | The worker's peak MB |\n|---|---|")
-            for done, megabytes in worker_memory(small, given.small_cores, folder):
+            for done, megabytes in worker_memory(small, given.watched, folder):
                 print(f"| {done:,} | {megabytes:.0f} |", flush=True)
 
 
