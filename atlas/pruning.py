@@ -5,7 +5,7 @@ looking for it in storage. Row and file go under the row's lock, so that either 
 or the file is seen to be gone. A file with no row is never touched: another database may name it.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from datetime import timedelta
 
 from django.core.files.storage import default_storage
@@ -13,6 +13,7 @@ from django.db import transaction
 from django.db.models import Exists, ManyToOneRel, OuterRef, QuerySet
 from django.db.models.functions import Now
 
+from atlas.in_parts import in_parts
 from atlas.ingest.corrections import apply_corrections
 from atlas.models import Blob
 from imaging.reading.formats import EXTENSIONS
@@ -27,9 +28,9 @@ def prune_blobs(*, also_named: Collection[str]) -> int:
     """`also_named` are hashes that are named without a foreign key. Returns the bytes freed."""
     unnamed = set(_unnamed().values_list("pk", flat=True)).difference(also_named)
     marked = set(Blob.objects.exclude(unnamed_since=None).values_list("pk", flat=True))
-    for blobs in _in_parts(marked - unnamed):
+    for blobs in in_parts(Blob, marked - unnamed, size=ROWS_AT_ONCE):
         blobs.update(unnamed_since=None)
-    for blobs in _in_parts(unnamed - marked):
+    for blobs in in_parts(Blob, unnamed - marked, size=ROWS_AT_ONCE):
         blobs.update(unnamed_since=Now())
     apply_corrections()  # Until they are applied, no foreign key names their masks.
     overdue = Blob.objects.filter(unnamed_since__lt=Now() - GRACE)
@@ -53,9 +54,3 @@ def _unnamed() -> QuerySet[Blob]:
             users = relation.related_model._default_manager.filter(**{relation.field.name: OuterRef("pk")})
             unnamed = unnamed.exclude(Exists(users))
     return unnamed
-
-
-def _in_parts(checksums: Collection[str]) -> Iterator[QuerySet[Blob]]:
-    ordered = sorted(checksums)
-    for start in range(0, len(ordered), ROWS_AT_ONCE):
-        yield Blob.objects.filter(pk__in=ordered[start : start + ROWS_AT_ONCE])

@@ -1,10 +1,8 @@
 """What a load that may yet fail wants of stored rows, which other loads may want too."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
 
-from django.db.models import QuerySet
-
+from atlas.in_parts import in_parts
 from atlas.models import Batch
 from atlas.models.batches import Published, in_effect
 
@@ -30,16 +28,12 @@ class Claims:
     def make_good(self, batch: Batch) -> None:
         """In the transaction that marks the batch as done. What another load has finished stays its own."""
         for model, kept in self._kept.items():
-            for rows in _in_parts(model, kept):
+            for rows in in_parts(model, kept, size=ROWS_AT_ONCE):
                 rows.exclude(in_effect()).update(batch=batch)
         for model, is_withdrawn in self._is_withdrawn.items():
-            for rows in _in_parts(model, [pk for pk, gone in is_withdrawn.items() if gone]):
+            for rows in in_parts(model, [pk for pk, gone in is_withdrawn.items() if gone], size=ROWS_AT_ONCE):
                 rows.exclude(withdrawn_in__state=Batch.State.DONE).update(withdrawn_in=batch)
-            for rows in _in_parts(model, [pk for pk, gone in is_withdrawn.items() if not gone]):
+            for rows in in_parts(
+                model, [pk for pk, gone in is_withdrawn.items() if not gone], size=ROWS_AT_ONCE
+            ):
                 rows.update(withdrawn_in=None)
-
-
-def _in_parts(model: type[Published], keys: Collection[int]) -> Iterator[QuerySet[Published]]:
-    ordered = sorted(keys)
-    for start in range(0, len(ordered), ROWS_AT_ONCE):
-        yield model.objects.filter(pk__in=ordered[start : start + ROWS_AT_ONCE])
