@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import onnx
 from onnx import TensorProto, helper
 
-from imaging.learning.foreign_models import check_self_contained
+from imaging.learning.foreign_models import parse_self_contained
 
 FOLD_PREFIX = "markerlens-fold-"
 
@@ -21,10 +21,9 @@ def bundled(classifier: bytes, folds: Iterable[bytes]) -> bytes:
 
 def unbundled(data: bytes) -> tuple[bytes, list[bytes]]:
     """The classifier's own file and its folds' files, each inspected, since someone else may have made it."""
-    check_self_contained(data)
-    model = onnx.load_from_string(data)
+    model = parse_self_contained(data)
     constants, folds = model.graph.initializer, list[bytes]()
     while constants and constants[-1].name.startswith(FOLD_PREFIX):
-        check_self_contained(fold := constants.pop().raw_data)
+        parse_self_contained(fold := constants.pop().raw_data)
         folds.append(fold)
     return (model.SerializeToString() if folds else data), folds

@@ -6,7 +6,7 @@ from google.protobuf.message import DecodeError
 from imaging.learning.model_file import ModelError
 
 
-def check_self_contained(data: bytes) -> None:
+def parse_self_contained(data: bytes) -> onnx.ModelProto:
     """Refuses a file that could read other files or never end, before ONNX Runtime sees it."""
     try:
         model = onnx.load_from_string(data)
@@ -20,3 +20,4 @@ def check_self_contained(data: bytes) -> None:
         raise ModelError("The model keeps data in other files, which a Markerlens model never does.")
     if model.functions or any(attribute.HasField("g") for attribute in attributes):
         raise ModelError("The model has loops, branches or functions, which a Markerlens model never has.")
+    return model
