@@ -12,6 +12,7 @@ from atlas.offline.run import KINDS, WRITTEN, analyze_items
 from atlas.overwriting import protect_inputs
 from atlas.sheets.pixel_size import parse_pixel_size
 from imaging.fluorescence.channels import parse_channel_order
+from imaging.options import METHODS
 
 
 class Command(base.Command):
@@ -24,7 +25,7 @@ class Command(base.Command):
         add("--out", required=True, type=Path, metavar="DIR", help="where the tables and masks go")
         add("--jobs", type=base.count, metavar="N", help="processes to use (default: one per core)")
         add("--pixel-size", default="", metavar="MICRONS", help="default: from the metadata, else estimated")
-        add("--method", choices=["default", "paper"], default="default", help="paper: as published")
+        add("--method", choices=METHODS, default="default", help="paper: as published")
         add(
             "--model",
             action="append",
