@@ -9,7 +9,7 @@ from django.conf import settings
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-import markerlens
+from imaging.versions import RELEASE
 
 FOLDER = "derived"
 # A page asks for several files of one set at once: one thread makes them while the others wait.
@@ -17,7 +17,7 @@ _LOCKS = [threading.Lock() for _ in range(64)]
 
 
 def derived_key(*sources: object) -> str:
-    return hashlib.sha256(repr((markerlens.__version__, sources)).encode()).hexdigest()
+    return hashlib.sha256(repr((RELEASE, sources)).encode()).hexdigest()
 
 
 def derived_file(key: str, name: str, make: Callable[[], Mapping[str, bytes]]) -> bytes:

@@ -1,3 +1,5 @@
 """Settings, URLs and the console script."""
 
-__version__ = "0.1.0"
+from imaging.versions import RELEASE
+
+__version__ = RELEASE

@@ -69,7 +69,7 @@ def _count_patiently(rows: QuerySet[Analysis]) -> int:
     for _ in range(OUTAGE_PATIENCE_SECONDS):
         try:
             return rows.count()
-        except (db.OperationalError, db.InterfaceError):
+        except db.OperationalError, db.InterfaceError:
             db.connection.close()
             time.sleep(1)
     return rows.count()

@@ -17,7 +17,7 @@ from rest_framework.reverse import reverse
 from rest_framework.views import APIView
 
 from atlas.models import Role
-from markerlens import __version__
+from imaging.versions import RELEASE
 
 # Swagger UI styles its elements inline, and its icons are data addresses.
 DOCS_POLICY = (
@@ -30,7 +30,7 @@ class Index(APIView):
 
     def get(self, request: Request) -> Response:
         links = {name: reverse(f"api:{name}", request=request) for name in ("docs", "schema")}
-        return Response({"version": __version__, **links})
+        return Response({"version": RELEASE, **links})
 
 
 class Docs(SpectacularSwaggerSplitView):

@@ -10,7 +10,6 @@ from django.core.files.storage import default_storage
 from django.db import DEFAULT_DB_ALIAS
 from django.utils import timezone
 
-import markerlens
 from atlas.backups.databases import (
     copy_tables,
     creation_times,
@@ -22,6 +21,7 @@ from atlas.backups.files import copy_files, files_of, in_words, is_pruned
 from atlas.errors import InputError
 from atlas.models import Batch, Blob, Classifier, Protein, User
 from atlas.work.progress import Progress, no_progress
+from imaging.versions import RELEASE
 
 DATABASE_FILE = "markerlens.sqlite3"
 MARKER_FILE = "backup.json"
@@ -55,7 +55,7 @@ def back_up(folder: Path, *, progress: Progress = no_progress) -> list[str]:
                 del faults[blob]
                 blobs.filter(pk=blob.pk).delete()
         draft.replace(folder / DATABASE_FILE)
-    marker.write_text(json.dumps({"markerlens": markerlens.__version__, "made": timezone.now().isoformat()}))
+    marker.write_text(json.dumps({"markerlens": RELEASE, "made": timezone.now().isoformat()}))
     return in_words(faults)
 
 

@@ -35,7 +35,7 @@ class BatchWriter(Reconciler):
             batch.save()
 
     @classmethod
-    def start(cls, kind: str, name: str, *, dry_run: bool = False, user: User | None = None) -> "BatchWriter":
+    def start(cls, kind: str, name: str, *, dry_run: bool = False, user: User | None = None) -> BatchWriter:
         lease = None if kind == Batch.Kind.UPLOAD else leases.lease_end()
         batch = Batch(kind=kind, name=name[:255], created_by=user, lease_expires_at=lease)
         if kind == Batch.Kind.SYNC:  # Each of its genes appears whole by itself, as it arrives.

@@ -17,7 +17,7 @@ class Changes:
     updated: int = 0
     withdrawn: int = 0
 
-    def __add__(self, other: "Changes") -> "Changes":
+    def __add__(self, other: Changes) -> Changes:
         return Changes(
             self.added + other.added, self.updated + other.updated, self.withdrawn + other.withdrawn
         )

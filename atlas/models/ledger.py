@@ -25,7 +25,7 @@ class Priority(models.IntegerChoices):
     BACKGROUND = 2
 
     @classmethod
-    def of_sheet(cls, rows: int) -> "Priority":
+    def of_sheet(cls, rows: int) -> Priority:
         """Someone is probably waiting for a short sheet, so its images go ahead of any backlog."""
         return cls.INTERACTIVE if rows <= SHORT_SHEET_ROWS else cls.BULK
 

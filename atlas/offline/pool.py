@@ -22,7 +22,7 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_in_order(
+def map_in_order[Input, Output](
     function: Callable[[Input], Output], inputs: Sequence[Input], *, jobs: int | None, if_killed: Output
 ) -> Iterator[Output]:
     """An input that kills its process even when it runs alone gives `if_killed`, and the rest go on."""
@@ -44,7 +44,9 @@ def map_in_order(
             done += 1
 
 
-def _map(function: Callable[[Input], Output], inputs: Sequence[Input], jobs: int) -> Iterator[Output]:
+def _map[Input, Output](
+    function: Callable[[Input], Output], inputs: Sequence[Input], jobs: int
+) -> Iterator[Output]:
     pool = ProcessPoolExecutor(jobs, get_context("spawn"), initializer=_follow_parent)
     running: deque[Future[Output]] = deque()
     try:

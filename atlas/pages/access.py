@@ -67,7 +67,7 @@ def cleaned(form: BaseForm) -> dict[str, Any]:
     return form.cleaned_data
 
 
-def attempt(form: BaseForm, service: Callable[[dict[str, Any]], Outcome]) -> Outcome | None:
+def attempt[Outcome](form: BaseForm, service: Callable[[dict[str, Any]], Outcome]) -> Outcome | None:
     """What the service makes of a valid form. Its refusal joins the form's errors, so no typing is lost."""
     if form.is_valid():
         try:

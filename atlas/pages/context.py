@@ -4,8 +4,8 @@ from typing import Any
 
 from django.http import HttpRequest
 
-import markerlens
 from atlas.models import Cohort
+from imaging.versions import RELEASE
 
 # Each section's route and title, and the first parts of the paths that belong to it.
 SECTIONS = (
@@ -21,7 +21,7 @@ SECTIONS = (
 def installation(request: HttpRequest) -> dict[str, Any]:
     here = "review" if "queue" in request.GET else request.path_info.split("/")[1]
     return {
-        "version": markerlens.__version__,
+        "version": RELEASE,
         "sections": [(route, title, here in paths) for route, title, paths in SECTIONS],
         "simulated_cohorts": Cohort.objects.filter(simulated=True).order_by("name"),
     }

@@ -76,7 +76,7 @@ class Sheet:
         """The optional column that names a field's own cell labels, or the region of a core that counts."""
         return "mask" if self.kind == "fields" else "region"
 
-    def with_defaults(self, defaults: Mapping[str, str]) -> "Sheet":
+    def with_defaults(self, defaults: Mapping[str, str]) -> Sheet:
         """Fills columns that the sheet lacks or leaves empty."""
         table = self.table.copy()
         for column, value in defaults.items():

@@ -10,7 +10,6 @@ from typing import BinaryIO
 import httpx
 from django.conf import settings
 
-import markerlens
 from atlas.errors import InputError
 from atlas.models import AtlasFile
 from atlas.sync.errors import AbsentError, AtlasUnavailableError, FetchError, WebPageError
@@ -18,6 +17,7 @@ from atlas.sync.hosts import Hosts
 from atlas.sync.pace import Pace
 from atlas.sync.transfer import Download, Line, PassingError, Transfer, stated_length
 from imaging.errors import ImageError
+from imaging.versions import RELEASE
 
 TRIES = 5
 TRIES_FOR_WRONG_CONTENT = 2
@@ -33,10 +33,10 @@ Check = Callable[[BinaryIO], object]
 
 
 @contextmanager
-def atlas_client() -> Iterator["AtlasClient"]:
+def atlas_client() -> Iterator[AtlasClient]:
     hosts = Hosts()
     agent = "; ".join(filter(None, ["Human Protein Atlas biomarker screen", settings.ATLAS_CONTACT]))
-    headers = {"User-Agent": f"Markerlens/{markerlens.__version__} ({agent})".encode()}
+    headers = {"User-Agent": f"Markerlens/{RELEASE} ({agent})".encode()}
     with httpx.Client(headers=headers, timeout=TIMEOUT) as http:  # type: ignore[arg-type]
         yield AtlasClient(Line(http, hosts, Pace(hosts.root)))
 

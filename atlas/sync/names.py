@@ -76,7 +76,7 @@ class GeneNames:
         try:
             with unpacked(io.BytesIO(self._client.fetch(urls, check_table).data or b"")) as members:
                 table = read_table(next(members), name=CANCER_TABLE.name, header_has=("gene", "gene_name"))
-        except (FetchError, InputError):
+        except FetchError, InputError:
             return {}
         symbols: dict[str, Matches] = defaultdict(dict)
         for gene, symbol in table[["gene", "gene_name"]].drop_duplicates().to_numpy().tolist():

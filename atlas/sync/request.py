@@ -31,7 +31,7 @@ class SyncRequest:
     release: str = ""
     tables: bool = False
 
-    def checked(self) -> "SyncRequest":
+    def checked(self) -> SyncRequest:
         """The same request in its usual spelling. Raises InputError, and never asks the Atlas."""
         genes = with_built_in_lists(gene.strip() for gene in self.genes if gene.strip())
         if not genes and not self.tables:

@@ -91,7 +91,9 @@ def _clean_column(cells: list[str]) -> np.ndarray:
     texts = list(map(str.strip if joined.isascii() and "'" not in joined else _clean, cells))
     first_seen: dict[str, str] = {}
     repeats = len(set(texts[:100])) < 90
-    return np.fromiter(map(first_seen.setdefault, texts, texts) if repeats else texts, object, len(texts))
+    return np.fromiter(
+        map(first_seen.setdefault, texts, texts, strict=True) if repeats else texts, object, len(texts)
+    )
 
 
 def _clean(text: str) -> str:

@@ -98,7 +98,7 @@ def sort_heading(context: template.RequestContext, key: str, label: str, style: 
 @register.simple_tag(takes_context=True)
 def page_link(context: template.RequestContext, number: int, key: str = "") -> str:
     """The present query, on another page. `key` is as for `page_of`."""
-    return querystring(context, None, **{key or "page": number})
+    return querystring(context, **{key or "page": number})
 
 
 @register.filter

@@ -13,7 +13,7 @@ from atlas.training.seen import record_of
 from imaging.learning.choices import LEARNERS, SELECTIONS
 from imaging.learning.metrics import score_cells, score_images
 from imaging.learning.pipeline import Fitted
-from markerlens import __version__
+from imaging.versions import RELEASE
 
 ATLAS_CREDIT = "Trained on images and annotations of the Human Protein Atlas (proteinatlas.org)."
 LISTED_FEATURES = 8
@@ -59,7 +59,7 @@ def card_of(
         facts["Credit"] = ATLAS_CREDIT
     return {
         "layout": CARD_LAYOUT,
-        "markerlens": __version__,
+        "markerlens": RELEASE,
         "request": {key: value for key, value in asdict(request).items() if key != "activate"},
         "facts": list(facts.items()),
         "notes": training_set.notes,

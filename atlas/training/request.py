@@ -54,7 +54,7 @@ class TrainingRequest:
     activate: str = "if-better"
     name: str = ""
 
-    def resolved(self) -> "TrainingRequest":
+    def resolved(self) -> TrainingRequest:
         """The request with every default filled in. Raises InputError if it cannot be met."""
         _check("task", self.task, dict(Task.choices))
         _check("method", self.method, METHODS)

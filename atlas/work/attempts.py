@@ -90,7 +90,7 @@ def _wait_out(row: Row, outage: Exception) -> None:
         connection.close_if_unusable_or_obsolete()
         try:
             leases.put_back(row, reason, seconds=OUTAGE_PAUSE_SECONDS, counts_as_attempt=False)
-        except (OperationalError, InterfaceError):
+        except OperationalError, InterfaceError:
             time.sleep(1)
         else:
             return

@@ -27,11 +27,11 @@ class LeaseLostError(Exception):
     """The row was given to another worker, whose result will stand."""
 
 
-def due(rows: QuerySet[Row]) -> QuerySet[Row]:
+def due[Row: Work](rows: QuerySet[Row]) -> QuerySet[Row]:
     return rows.filter(Q(not_before=None) | Q(not_before__lte=Now()), state=State.PENDING)
 
 
-def claim(rows: QuerySet[Row]) -> Row | None:
+def claim[Row: Work](rows: QuerySet[Row]) -> Row | None:
     """The most urgent pending row, now leased to the caller."""
     while candidates := list(due(rows).order_by("priority", "id").values_list("pk", flat=True)[:8]):
         for pk in candidates:
@@ -69,7 +69,7 @@ def put_back(row: Work, reason: str, *, seconds: float, counts_as_attempt: bool)
     held(row).update(state=State.PENDING, reason=reason, attempts=attempts, not_before=later, **_UNLEASED)
 
 
-def free_expired(rows: QuerySet[Row]) -> None:
+def free_expired[Row: Work](rows: QuerySet[Row]) -> None:
     """Takes rows back from workers that died."""
     expired = rows.filter(state=State.RUNNING, lease_expires_at__lt=Now())
     reason = f"The worker died or ran out of time on this, {MAX_ATTEMPTS} times"
@@ -79,7 +79,7 @@ def free_expired(rows: QuerySet[Row]) -> None:
     expired.update(state=State.PENDING, **_UNLEASED)
 
 
-def retry_failed(rows: QuerySet[Row]) -> int:
+def retry_failed[Row: Work](rows: QuerySet[Row]) -> int:
     fresh = {"reason": "", "attempts": 0, "not_before": None, "finished_at": None}
     return rows.filter(state=State.FAILED).update(state=State.PENDING, **fresh)
 

@@ -26,7 +26,7 @@ class FieldImage:
         height, width = next(iter(self.planes.values())).shape
         return height, width
 
-    def resampled(self, pixel_size: float) -> "FieldImage":
+    def resampled(self, pixel_size: float) -> FieldImage:
         """The same field on a grid of `pixel_size` microns."""
         scale = self.pixel_size / pixel_size
         return FieldImage({role: rescale(plane, scale) for role, plane in self.planes.items()}, pixel_size)

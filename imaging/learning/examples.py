@@ -30,7 +30,7 @@ class Examples:
         """A mask over rows, from a mask over images."""
         return images.repeat(self.sizes)
 
-    def subset(self, images: np.ndarray) -> "Examples":
+    def subset(self, images: np.ndarray) -> Examples:
         rows = self.rows_of(images)
         return replace(
             self,
@@ -41,7 +41,7 @@ class Examples:
             groups=self.groups[images],
         )
 
-    def thinned(self, rows: int, seed: int) -> "Examples":
+    def thinned(self, rows: int, seed: int) -> Examples:
         """About this many rows at most, in whole images."""
         if len(self.values) <= rows:
             return self
@@ -50,7 +50,7 @@ class Examples:
         kept[order[: np.searchsorted(self.sizes[order].cumsum(), rows) + 1]] = True
         return self.subset(kept)
 
-    def capped(self, rows: int, seed: int) -> "Examples":
+    def capped(self, rows: int, seed: int) -> Examples:
         """At most this many rows of each image, the heaviest first."""
         if self.sizes.max() <= rows:
             return self
@@ -61,10 +61,10 @@ class Examples:
         sizes = np.minimum(self.sizes, rows)
         return replace(self, values=self.values[kept], weights=self.weights[kept], sizes=sizes)
 
-    def with_columns(self, columns: np.ndarray) -> "Examples":
+    def with_columns(self, columns: np.ndarray) -> Examples:
         return replace(self, values=self.values.take(columns, axis=1))
 
-    def as_single_rows(self) -> "Examples":
+    def as_single_rows(self) -> Examples:
         """Every cell as an image of its own."""
         sizes = np.ones(len(self.values), int)
         return replace(self, sizes=sizes, labels=self.row_labels, groups=self.groups.repeat(self.sizes))

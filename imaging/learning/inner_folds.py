@@ -23,17 +23,17 @@ class InnerFolds:
     splits: list[tuple[Examples, Examples]]
 
     @classmethod
-    def of(cls, examples: Examples, *, seed: int) -> "InnerFolds":
+    def of(cls, examples: Examples, *, seed: int) -> InnerFolds:
         fold_of = grouped_folds(examples.labels, examples.groups, folds=INNER_FOLDS, seed=seed)
         used = [fold for fold in np.unique(fold_of) if (fold_of < fold).sum() < ENOUGH_IMAGES]
         return cls([(examples.subset(fold_of != fold), examples.subset(fold_of == fold)) for fold in used])
 
-    def with_columns(self, columns: Sequence[np.ndarray]) -> "InnerFolds":
+    def with_columns(self, columns: Sequence[np.ndarray]) -> InnerFolds:
         """Each split has its own, because each has ranked the features for itself."""
         pairs = zip(self.splits, columns, strict=True)
         return InnerFolds([(seen.with_columns(own), held.with_columns(own)) for (seen, held), own in pairs])
 
-    def thinned(self, rows: int, seed: int) -> "InnerFolds":
+    def thinned(self, rows: int, seed: int) -> InnerFolds:
         return InnerFolds(
             [(seen.thinned(rows, seed), held.thinned(rows, seed)) for seen, held in self.splits]
         )

@@ -43,7 +43,7 @@ class Model:
     card: dict[str, Any] = field(repr=False, compare=False)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Model":
+    def from_bytes(cls, data: bytes) -> Model:
         session = _session(data, os.getpid())
         try:
             description = json.loads(session.get_modelmeta().custom_metadata_map[METADATA_KEY])

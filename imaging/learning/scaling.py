@@ -22,7 +22,7 @@ class Scaling:
     spread: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> "Scaling":
+    def fit(cls, values: np.ndarray) -> Scaling:
         count, total, squares = np.zeros((3, values.shape[1]))
         for start in range(0, len(values), _CHUNK):
             chunk = values[start : start + _CHUNK].astype(float)
@@ -36,7 +36,7 @@ class Scaling:
         columns = np.flatnonzero(spread > 1e-6 * np.abs(mean) + 1e-20)
         return cls(columns, mean[columns].astype(np.float32), spread[columns].astype(np.float32))
 
-    def narrowed(self, kept: np.ndarray) -> "Scaling":
+    def narrowed(self, kept: np.ndarray) -> Scaling:
         return Scaling(self.columns[kept], self.mean[kept], self.spread[kept])
 
     def apply(self, values: np.ndarray) -> np.ndarray:

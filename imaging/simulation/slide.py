@@ -22,7 +22,7 @@ class Slide:
     dab: float = 1.0
 
     @classmethod
-    def random(cls, seed: int) -> "Slide":
+    def random(cls, seed: int) -> Slide:
         rng = np.random.default_rng(seed)
         red, green, blue = (rng.uniform(234, 245) + rng.uniform(-2.5, 2.5, 3)).tolist()
         return cls((red, green, blue), float(rng.lognormal(0, 0.12)), float(rng.lognormal(0, 0.08)))

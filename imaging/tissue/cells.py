@@ -34,11 +34,11 @@ class Cells:
     area: np.ndarray
     """Square microns of tissue that the cell stands for."""
 
-    def select(self, chosen: np.ndarray) -> "Cells":
+    def select(self, chosen: np.ndarray) -> Cells:
         return Cells(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     @staticmethod
-    def join(parts: Sequence["Cells"]) -> "Cells":
+    def join(parts: Sequence[Cells]) -> Cells:
         return Cells(
             *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Cells))
         )

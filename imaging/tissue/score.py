@@ -40,7 +40,7 @@ class CoreScore:
         places = self.location_probabilities
         return "" if places is None else TISSUE_LOCATIONS[places.argmax()]
 
-    def with_levels(self, probabilities: np.ndarray) -> "CoreScore":
+    def with_levels(self, probabilities: np.ndarray) -> CoreScore:
         """Another classifier's answer. The scorer's two grades no longer explain it, so they go."""
         places = self.location_probabilities if probabilities.argmax() > 0 else None
         return replace(

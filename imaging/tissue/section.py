@@ -53,7 +53,7 @@ class Section:
         """How much each place counts."""
         return epithelium_weights(self.stains, self.tissue, self.survey_pixel_size)
 
-    def within(self, region: np.ndarray) -> "Section":
+    def within(self, region: np.ndarray) -> Section:
         tissue = self.tissue & resize_mask(region, self.tissue.shape)
         if not tissue.any():
             raise UnusableError("no tissue found within the region")

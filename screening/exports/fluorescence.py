@@ -59,7 +59,9 @@ def cell_rows(chunk: Chunk) -> Iterator[pd.DataFrame]:
             cell="label",
             **{column: column for column in ("x", "y", "area", "on_border")},
         )
-        calls = list(map(cell_calls(analyses), cells["analysis_id"].tolist(), cells["cell"].tolist()))
+        calls = list(
+            map(cell_calls(analyses), cells["analysis_id"].tolist(), cells["cell"].tolist(), strict=True)
+        )
         cells["patterns"] = [_patterns(call.patterns) for call in calls]
         yield fields.merge(cells.join(_spread([call.probabilities for call in calls])), on="analysis_id")
 

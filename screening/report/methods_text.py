@@ -1,6 +1,6 @@
 """The methods paragraph, which says only what this screen did."""
 
-import markerlens
+from imaging.versions import RELEASE
 from screening.report.context import ReportContext
 from screening.report.formats import counted
 from screening.statistics import parameters as limits
@@ -24,7 +24,7 @@ def methods_paragraph(outcome: ScreenOutcome, context: ReportContext, axes: list
     sentences = [
         f"{'Simulated immunohistochemistry' if context.simulated else 'Immunohistochemistry'} scores of "
         f"{counted(cores, 'tissue core')} ({counted(len(outcome.results), 'protein')}, {antibodies}) were "
-        f"compared between cancer and normal tissue with Markerlens {markerlens.__version__}.",
+        f"compared between cancer and normal tissue with Markerlens {RELEASE}.",
         *context.materials,
     ]
     if context.parameters.method == "paper":

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-import markerlens
 from atlas.tabular.writing import write_csv
+from imaging.versions import RELEASE
 from screening.report.context import ReportContext
 from screening.report.page import all_left_out, render_report
 from screening.report.summary import summarise
@@ -28,7 +28,7 @@ def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
     write_csv(rounded(outcome.patients, decimals=4), folder / "patients.csv")
     document = {
         "format": JSON_FORMAT,
-        "software": f"Markerlens {markerlens.__version__}",
+        "software": f"Markerlens {RELEASE}",
         "title": context.title,
         "source": context.source,
         "created": context.created.isoformat(),

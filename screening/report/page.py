@@ -10,7 +10,7 @@ from django.conf import settings
 from django.template import Engine
 from django.utils.safestring import SafeString
 
-import markerlens
+from imaging.versions import RELEASE
 from screening.report.cards import build_cards, choose_leaders, within_budget
 from screening.report.context import ReportContext
 from screening.report.formats import CALL_WORDS
@@ -53,7 +53,7 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
     values: dict[str, Any] = {
         "context": context,
         "created": f"{context.created.day} {context.created:%B %Y, %H:%M %Z}".strip(),
-        "version": markerlens.__version__,
+        "version": RELEASE,
         "is_paper": is_paper,
         "axes": [axis.name for axis in axes],
         "summary": summary,

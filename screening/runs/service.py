@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 from django.utils import timezone
 
-import markerlens
 from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.predictions import predict_missing
 from atlas.errors import InputError
@@ -19,6 +18,7 @@ from atlas.previews import core_thumbnail
 from atlas.releases import release_rank
 from atlas.tabular.writing import csv_text
 from atlas.work.progress import Progress, no_progress
+from imaging.versions import RELEASE
 from screening.models import Screen, ScreenRun, TriageRecord
 from screening.report.cards import choose_leaders
 from screening.report.context import ReportContext
@@ -108,7 +108,7 @@ def _question(screen: Screen, scope: Scope) -> dict[str, Any]:
 def _provenance(classifiers: Mapping[str, Classifier], inputs: pd.DataFrame) -> dict[str, Any]:
     used = (classifiers[task] for task in (Task.TISSUE_LEVEL, Task.TISSUE_LOCATION))
     return {
-        "software": markerlens.__version__,
+        "software": RELEASE,
         "classifiers": {
             row.task: {"id": row.pk, "name": row.name, "fingerprint": row.fingerprint} for row in used
         },

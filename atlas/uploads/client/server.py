@@ -9,7 +9,7 @@ import httpx
 
 from atlas.errors import InputError, MarkerlensError
 from atlas.uploads.incoming import Incoming
-from markerlens import __version__
+from imaging.versions import RELEASE
 
 PAUSES = (1, 2, 4, 8, 15, 30, 30, 30)
 PASSING_STATUSES = (429, 502, 503, 504)
@@ -26,7 +26,7 @@ class Server:
         try:
             self.http = httpx.Client(
                 base_url=f"{self.url}/api/v1/",
-                headers={"Authorization": f"Bearer {token}", "User-Agent": f"markerlens/{__version__}"},
+                headers={"Authorization": f"Bearer {token}", "User-Agent": f"markerlens/{RELEASE}"},
                 timeout=httpx.Timeout(600, connect=15),
             )
         except httpx.InvalidURL as error:
@@ -67,7 +67,7 @@ class Server:
 def _message(response: httpx.Response) -> str:
     try:
         return str(response.json()["error"]["message"])
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         moved = f" to {response.headers['Location']}" if response.has_redirect_location else ""
         return (
             f"{response.url} answered {response.status_code} {response.reason_phrase}{moved}, "

@@ -20,7 +20,7 @@ class Ellipses:
     minor_axis: np.ndarray
 
     @classmethod
-    def of(cls, regions: Regions) -> "Ellipses":
+    def of(cls, regions: Regions) -> Ellipses:
         row, start, stop = regions.runs.T
         length, (y, left) = stop - start, np.divmod(start, regions.labels.shape[1])
         x = left + (length - 1) / 2

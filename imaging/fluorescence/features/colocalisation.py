@@ -21,7 +21,7 @@ class Stain:
     greys: np.ndarray
 
     @classmethod
-    def within(cls, regions: Regions, plane: np.ndarray, smooth: np.ndarray) -> "Stain":
+    def within(cls, regions: Regions, plane: np.ndarray, smooth: np.ndarray) -> Stain:
         histograms = regions.histograms(smooth)
         mask = regions.mapped(smooth, otsu(histograms)[:, None] < GREYS)
         return cls(plane, mask, regions.mapped(smooth, stretch_tables(histograms, INFORMATION_LEVELS)))

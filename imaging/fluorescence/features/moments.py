@@ -22,7 +22,7 @@ class Moments:
     products: np.ndarray
 
     @classmethod
-    def of(cls, zones: Zones, variables: Mapping[str, np.ndarray]) -> "Moments":
+    def of(cls, zones: Zones, variables: Mapping[str, np.ndarray]) -> Moments:
         """`variables` hold a value for each of the zones' listed pixels."""
         table = np.stack([np.ones(len(zones.pixels), np.float32), *variables.values()], dtype=np.float32)
         products = np.zeros((len(zones.bounds) - 1, len(table), len(table)), np.float32)
@@ -33,7 +33,7 @@ class Moments:
         index = {name: position for position, name in enumerate(("one", *variables))}
         return cls(index, products.reshape(-1, len(Zone), len(table), len(table)))
 
-    def over(self, zones: slice) -> "Averages":
+    def over(self, zones: slice) -> Averages:
         sums = self.products[:, zones].sum(axis=1, dtype=float)
         return Averages(self.index, ratio(sums, sums[:, :1, :1], empty=np.nan))
 

@@ -37,7 +37,7 @@ class Objects:
     eccentricity: np.ndarray
 
     @classmethod
-    def find(cls, regions: Regions, mask: np.ndarray) -> "Objects":
+    def find(cls, regions: Regions, mask: np.ndarray) -> Objects:
         count, components = cv2.connectedComponents(mask, connectivity=8)
         patches = Regions(components, count - 1)
         member, start, _ = patches.runs.T

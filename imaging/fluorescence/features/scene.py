@@ -29,7 +29,7 @@ class Scene:
     dna_levels: list[np.ndarray]
 
     @classmethod
-    def build(cls, planes: Mapping[str, np.ndarray], cells: Regions, in_nucleus: np.ndarray) -> "Scene":
+    def build(cls, planes: Mapping[str, np.ndarray], cells: Regions, in_nucleus: np.ndarray) -> Scene:
         references = {role: planes.get(role, np.zeros(in_nucleus.shape, np.uint8)) for role in REFERENCES}
         split_blur = SplitBlur(in_nucleus)
         smooth = {role: blur(plane, FINEST_BLUR) for role, plane in references.items()}

@@ -63,7 +63,7 @@ class Zones:
     from_outline: np.ndarray
 
     @classmethod
-    def divide(cls, cells: Regions, in_nucleus: np.ndarray, relative_dna: np.ndarray) -> "Zones":
+    def divide(cls, cells: Regions, in_nucleus: np.ndarray, relative_dna: np.ndarray) -> Zones:
         labels = sampled(cells.labels).astype(np.float32)
         inside = labels > 0
         from_nucleus = sampled(depth_in(~in_nucleus, GRID)) - sampled(depth_in(in_nucleus, GRID))

@@ -54,7 +54,7 @@ class Nuclei:
     diameter: float
 
     @classmethod
-    def none(cls) -> "Nuclei":
+    def none(cls) -> Nuclei:
         return cls(np.zeros((1, 1), np.int32), 1.0)
 
     @property

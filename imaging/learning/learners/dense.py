@@ -36,7 +36,7 @@ class Layers:
             source = graph.add("Gemm", graph.add("Relu", source) if depth else source, weights, bias)
         return source
 
-    def as_logits(self) -> "Layers":
+    def as_logits(self) -> Layers:
         """For layers that were fitted by least squares."""
         last_weights, last_bias = _TO_LOGIT * self.weights[-1], _TO_LOGIT * (self.biases[-1] - 0.5)
         return Layers([*self.weights[:-1], last_weights], [*self.biases[:-1], last_bias])

@@ -19,7 +19,7 @@ class Scaling:
     flagged: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, flagged: np.ndarray) -> "Scaling":
+    def fit(cls, values: np.ndarray, flagged: np.ndarray) -> Scaling:
         unit = np.nanmedian(abs(values), axis=0) / 2 + 1e-3
         tamed = np.arcsinh(values / unit)
         return cls(unit, np.nanmean(tamed, axis=0), np.nanstd(tamed, axis=0) + 1e-3, flagged)

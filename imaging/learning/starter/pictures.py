@@ -49,7 +49,7 @@ class View:
     whole: np.ndarray
 
     @classmethod
-    def draw(cls, sample: Sample, random: np.random.Generator) -> "View":
+    def draw(cls, sample: Sample, random: np.random.Generator) -> View:
         """Around a random cell, at a scale that errs as an estimated pixel size does."""
         scale = float(np.exp(random.normal(0, 0.13)))
         side = round(WINDOW / scale)

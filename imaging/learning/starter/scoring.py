@@ -40,7 +40,7 @@ class Calibration:
         return clearest_evidence(expit(self.slope * field.logits + self.offsets), field.weights)
 
     @classmethod
-    def fit(cls, fields: Sequence[HeldOut]) -> "Calibration":
+    def fit(cls, fields: Sequence[HeldOut]) -> Calibration:
         """Maximises the likelihood of the fields' labels."""
         labels, shares = _labels([field.sample for field in fields])
 
