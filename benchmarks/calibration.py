@@ -17,7 +17,7 @@ from scipy import stats
 from benchmarks import screen_controls as controls
 from benchmarks.machine import CHECKOUT, samples_folder
 from benchmarks.simulated_scores import simulate_scores
-from screening.scores import read_scores
+from screening.scores.reading import read_scores
 from screening.statistics import ScreenParameters, screen_scores
 from screening.statistics.calls import CALLS
 

@@ -12,8 +12,7 @@ from django.db.models import F
 from PIL import Image
 
 from atlas.analysis.classifiers import active_classifiers
-from atlas.blobs import store_bytes
-from atlas.cohorts import ensure_cohort
+from atlas.catalog.cohorts import ensure_cohort
 from atlas.models import (
     Analysis,
     Annotation,
@@ -33,9 +32,10 @@ from atlas.models import (
     TissueImage,
     User,
 )
+from atlas.storage.blobs import store_bytes
 from imaging.versions import CORE_ANALYSIS_VERSION, FIELD_ANALYSIS_VERSION
 from imaging.vocabulary import LEVELS, PATTERNS, TISSUE_LOCATIONS
-from screening.questions import build_screen, save_once
+from screening.runs.questions import build_screen, save_once
 from screening.runs.service import run_screen
 
 CORES, NORMAL_CORES, FIELDS, CELLS = 25, 3, 2, 25

@@ -81,8 +81,8 @@ def _report(options: argparse.Namespace) -> None:
     from django.test import Client
 
     from atlas.models import Cell, Cohort, Field, Protein, TissueImage, User
+    from atlas.storage.database import prepare_database
     from benchmarks.large_database import fill
-    from markerlens.database import prepare_database
 
     prepare_database()
     if Cohort.objects.filter(simulated=False).exists():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from atlas.tabular.writing import write_csv
+from atlas.files.tables.writing import write_csv
 from benchmarks.command_timing import time_call, time_command
 from benchmarks.machine import describe_machine
 from benchmarks.simulated_scores import simulate_scores

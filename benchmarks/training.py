@@ -77,14 +77,14 @@ def predict_stored(graph: Any, values: Any) -> None:
     from django.db import transaction
 
     from atlas.analysis.features import store_features
-    from atlas.cohorts import ensure_cohort
+    from atlas.catalog.cohorts import ensure_cohort
     from atlas.models import Analysis, Antibody, Batch, Cell, Field, State
+    from atlas.storage.database import prepare_database
+    from atlas.training.activation import activate, store_model
     from atlas.training.labels import NINE_CLASSES
-    from atlas.training.versions import activate, store_model
     from imaging.feature_set import FeatureSet
     from imaging.learning.families import current_version
     from imaging.learning.model_file import package_model
-    from markerlens.database import prepare_database
 
     prepare_database()
     names, version = tuple(f"feature_{column}" for column in range(values.shape[1])), current_version("cell")

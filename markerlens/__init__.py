@@ -1,4 +1,4 @@
-"""Settings, URLs and the console script."""
+"""The Python interface, the console script, the settings and the URLs of every app."""
 
 from imaging.versions import RELEASE
 

@@ -3,9 +3,9 @@
 import difflib
 import sys
 
+from atlas.storage.home import create_home, switch_to_demo_home
 from markerlens import __version__
 from markerlens.environment import configure_process
-from markerlens.home import create_home, switch_to_demo_home
 
 COMMANDS = {
     "Start": {
@@ -79,7 +79,7 @@ def _run_django_command(arguments: list[str]) -> None:
     from django.core import management
     from django.core.exceptions import ImproperlyConfigured
 
-    from markerlens.database import prepare_database
+    from atlas.storage.database import prepare_database
 
     try:
         django.setup()

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from markerlens.home import home_folder
+from atlas.storage.home import home_folder
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 

@@ -7,9 +7,9 @@ from typing import Any
 import dj_database_url
 from django.utils.functional import SimpleLazyObject
 
-from atlas.uploads.limits import MAX_REQUEST_FILES
-from markerlens.api_settings import REST_FRAMEWORK, SPECTACULAR_SETTINGS  # noqa: F401
-from markerlens.home import home_folder, secret_key
+from atlas.files.uploads.limits import MAX_REQUEST_FILES
+from atlas.storage.home import home_folder, secret_key
+from markerlens import __version__
 
 HOME = home_folder()
 _PACKAGE = Path(__file__).parent
@@ -48,10 +48,10 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "workers.health.answer_probes",
-    "markerlens.request_log.log_requests",
+    "atlas.pages.middleware.log_requests",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "atlas.pages.headers.page_headers",
+    "atlas.pages.middleware.page_headers",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -71,8 +71,9 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "atlas.pages.context.installation",
-            ]
+                "atlas.pages.middleware.installation",
+            ],
+            "libraries": {"atlas_pages": "atlas.pages.tags", "screening_pages": "screening.pages.tags"},
         },
     }
 ]
@@ -88,7 +89,7 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "login"
-CSRF_FAILURE_VIEW = "atlas.pages.errors.stale_form"
+CSRF_FAILURE_VIEW = "atlas.pages.middleware.stale_form"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 USE_I18N = False
@@ -110,16 +111,16 @@ else:  # Compiling a query takes longer than the largest of them takes to run.
     DATABASES["default"].setdefault("OPTIONS", {}).setdefault("options", "-c jit=off")
 
 STORAGES: dict[str, dict[str, Any]] = {
-    "default": {"BACKEND": "markerlens.storage.AtomicFileStorage", "OPTIONS": {"location": HOME / "files"}},
+    "default": {"BACKEND": "atlas.storage.folder.AtomicFileStorage", "OPTIONS": {"location": HOME / "files"}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 if bucket := os.environ.get("MARKERLENS_S3_BUCKET"):
     STORAGES["default"] = {
-        "BACKEND": "markerlens.bucket.BucketStorage",
+        "BACKEND": "atlas.storage.bucket.BucketStorage",
         "OPTIONS": {"bucket_name": bucket, "endpoint_url": os.environ.get("MARKERLENS_S3_URL") or None},
     }
 CACHE_BYTES = float(os.environ.get("MARKERLENS_CACHE_GB") or 5) * 1e9
-FILE_UPLOAD_HANDLERS = ["atlas.uploads.spooling.SpoolingHandler"]
+FILE_UPLOAD_HANDLERS = ["atlas.ingest.uploads.spooling.SpoolingHandler"]
 DATA_UPLOAD_MAX_NUMBER_FILES = MAX_REQUEST_FILES
 DATA_UPLOAD_MAX_NUMBER_FIELDS = MAX_REQUEST_FILES + 100  # Each file may come with its path.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20
@@ -189,4 +190,40 @@ LOGGING = {
         "celery": {"level": "WARNING"},
         "httpx": {"level": "WARNING"},  # It would log each URL, with a mirror's password.
     },
+}
+
+
+REST_FRAMEWORK: dict[str, Any] = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "atlas.api.access.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["atlas.api.access.HasRole"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["atlas.api.requests.JsonParser"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "atlas.api.requests.AnyAccept",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "atlas.api.paging.CursorPaging",
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_SCHEMA_CLASS": "atlas.api.openapi.Schema",
+    "EXCEPTION_HANDLER": "atlas.api.errors.error_response",
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+SPECTACULAR_SETTINGS: dict[str, Any] = {
+    "TITLE": "Markerlens API",
+    "DESCRIPTION": (
+        "Upload images, read what was measured, and run screens. Send a token from "
+        "`markerlens token create` as `Authorization: Bearer TOKEN`. A list gives the address of its "
+        "next page in `next`, and every failure has one `error` object."
+    ),
+    "VERSION": __version__,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [],  # Choices stay beside their field, and need no name of their own.
+    "SORT_OPERATIONS": False,
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["atlas.api.access.HasRole"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "defaultModelsExpandDepth": 0},
 }

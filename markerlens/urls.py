@@ -3,7 +3,8 @@ import gc
 from django.urls import include, path
 
 urlpatterns = [
-    path("api/v1/", include("screening.api.urls")),
+    path("api/v1/", include("markerlens.api_urls")),
+    path("", include("atlas.pages.urls")),
     path("", include("screening.pages.urls")),
 ]
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from django.db import connection
 
+from tests.support.cohorts import write_cohort
 from tests.support.installation import CHECKOUT, Installation
 from tests.support.loopback_atlas import LoopbackAtlas
 from tests.support.servers import Postgres, Redis
@@ -98,3 +99,8 @@ def alongside(transactional_db, settings):
     installation = Installation(settings.HOME, **variables)
     yield installation
     installation.stop()
+
+
+@pytest.fixture(scope="session")
+def small_sheet(tmp_path_factory):
+    return write_cohort(tmp_path_factory.mktemp("cohort"), {"UP": (0, 3), "SAME": (2, 2)})

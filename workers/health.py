@@ -9,8 +9,8 @@ from django.http import HttpRequest, HttpResponseBase, JsonResponse
 
 from atlas.errors import MarkerlensError
 from atlas.models import Blob
+from atlas.pages.middleware import Handler
 from atlas.work.wake import broker_connection
-from markerlens.request_log import Handler
 
 CHECKS: dict[str, Callable[[], object]] = {
     "database": lambda: Blob.objects.exists(),

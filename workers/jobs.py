@@ -11,15 +11,15 @@ from atlas.work import leases
 from atlas.work.jobs import progress_of
 
 SERVICES = {
-    "activate": "atlas.training.versions.activation_job",
+    "activate": "atlas.training.activation.activation_job",
     "protein_map": "atlas.training.protein_map.protein_map_job",
     "train": "atlas.training.service.training_job",
-    "catch_up": "atlas.analysis.catch_up.catch_up_job",
+    "catch_up": "atlas.training.activation.catch_up_job",
     "screen": "screening.runs.service.screen_job",
     "sync": "atlas.sync.service.sync_job",
-    "tick": "screening.ticks.tick_job",
-    "upkeep": "screening.upkeep.upkeep_job",
-    "upload": "atlas.uploads.loading.upload_job",
+    "tick": "screening.scheduling.ticks.tick_job",
+    "upkeep": "screening.scheduling.ticks.upkeep_job",
+    "upload": "atlas.ingest.uploads.service.upload_job",
 }
 
 

@@ -11,9 +11,9 @@ from django.db.models.functions import Now
 from kombu.exceptions import OperationalError
 
 from atlas.errors import MarkerlensError
+from atlas.files.processes import available_cores
 from atlas.models import Analysis, State
 from atlas.models.ledger import OPEN_STATES
-from atlas.offline.pool import available_cores
 from atlas.work.attempts import OUTAGE_PATIENCE_SECONDS
 from atlas.work.progress import Progress, no_progress
 from atlas.work.wake import ANALYSES, broker_connection

@@ -11,8 +11,8 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 from atlas.errors import InputError
-from atlas.offline.pool import available_cores
-from atlas.uploads.limits import MAX_REQUEST_BYTES
+from atlas.files.processes import available_cores
+from atlas.files.uploads.limits import MAX_REQUEST_BYTES
 from atlas.work.wake import ANALYSES, JOBS, LONG_JOBS
 from workers.supervisor import supervising
 

@@ -6,11 +6,11 @@ from typing import Any
 from celery.signals import worker_ready
 from django.utils.module_loading import import_string
 
-from atlas.curation.label_gaps import compare_with_labels
 from atlas.ingest.batches import settle_batches
+from atlas.review.labels import compare_with_labels
 from atlas.work.attempts import work_off
 from atlas.work.wake import ANALYSES, JOBS, LONG_JOBS, send
-from screening.schedule import queue_due_ticks, queue_due_upkeep
+from screening.scheduling.schedule import queue_due_ticks, queue_due_upkeep
 from workers.app import SWEEP, app
 from workers.jobs import run_job
 from workers.ledger import rows_of, sweep_ledger

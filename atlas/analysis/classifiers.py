@@ -5,8 +5,8 @@ from typing import Any
 
 from django.db import transaction
 
-from atlas.blobs import store_bytes
 from atlas.models import Blob, Classifier, Task
+from atlas.storage.blobs import store_bytes
 from imaging.fluorescence.patterns import starter_model
 from imaging.learning.model_file import Model
 from imaging.versions import CORE_ANALYSIS_VERSION

@@ -5,16 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 from atlas.analysis.classifiers import active_classifiers, load_model
-from atlas.analysis.features import store_features
-from atlas.analysis.on_demand import analyse_stored_core, field_streams
+from atlas.analysis.features import analyse_stored_core, field_streams, store_features
 from atlas.analysis.predictions import by_class, core_prediction, field_prediction, fold_files
-from atlas.blobs import store_bytes
 from atlas.models import Analysis, Cell, Classifier, Field, Prediction, State, Task
+from atlas.storage.blobs import store_bytes
 from atlas.work import leases
 from imaging.fluorescence.analysis import FieldResult, analyze_field
+from imaging.io import encode_labels
 from imaging.learning.families import check_current
 from imaging.learning.model_file import Model, ModelError
-from imaging.reading import encode_labels
 from imaging.tissue.analysis import CoreResult
 from imaging.tissue.score import CoreScore
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS

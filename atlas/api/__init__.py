@@ -1,1 +1,1 @@
-"""The REST API for images and what is known of them. `screening.api.urls` has the routes."""
+"""The REST API for images and what is known of them. `markerlens.api_urls` has the routes."""

@@ -7,8 +7,8 @@ from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
+from atlas.accounts.people import find_token
 from atlas.models import ApiToken, Role, User
-from atlas.people import find_token
 
 
 class TokenAuthentication(BaseAuthentication):

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from atlas.api.filters import choice_filter
 from atlas.api.views import Endpoint, Readable, to_poll
-from atlas.batch_images import analysis_counts, batch_state, loading_job
+from atlas.ingest.batch_images import analysis_counts, batch_state, loading_job
 from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Batch, BatchItem, Role, State
 

@@ -6,10 +6,10 @@ from django.db.models import Prefetch
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from atlas.analysis.current import of_current_images
+from atlas.analysis.cells import CellCall, cell_calls
+from atlas.analysis.queue import of_current_images
 from atlas.api.filters import AntibodyFilter, FlagFilter, IdFilter
 from atlas.api.views import Readable
-from atlas.cells import CellCall, cell_calls
 from atlas.models import Analysis, Cell
 
 

@@ -11,8 +11,8 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 
 from atlas.errors import ConflictError, LimitError, MarkerlensError
+from atlas.files.uploads.limits import MAX_REQUEST_FILES
 from atlas.sync.errors import AtlasUnavailableError
-from atlas.uploads.limits import MAX_REQUEST_FILES
 from atlas.work.attempts import is_outage
 from imaging.errors import ImageError
 

@@ -9,8 +9,8 @@ from django_filters.rest_framework import FilterSet
 from drf_spectacular.utils import extend_schema_field
 
 from atlas.api.requests import MAX_ID
-from atlas.cohorts import find_cohort
-from atlas.genes import find_protein
+from atlas.catalog.cohorts import find_cohort
+from atlas.catalog.genes import find_protein
 from atlas.models import Target
 
 GENE_HELP = "A symbol, synonym or Ensembl id"

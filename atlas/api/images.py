@@ -10,16 +10,16 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
 
+from atlas.analysis.cells import cell_outlines
 from atlas.api.filters import AntibodyFilter, FlagFilter, IdFilter, choice_filter, text_filter
 from atlas.api.image_serializers import CoreSerializer, FieldSerializer
 from atlas.api.openapi import file_of
 from atlas.api.proteins import current_targets
 from atlas.api.views import Readable, download
-from atlas.batch_images import in_batch
+from atlas.catalog.tissues import tissue_term
+from atlas.files.tables.values import fold
+from atlas.ingest.batch_images import in_batch
 from atlas.models import Blob, Field, Patient, Prediction, Review, State, Tissue, TissueImage
-from atlas.outlines import cell_outlines
-from atlas.tissues import tissue_term
-from atlas.vocabulary import fold
 
 Decision = Review.Decision
 

@@ -9,7 +9,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from atlas import people
+from atlas.accounts import people
 from atlas.api.requests import Body, validated
 from atlas.api.views import Readable
 from atlas.models import ApiToken, Role, User

@@ -6,7 +6,7 @@ from django.db.models import Prefetch, QuerySet
 from django_filters.rest_framework import FilterSet
 from rest_framework import serializers
 
-from atlas.analysis.current import of_current_images
+from atlas.analysis.queue import of_current_images
 from atlas.api.filters import (
     GENE_HELP,
     FlagFilter,

@@ -8,9 +8,9 @@ from rest_framework import serializers
 
 from atlas.api.filters import GENE_HELP, AntibodyFilter, antibodies_of, gene_id, text_filter
 from atlas.api.views import Readable
-from atlas.cohorts import find_cohort
+from atlas.catalog.cohorts import find_cohort
+from atlas.files.tables.values import fold
 from atlas.models import Antibody, Cohort, Protein, Synonym, Target
-from atlas.vocabulary import fold
 
 
 def current_targets(lookup: str = "targets") -> Prefetch:

@@ -11,9 +11,9 @@ from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 
+from atlas.catalog.tissues import did_you_mean
 from atlas.errors import LimitError
-from atlas.tissues import did_you_mean
-from atlas.uploads.limits import MAX_REQUEST_BYTES, size_text
+from atlas.files.uploads.limits import MAX_REQUEST_BYTES, size_text
 
 MAX_ID = 2**63 - 1
 

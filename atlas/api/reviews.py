@@ -9,14 +9,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from atlas import reviews
 from atlas.api.filters import IdFilter, choice_filter, text_filter
 from atlas.api.image_serializers import ReviewSerializer
 from atlas.api.requests import Body, id_field, names_field, text_field, validated
 from atlas.api.views import Readable
 from atlas.errors import InputError
 from atlas.models import Field, Review, TissueImage, User
-from atlas.regions import region_geojson
+from atlas.review import decisions
+from atlas.review.regions import region_geojson
 
 Decision = Review.Decision
 _CORE_LABELS = {"level", "intensity", "quantity", "location", "cell_type"}
@@ -37,7 +37,7 @@ class DecisionSerializer(Body):
     quantity = text_field(help_text="none, <25%, 75%-25% or >75%")
     location = text_field(help_text="cytoplasmic, both or nuclear")
     cell_type = text_field()
-    reason = text_field(reviews.MAX_REASON_LENGTH, help_text="An exclusion needs one")
+    reason = text_field(decisions.MAX_REASON_LENGTH, help_text="An exclusion needs one")
     outlines = serializers.ListField(
         child=serializers.ListField(child=serializers.ListField(child=serializers.FloatField())),
         required=False,
@@ -98,14 +98,16 @@ def _decide(
 ) -> Review:
     match decision:
         case Decision.ACCEPT:
-            return reviews.accept(image, author=author, seen=seen)
+            return decisions.accept(image, author=author, seen=seen)
         case Decision.CORRECT:
-            return reviews.correct(image, reviews.Labels(**labels), author=author, seen=seen, reason=reason)
+            return decisions.correct(
+                image, decisions.Labels(**labels), author=author, seen=seen, reason=reason
+            )
         case Decision.EXCLUDE:
-            return reviews.exclude(image, author=author, seen=seen, reason=reason)
+            return decisions.exclude(image, author=author, seen=seen, reason=reason)
         case Decision.UNDO:
-            return reviews.undo(image, author=author, seen=seen)
+            return decisions.undo(image, author=author, seen=seen)
         case Decision.REGION:
             region = region_geojson(image, outlines) if outlines else None
-            return reviews.draw_region(image, region, author=author, seen=seen)
-    return reviews.second_read(image, reviews.Labels(**labels), author=author)
+            return decisions.draw_region(image, region, author=author, seen=seen)
+    return decisions.second_read(image, decisions.Labels(**labels), author=author)

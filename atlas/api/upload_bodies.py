@@ -8,10 +8,10 @@ from rest_framework.exceptions import UnsupportedMediaType, ValidationError
 from rest_framework.request import Request
 
 from atlas.api.requests import Body, refuse_repeats, text_field, validated
-from atlas.sheets import SHEET_DEFAULTS
-from atlas.uploads.incoming import incoming
-from atlas.uploads.limits import MAX_PATH_LENGTH
-from atlas.uploads.parcel import Parcel, open_parcel
+from atlas.files.sheets import SHEET_DEFAULTS
+from atlas.files.uploads.incoming import incoming
+from atlas.files.uploads.limits import MAX_PATH_LENGTH
+from atlas.files.uploads.manifest import Parcel, open_parcel
 
 
 class PartSerializer(Body):

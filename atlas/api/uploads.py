@@ -21,11 +21,10 @@ from atlas.api.upload_bodies import (
 )
 from atlas.api.views import Endpoint
 from atlas.errors import InputError, LimitError
+from atlas.files.uploads.limits import MAX_REQUEST_FILES
+from atlas.ingest.uploads import service
+from atlas.ingest.uploads.service import check_parcel, submit_upload
 from atlas.models import Role, Upload, UploadFile
-from atlas.uploads import receiving
-from atlas.uploads.checking import check_parcel
-from atlas.uploads.limits import MAX_REQUEST_FILES
-from atlas.uploads.loading import submit_upload
 
 
 class DryRunSerializer(serializers.Serializer):
@@ -94,7 +93,7 @@ class Uploads(Endpoint):
             raise InputError(
                 "The upload has no images: add them as `files`, or set `dry_run` to check the sheet"
             )
-        return accepted_batch(submit_upload(receiving.start_upload(parcel, user=self.user)), request)
+        return accepted_batch(submit_upload(service.start_upload(parcel, user=self.user)), request)
 
 
 class Drafts(mixins.RetrieveModelMixin, Endpoint):
@@ -112,7 +111,7 @@ class Drafts(mixins.RetrieveModelMixin, Endpoint):
     def create(self, request: Request) -> Response:
         """Starts an upload in parts with its sheet."""
         parcel = parcel_of(read_form(ParcelSerializer, request))
-        return self.show(receiving.start_upload(parcel, user=self.user), status=201)
+        return self.show(service.start_upload(parcel, user=self.user), status=201)
 
     @extend_schema(request=ChecksumsSerializer, responses=MissingSerializer)
     @action(detail=True, methods=["post"], parser_classes=[JsonParser])
@@ -120,13 +119,13 @@ class Drafts(mixins.RetrieveModelMixin, Endpoint):
         """Adds the files that the server already has, and says which are still to be sent."""
         draft = self.get_object()
         checksums = validated(ChecksumsSerializer, request.data)["files"]
-        return Response({"missing": receiving.add_known_files(draft, checksums)})
+        return Response({"missing": service.add_known_files(draft, checksums)})
 
     @extend_schema(request=PartSerializer, responses=ReceiptSerializer)
     @action(detail=True, methods=["post"])
     def files(self, request: Request, pk: str) -> Response:
         """Sends one part. Parts may be sent side by side, and again."""
-        received = receiving.add_files(self.get_object(), read_form(PartSerializer, request)["files"])
+        received = service.add_files(self.get_object(), read_form(PartSerializer, request)["files"])
         return Response(ReceiptSerializer({"files": received}).data)
 
     @extend_schema(request=None, responses={202: BatchDetailSerializer})
@@ -137,5 +136,5 @@ class Drafts(mixins.RetrieveModelMixin, Endpoint):
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Discards a draft that has not been submitted, with the files that only it has."""
-        receiving.discard_upload(self.get_object())
+        service.discard_upload(self.get_object())
         return Response(status=204)

@@ -1,1 +1,1 @@
-"""Loads Atlas files and sample sheets."""
+"""Loads Atlas files, sample sheets and uploads as batches, and withdraws them."""

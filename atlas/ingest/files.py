@@ -9,20 +9,19 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
+from atlas.catalog.releases import release_in_name, release_rank
 from atlas.errors import InputError
+from atlas.files.sheets.sheet import NotASheetError, read_sheet
+from atlas.files.sheets.sources import FolderSource, files_under
+from atlas.files.tables.reading import read_table
+from atlas.files.tables.rows import fold_title, numbered_rows
 from atlas.ingest.batches import BatchWriter, Outcome, settle_batches
-from atlas.ingest.sheets import load_sheet
-from atlas.ingest.tables import load_table, table_kind
-from atlas.ingest.xml_genes import load_xml
+from atlas.ingest.hpa.genes import load_xml
+from atlas.ingest.hpa.tables import load_table, table_kind
+from atlas.ingest.sheets.loading import load_sheet
 from atlas.models import Batch
-from atlas.releases import release_in_name, release_rank
-from atlas.sheets.sheet import NotASheetError, read_sheet
-from atlas.sheets.sources import FolderSource, files_under
-from atlas.tabular.header import fold_title
-from atlas.tabular.reading import read_table
-from atlas.tabular.rows import numbered_rows
 from atlas.work.progress import Progress, no_progress, part_of
-from imaging.reading import IMAGE_ENDINGS
+from imaging.io import IMAGE_ENDINGS
 
 LOADED_ENDINGS = (".xml", ".xsd", ".csv", ".tsv", ".txt", ".xlsx", ".zip", ".gz")
 PEEKED_BYTES = 1 << 16

@@ -3,8 +3,8 @@
 from django.db import transaction
 from django.utils import timezone
 
-from atlas.batch_images import SHEET_KINDS
 from atlas.errors import InputError
+from atlas.ingest.batch_images import SHEET_KINDS
 from atlas.ingest.corrections import apply_corrections, undo_corrections
 from atlas.models import Batch, Field, Target, TissueImage
 

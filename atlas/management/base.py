@@ -11,11 +11,11 @@ from rich import progress as bars
 from rich.console import Console
 
 from atlas.errors import MarkerlensError
+from atlas.files.sheets import SHEET_DEFAULTS
 from atlas.models import Analysis, Batch, BatchItem
 from atlas.models.ledger import OPEN_STATES
-from atlas.sheets import SHEET_DEFAULTS
+from atlas.storage.database import prepare_database
 from imaging.errors import ImageError
-from markerlens.database import prepare_database
 
 LISTED_PROBLEMS = 50
 

@@ -163,3 +163,6 @@ class AboutImage(models.Model):
 def about(image: Field | TissueImage) -> dict[str, Field | TissueImage]:
     """The keyword that ties an `AboutImage` row to this image."""
     return {"field" if isinstance(image, Field) else "core": image}
+
+
+type AnyImage = Field | TissueImage

@@ -13,7 +13,7 @@ from django.core.exceptions import NON_FIELD_ERRORS
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from atlas import logins, people
+from atlas.accounts import logins, people
 from atlas.errors import LimitError
 from atlas.models import Role
 from atlas.pages.access import Request, action, cleaned, page

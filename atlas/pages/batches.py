@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from atlas.batch_images import SHEET_KINDS, analysis_counts, batch_state, loading_job
+from atlas.ingest.batch_images import SHEET_KINDS, analysis_counts, batch_state, loading_job
 from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Batch, BatchItem, Role
 from atlas.models.ledger import OPEN_STATES

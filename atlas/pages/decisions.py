@@ -6,13 +6,13 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 
-from atlas import reviews
 from atlas.errors import ConflictError, InputError
 from atlas.models import Review, Role, TissueImage
 from atlas.pages.access import Request, action, cleaned, go_back, go_to
 from atlas.pages.image_cards import ImageCard, cards_of, find_image, kind_of
 from atlas.pages.review_forms import LABELS_FORMS, AcceptForm, ExclusionForm, SeenForm
-from atlas.regions import region_geojson
+from atlas.review import decisions
+from atlas.review.regions import region_geojson
 
 LAST_DECISION = "last_decision"
 
@@ -37,14 +37,14 @@ def accept(request: Request, kind: str, pk: int) -> HttpResponse:
     image, values = find_image(kind, pk), cleaned(AcceptForm(request.POST))
     if values["shown"] != shown_labels(cards_of([image])[0]):
         raise ConflictError(f"The prediction for {image} has changed since you opened it. Look again")
-    return _move_on(request, reviews.accept(image, author=request.user, seen=values["seen"]))
+    return _move_on(request, decisions.accept(image, author=request.user, seen=values["seen"]))
 
 
 @action(Role.CURATOR)
 def correct(request: Request, kind: str, pk: int) -> HttpResponse:
     image, form = find_image(kind, pk), LABELS_FORMS[kind](request.POST)
     values = cleaned(form)
-    review = reviews.correct(
+    review = decisions.correct(
         image, form.labels(), author=request.user, seen=values["seen"], reason=values["reason"]
     )
     return _move_on(request, review)
@@ -53,13 +53,13 @@ def correct(request: Request, kind: str, pk: int) -> HttpResponse:
 @action(Role.CURATOR)
 def exclude(request: Request, kind: str, pk: int) -> HttpResponse:
     image, values = find_image(kind, pk), cleaned(ExclusionForm(request.POST))
-    return _move_on(request, reviews.exclude(image, author=request.user, **values))
+    return _move_on(request, decisions.exclude(image, author=request.user, **values))
 
 
 @action(Role.CURATOR)
 def undo(request: Request, kind: str, pk: int) -> HttpResponse:
     image = find_image(kind, pk)
-    reviews.undo(image, author=request.user, **cleaned(SeenForm(request.POST)))
+    decisions.undo(image, author=request.user, **cleaned(SeenForm(request.POST)))
     messages.success(request, f"The last decision on {image} is undone.")
     return _next_page(request)
 
@@ -69,7 +69,7 @@ def draw_region(request: Request, pk: int) -> HttpResponse:
     core, values = find_image("core", pk), cleaned(RegionForm(request.POST))
     assert isinstance(core, TissueImage)
     region = region_geojson(core, values["outlines"]) if values["outlines"] else None
-    reviews.draw_region(core, region, author=request.user, seen=values["seen"])
+    decisions.draw_region(core, region, author=request.user, seen=values["seen"])
     messages.success(
         request, f"The core is scored again {'within your outline' if region else 'as a whole'}."
     )
@@ -80,7 +80,7 @@ def draw_region(request: Request, pk: int) -> HttpResponse:
 def second_read(request: Request, kind: str, pk: int) -> HttpResponse:
     image, form = find_image(kind, pk), LABELS_FORMS[kind](request.POST)
     cleaned(form)
-    reviews.second_read(image, form.labels(), author=request.user)
+    decisions.second_read(image, form.labels(), author=request.user)
     return _next_page(request)
 
 

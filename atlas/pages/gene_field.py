@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from atlas.gene_lists import split_genes
+from atlas.catalog.gene_lists import split_genes
 
 
 class GenesField(forms.CharField):

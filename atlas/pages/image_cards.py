@@ -8,10 +8,10 @@ from typing import Any
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
-from atlas.given_labels import labels_of_cores, locations_of_fields
+from atlas.analysis.pictures import picture_key
 from atlas.models import Annotation, Field, Prediction, Task, TissueImage
 from atlas.models.batches import PublishedQuerySet
-from atlas.viewer_pictures import picture_key
+from atlas.review.labels import labels_of_cores, locations_of_fields
 
 Image = Field | TissueImage
 KEY_LENGTH = 16

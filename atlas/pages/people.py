@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from atlas import people
+from atlas.accounts import people
 from atlas.errors import InputError
 from atlas.models import Role, User
 from atlas.pages.access import Request, action, attempt, cleaned, page

@@ -4,9 +4,9 @@ from http import HTTPStatus
 
 from django.http import Http404, HttpResponse
 
+from atlas.analysis.pictures import cells_geojson, picture
 from atlas.pages.access import Request, page
 from atlas.pages.image_cards import find_image, pictures_url
-from atlas.viewer_pictures import cells_geojson, picture
 from imaging.errors import ImageError
 
 KEPT = "private, max-age=31536000, immutable"

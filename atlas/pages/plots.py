@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 from django.http import HttpResponse
 
-from atlas.derived import derived_file, derived_key
+from atlas.storage.picture_cache import derived_file, derived_key
 
 
 def kept_plot(draw: Callable[[], str], *sources: object) -> HttpResponse:

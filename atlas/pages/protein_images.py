@@ -7,11 +7,11 @@ from typing import Any
 
 from django.db.models import Count, QuerySet
 
+from atlas.analysis.patterns import patterns_by_cell_line
+from atlas.catalog.pairs import pair_of
+from atlas.files.tables.values import cell_line_key
 from atlas.models import Antibody, Cohort, GeneSummary, Protein, Tissue, TissueImage
 from atlas.pages.image_cards import ImageCard, images_of
-from atlas.pairs import pair_of
-from atlas.patterns import patterns_by_cell_line
-from atlas.vocabulary import cell_line_key
 from imaging.fluorescence.pattern_calls import patterns_that_differ
 from imaging.vocabulary import LEVELS, PATTERNS
 

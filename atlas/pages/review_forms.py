@@ -4,9 +4,9 @@ from typing import Any
 
 from django import forms
 
+from atlas.catalog.vocabulary import RARE_LOCATIONS
 from atlas.pages.image_cards import ImageCard
-from atlas.reviews import MAX_REASON_LENGTH, Labels
-from atlas.vocabulary import RARE_LOCATIONS
+from atlas.review.decisions import MAX_REASON_LENGTH, Labels
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, INTENSITIES, PATTERNS, QUANTITIES, pattern_of
 
 LOCATIONS = {"cytoplasmic": "Cytoplasmic", "both": "Both", "nuclear": "Nuclear", "none": "None"}

@@ -4,11 +4,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from atlas.curation.second_reads import LATEST_READS, awaiting_second_read, compare_readers
 from atlas.models import Role
 from atlas.pages.access import Request, page
 from atlas.pages.image_cards import find_image, pictures_url
 from atlas.pages.viewer import grading_context, stage
+from atlas.review.second_reads import LATEST_READS, awaiting_second_read, compare_readers
 
 
 @page(Role.CURATOR)

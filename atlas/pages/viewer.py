@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from atlas.given_labels import compared_cell_types
+from atlas.catalog.tissues import without_number
 from atlas.models import Protein, Target, TissueImage
 from atlas.pages.access import Request
 from atlas.pages.decisions import shown_labels
@@ -10,8 +10,8 @@ from atlas.pages.image_cards import Image, ImageCard, cards_of, images_of, kind_
 from atlas.pages.listing import whole_number
 from atlas.pages.protein_images import cores_of, tissue_groups
 from atlas.pages.review_forms import COMMON_EXCLUSIONS, LABELS_FORMS, starting_labels
-from atlas.reviews import changes_to
-from atlas.tissues import without_number
+from atlas.review.decisions import changes_to
+from atlas.review.labels import compared_cell_types
 from imaging.tissue.score import level_from_grades
 from imaging.vocabulary import INTENSITIES, LEVELS, PATTERNS, QUANTITIES, TISSUE_LOCATIONS
 

@@ -10,8 +10,7 @@ from django.db.models.functions import Now
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from atlas.analysis.current import stuck_analyses
-from atlas.analysis.queue import retry_analyses
+from atlas.analysis.queue import retry_analyses, stuck_analyses
 from atlas.models import Analysis, Job, Role, State, User
 from atlas.models.ledger import OPEN_STATES
 from atlas.pages.access import Request, action, go_back, page

@@ -14,7 +14,7 @@ from atlas.errors import InputError
 from atlas.models import AtlasFile
 from atlas.sync.errors import AbsentError, AtlasUnavailableError, FetchError, WebPageError
 from atlas.sync.hosts import Hosts
-from atlas.sync.pace import Pace
+from atlas.sync.rate_limit import Pace
 from atlas.sync.transfer import Download, Line, PassingError, Transfer, stated_length
 from imaging.errors import ImageError
 from imaging.versions import RELEASE

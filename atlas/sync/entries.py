@@ -4,11 +4,11 @@ import io
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+from atlas.catalog.releases import parse_release
 from atlas.errors import InputError
 from atlas.ingest.files import unpacked
-from atlas.ingest.xml_entries import GeneEntry, read_entries
+from atlas.ingest.hpa.xml import GeneEntry, read_entries
 from atlas.models import AtlasFile
-from atlas.releases import parse_release
 from atlas.sync.client import AtlasClient
 from atlas.sync.errors import FetchError
 from atlas.sync.transfer import Download

@@ -10,14 +10,14 @@ from itertools import islice
 from django.db import connection, transaction
 
 from atlas.analysis.queue import queue_analysis
-from atlas.blobs import store_bytes
-from atlas.ingest.xml_antibodies import COMPOSITE_SUFFIX, file_name
+from atlas.ingest.hpa.antibodies import COMPOSITE_SUFFIX, file_name
 from atlas.models import Blob, Field, FieldFile, TissueImage
+from atlas.storage.blobs import store_bytes
 from atlas.sync.client import AtlasClient, atlas_client
 from atlas.sync.errors import AbsentError, FetchError
 from atlas.work.progress import Progress, no_progress
 from atlas.work.wake import ANALYSES, wake
-from imaging.reading import inspect_image
+from imaging.io import inspect_image
 
 CONNECTIONS = 4
 IMAGES_PER_WAKE = 20

@@ -7,17 +7,16 @@ from functools import cached_property
 from typing import Any, BinaryIO
 from urllib.parse import urlencode
 
+from atlas.catalog.gene_lists import COLON_MARKERS, split_genes
+from atlas.catalog.genes import ambiguous_gene, ensembl_id_of
 from atlas.errors import InputError
-from atlas.gene_lists import COLON_MARKERS, split_genes
-from atlas.genes import ambiguous_gene, ensembl_id_of
+from atlas.files.tables.reading import read_table
+from atlas.files.tables.values import DATE_GENE_MESSAGE, fold, looks_like_date
 from atlas.ingest.files import check_table, unpacked
 from atlas.models import Protein
 from atlas.sync.client import AtlasClient
 from atlas.sync.errors import FetchError
 from atlas.sync.tables import CANCER_TABLE
-from atlas.tabular.reading import read_table
-from atlas.tabular.values import DATE_GENE_MESSAGE, looks_like_date
-from atlas.vocabulary import fold
 
 # Symbols by Ensembl id.
 Matches = dict[str, str]

@@ -4,15 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from atlas.catalog.releases import release_rank
 from atlas.models import AtlasEntry, AtlasFile, Cohort, Field, TissueImage
-from atlas.releases import release_rank
 from atlas.sync.client import AtlasClient, atlas_client
 from atlas.sync.entries import FetchedEntry
 from atlas.sync.errors import FetchError
 from atlas.sync.genes import asked_genes
 from atlas.sync.images import COMPOSITE_COLOURS, ER_COLOUR, channel_url
-from atlas.sync.outcome import SyncOutcome
-from atlas.sync.request import SyncRequest
+from atlas.sync.request import SyncOutcome, SyncRequest
 from atlas.sync.selection import Listed, Selection
 from atlas.sync.tables import TABLES, find_release
 from atlas.work.progress import Progress, no_progress

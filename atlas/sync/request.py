@@ -1,15 +1,15 @@
-"""What a sync is asked to fetch."""
+"""What a sync is asked to fetch, and what comes of it."""
 
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
+from atlas.catalog.gene_lists import with_built_in_lists
+from atlas.catalog.pairs import find_pair
+from atlas.catalog.releases import parse_release
 from atlas.errors import InputError, LimitError
-from atlas.gene_lists import with_built_in_lists
 from atlas.models import Job, Priority, User
-from atlas.pairs import find_pair
-from atlas.releases import parse_release
 from atlas.work.jobs import queue_job
 
 IMAGE_CHOICES = ("all", "tissue", "fields", "none")
@@ -57,3 +57,22 @@ def queue_sync(request: SyncRequest, *, user: User | None = None) -> Job:
     arguments = asdict(request.checked())
     digest = hashlib.sha256(json.dumps(arguments, sort_keys=True).encode()).hexdigest()
     return queue_job("sync", arguments, key=f"sync {digest}", priority=Priority.BULK, user=user)
+
+
+@dataclass
+class SyncOutcome:
+    """What a sync fetched or, in a dry run, would fetch. A dry run's `bytes` is an estimate.
+
+    `genes` counts those found, changed or not. `batches` are the ids of the batches that hold an outcome
+    per gene, table and failed image. `problems` names each of these that failed, with the reason.
+    """
+
+    genes: int = 0
+    tables: int = 0
+    cores: int = 0
+    fields: int = 0
+    bytes: int = 0
+    already_stored: int = 0
+    batches: list[int] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef
 
+from atlas.catalog.pairs import Pair, find_pair
 from atlas.ingest.batches import Outcome
-from atlas.ingest.xml_antibodies import image_key
-from atlas.ingest.xml_entries import GeneEntry, TissueAssay
+from atlas.ingest.hpa.antibodies import image_key
+from atlas.ingest.hpa.xml import GeneEntry, TissueAssay
 from atlas.models import BatchItem, Cohort, Field, Target, TissueImage
-from atlas.pairs import Pair, find_pair
 from atlas.sync.request import SyncRequest
 
 

@@ -7,20 +7,19 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from atlas.genes import add_synonyms
+from atlas.catalog.genes import add_synonyms
+from atlas.catalog.releases import release_rank
+from atlas.files.tables.values import fold
 from atlas.ingest.batches import BatchWriter, Outcome, settle_batches
-from atlas.ingest.xml_genes import load_entry
+from atlas.ingest.hpa.genes import load_entry
 from atlas.models import Batch, Job, Protein, User
-from atlas.releases import release_rank
 from atlas.sync.client import AtlasClient, atlas_client
 from atlas.sync.errors import AtlasUnavailableError, FetchError
 from atlas.sync.genes import asked_genes
 from atlas.sync.images import Fetched, fetch_images
-from atlas.sync.outcome import SyncOutcome
-from atlas.sync.request import SyncRequest
+from atlas.sync.request import SyncOutcome, SyncRequest
 from atlas.sync.selection import Selection
 from atlas.sync.tables import TABLES, fetch_table, find_release, load_download
-from atlas.vocabulary import fold
 from atlas.work.attempts import NotYetError
 from atlas.work.progress import Progress, no_progress, part_of
 

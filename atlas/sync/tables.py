@@ -4,12 +4,12 @@ import io
 from contextlib import suppress
 from dataclasses import dataclass
 
+from atlas.catalog.genes import ensembl_id_of
+from atlas.catalog.releases import release_rank
 from atlas.errors import InputError
-from atlas.genes import ensembl_id_of
 from atlas.ingest.batches import BatchWriter, Outcome
 from atlas.ingest.files import check_table, load_atlas_file
 from atlas.models import AtlasEntry, AtlasFile
-from atlas.releases import release_rank
 from atlas.sync.client import AtlasClient
 from atlas.sync.entries import checked_release, fetch_entry
 from atlas.sync.errors import AbsentError, WebPageError

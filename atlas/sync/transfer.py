@@ -13,7 +13,7 @@ from django.utils.http import parse_http_date_safe
 from atlas.models import AtlasFile
 from atlas.sync.errors import AbsentError, FetchError
 from atlas.sync.hosts import Hosts
-from atlas.sync.pace import Pace
+from atlas.sync.rate_limit import Pace
 
 MAX_REDIRECTS = 5
 # The Atlas answers 403 for a table of another era, and 400 for a channel that it lacks.

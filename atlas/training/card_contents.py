@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from atlas.analysis.training_record import record_of
 from atlas.models import Task
 from atlas.training.cards import CARD_LAYOUT, percent
 from atlas.training.dataset import TrainingSet
 from atlas.training.request import UNITS, TrainingRequest
-from atlas.training.seen import record_of
 from imaging.learning.choices import LEARNERS, SELECTIONS
 from imaging.learning.metrics import score_cells, score_images
 from imaging.learning.pipeline import Fitted

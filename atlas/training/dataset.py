@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atlas.analysis.on_demand import ensure_features
-from atlas.cohorts import find_cohort
+from atlas.analysis.features import ensure_features
+from atlas.catalog.cohorts import find_cohort
 from atlas.errors import InputError
 from atlas.models import State, Target, Task
-from atlas.training.labels import Image, Label, classes_of, images_of, is_multi_label, labelled, real_if_any
+from atlas.models.images import AnyImage
+from atlas.training.labels import Label, classes_of, images_of, is_multi_label, labelled, real_if_any
 from atlas.training.request import TrainingRequest
 from atlas.training.stored_rows import families_for, stored_rows
 from atlas.work.progress import Progress, no_progress
@@ -31,7 +32,7 @@ class TrainingSet:
     """`images` follow the examples. `layout` is one image's features, for their family, version and names."""
 
     examples: Examples
-    images: list[Image]
+    images: list[AnyImage]
     layout: FeatureSet
     group_of_antibody: dict[int, int]
     sources: Counter[str]
@@ -94,7 +95,7 @@ def gather(
 
 def _labelled_images(
     request: TrainingRequest, left_out: Counter[str], unplaced: Counter[str]
-) -> dict[int, tuple[Image, Label]]:
+) -> dict[int, tuple[AnyImage, Label]]:
     """By analysis."""
     images = images_of(request.task).filter(analysis__isnull=False)
     if request.cohort:
@@ -132,7 +133,7 @@ def _rows(ids: list[int], families: Sequence[str]) -> dict[int, tuple[np.ndarray
     return rows
 
 
-def _groups(images: Sequence[Image], values: Sequence[np.ndarray]) -> dict[int, int]:
+def _groups(images: Sequence[AnyImage], values: Sequence[np.ndarray]) -> dict[int, int]:
     """By antibody. Antibodies share a group if they share a protein, or the very same image."""
     links: list[tuple[Hashable, Hashable]] = [
         (antibody, f"protein {protein}")
@@ -145,7 +146,7 @@ def _groups(images: Sequence[Image], values: Sequence[np.ndarray]) -> dict[int, 
     return {antibody: group for antibody, group in connect(links).items() if isinstance(antibody, int)}
 
 
-def _joined_note(images: Sequence[Image], groups: np.ndarray) -> list[str]:
+def _joined_note(images: Sequence[AnyImage], groups: np.ndarray) -> list[str]:
     """One control image that is listed for every protein would otherwise leave the counts a riddle."""
     antibodies, count = {image.antibody_id for image in images}, len(np.unique(groups))
     targets = Target.objects.values_list("antibody", "protein")

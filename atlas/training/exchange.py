@@ -7,9 +7,9 @@ from django.utils.text import slugify
 
 from atlas.errors import InputError, LimitError
 from atlas.models import Blob, Classifier
+from atlas.training.activation import store_model
 from atlas.training.cards import describe, headline
 from atlas.training.fold_models import check_fold, store_folds
-from atlas.training.versions import store_model
 from imaging.learning.bundle import bundled, unbundled
 from imaging.learning.families import check_current
 from imaging.learning.model_file import Model, ModelError

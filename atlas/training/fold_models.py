@@ -7,8 +7,8 @@ compares a protein's normal and cancer cores under one model, which has seen nei
 from collections.abc import Iterable
 from operator import attrgetter
 
-from atlas.blobs import store_bytes
 from atlas.models import Classifier, FoldModel
+from atlas.storage.blobs import store_bytes
 from imaging.learning.model_file import Model, ModelError
 
 HELD_OUT = "held_out"

@@ -6,13 +6,14 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from atlas.given_labels import labels_of_cores, locations_of_fields
+from atlas.catalog.vocabulary import RARE_LOCATIONS
 from atlas.models import Annotation, Field, GeneSummary, Review, Target, Task, TissueImage
+from atlas.models.images import AnyImage
+from atlas.review.labels import labels_of_cores, locations_of_fields
+from atlas.storage.bulk import ROWS_AT_ONCE
 from atlas.training.request import TrainingRequest
-from atlas.vocabulary import RARE_LOCATIONS
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, LEVELS, PATTERNS, TISSUE_LOCATIONS, pattern_of
 
-CHUNK = 500
 NINE_CLASSES = tuple(pattern for pattern in PATTERNS if pattern != "cytosol")
 LOCATIONS = (*(name for names in ATLAS_LOCATIONS_BY_PATTERN.values() for name in names), *RARE_LOCATIONS)
 _FIELD_CLASSES = {"patterns": PATTERNS, "nine": NINE_CLASSES, "locations": LOCATIONS}
@@ -22,8 +23,6 @@ _SOLE_LOCATION = {
 }
 PAPER_TISSUE, PAPER_CELL_TYPE = "colon", "glandular cells"
 _OUTSIDE = "outside the paper's selection"
-
-Image = Field | TissueImage
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,10 @@ def real_if_any(images: QuerySet[Any]) -> QuerySet[Any]:
     return real if real.exists() else images
 
 
-def labelled(images: QuerySet[Any], request: TrainingRequest) -> Iterator[tuple[Image, Label]]:
+def labelled(images: QuerySet[Any], request: TrainingRequest) -> Iterator[tuple[AnyImage, Label]]:
     related = ["antibody__cohort", "analysis", "review", *(["tissue"] if images.model is TissueImage else [])]
     images, last = images.select_related(*related).defer("analysis__measurements").order_by("pk"), 0
-    while chunk := list(images.filter(pk__gt=last)[:CHUNK]):
+    while chunk := list(images.filter(pk__gt=last)[:ROWS_AT_ONCE]):
         last = chunk[-1].pk
         labels = _of_fields(chunk, request) if images.model is Field else _of_cores(chunk, request)
         for image, label in zip(chunk, labels, strict=True):
@@ -90,7 +89,7 @@ def field_label(locations: Sequence[str], request: TrainingRequest, *, source: s
     return Label(placed, source, "" if placed else "no location that has a class", unplaced)
 
 
-def _source(image: Image) -> str:
+def _source(image: AnyImage) -> str:
     return "the Atlas" if image.url else "sheets"
 
 

@@ -10,19 +10,12 @@ from itertools import islice
 from atlas.analysis.run import run_analysis
 from atlas.errors import InputError
 from atlas.models import Analysis, GeneSummary, Protein, Target, Task, User
+from atlas.models.images import AnyImage
 from atlas.models.ledger import OPEN_STATES
 from atlas.sync.images import fetch_images
 from atlas.sync.request import SyncRequest
 from atlas.sync.service import run_sync
-from atlas.training.labels import (
-    PAPER_CELL_TYPE,
-    PAPER_TISSUE,
-    Image,
-    classes_of,
-    field_label,
-    images_of,
-    labelled,
-)
+from atlas.training.labels import PAPER_CELL_TYPE, PAPER_TISSUE, classes_of, field_label, images_of, labelled
 from atlas.training.request import TrainingRequest
 from atlas.work import leases
 from atlas.work.attempts import work_off
@@ -41,7 +34,7 @@ def fetch_preset(request: TrainingRequest, *, user: User | None, progress: Progr
     candidates = _candidates(request, user, part_of(progress, 0, 0.05))
     quota = math.ceil(request.size / len(candidates))
     waiting = {name: islice(genes, PATIENCE * quota) for name, genes in candidates.items()}
-    counts, chosen, asked, problems = Counter[str](), dict[int, Image](), set[str](), list[str]()
+    counts, chosen, asked, problems = Counter[str](), dict[int, AnyImage](), set[str](), list[str]()
     while genes := [
         gene for name in waiting for gene in _next_genes(waiting[name], quota - counts[name], asked)
     ]:
@@ -104,7 +97,7 @@ def _next_genes(waiting: Iterator[str], lacking: int, asked: set[str]) -> list[s
 
 
 def _choose(
-    gene: str, request: TrainingRequest, chosen: dict[int, Image], counts: Counter[str], quota: int
+    gene: str, request: TrainingRequest, chosen: dict[int, AnyImage], counts: Counter[str], quota: int
 ) -> None:
     """Adds to `chosen` and `counts` the gene's images of classes that still lack some."""
     antibodies = Target.objects.current().filter(protein__ensembl_id=gene).values("antibody")

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from django.db import transaction
 
+from atlas.analysis.patterns import patterns_by_cell_line
 from atlas.errors import InputError
 from atlas.models import Field, Job, Protein, ProteinMap, Review, State, Target
-from atlas.patterns import patterns_by_cell_line
+from atlas.storage.bulk import ROWS_AT_ONCE
 from atlas.training.cards import words
-from atlas.training.labels import CHUNK, real_if_any
+from atlas.training.labels import real_if_any
 from atlas.training.stored_rows import stored_rows
 from atlas.work.progress import Progress, no_progress
 from imaging.fluorescence.features import CELL_FAMILY
@@ -89,8 +90,8 @@ def _patterns(protein_ids: list[int]) -> dict[int, tuple[str, ...]]:
         protein: combine_fields(
             np.array([line.call.probabilities for line in lines]), np.array([line.cells for line in lines])
         ).patterns
-        for start in range(0, len(protein_ids), CHUNK)
-        for protein, lines in patterns_by_cell_line(protein_ids[start : start + CHUNK]).items()
+        for start in range(0, len(protein_ids), ROWS_AT_ONCE)
+        for protein, lines in patterns_by_cell_line(protein_ids[start : start + ROWS_AT_ONCE]).items()
     }
 
 

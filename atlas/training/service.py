@@ -7,21 +7,21 @@ import numpy as np
 
 from atlas.analysis.classifiers import active_classifiers, shown_card
 from atlas.models import Classifier, Job, Task, User
+from atlas.training.activation import activate, predict_with, store_model
 from atlas.training.card_contents import card_of, default_name
-from atlas.training.contest import contest
 from atlas.training.dataset import gather
 from atlas.training.fold_models import store_folds
+from atlas.training.model_comparison import contest
 from atlas.training.model_files import fold_of, model_of
 from atlas.training.presets import fetch_preset
 from atlas.training.request import TrainingRequest
 from atlas.training.stored_rows import families_for
-from atlas.training.versions import activate, predict_with, store_model
 from atlas.work.progress import Progress, no_progress, part_of
 from imaging.feature_set import FeatureSet
+from imaging.learning.channel_dropout import reference_columns
 from imaging.learning.evaluation import Fold, cross_validate
 from imaging.learning.examples import vote
 from imaging.learning.families import check_installed
-from imaging.learning.hiding import reference_columns
 from imaging.learning.model_file import Model
 from imaging.learning.pipeline import Recipe, fit
 

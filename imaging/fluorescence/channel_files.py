@@ -14,7 +14,7 @@ from imaging.fluorescence.colour_pictures import split_colours, tint_of, untint
 from imaging.fluorescence.contrast import stretch
 from imaging.fluorescence.field_image import ROLES
 from imaging.fluorescence.grouping import split_channel
-from imaging.reading import Picture, read_image, strip_ending
+from imaging.io import Picture, read_image, strip_ending
 
 _COLOUR_BY_TINT = {(1, 0, 0): "red", (0, 1, 0): "green", (0, 0, 1): "blue", (1, 1, 0): "yellow"}
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.contrast import sample_of
-from imaging.reading import Picture
+from imaging.io import Picture
 from imaging.statistics import quantile
 
 # Shares of the brightest colour. JPEG leaks each colour into the others.

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from imaging.errors import ImageError
 from imaging.fluorescence.channels import COLOURS, is_channel_word, is_not_a_stain, role_of_name
-from imaging.reading import strip_ending
+from imaging.io import strip_ending
 
 _SEPARATORS = "_-. "
 _GAP = f"[{re.escape(_SEPARATORS)}]+"

@@ -9,8 +9,8 @@ from imaging.fluorescence.channels import parse_channel_order
 from imaging.fluorescence.field_image import FieldImage
 from imaging.fluorescence.references import misleading_references
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
+from imaging.io import ImageTooLargeError
 from imaging.options import check_pixel_size
-from imaging.reading import ImageTooLargeError
 
 TYPICAL_NUCLEUS_MICRONS = 16.0
 PLAUSIBLE_NUCLEUS_MICRONS = (6.0, 32.0)

@@ -10,8 +10,8 @@ from imaging.fluorescence.segmentation.cells import find_cells
 from imaging.fluorescence.segmentation.nuclear_size import typical_diameter
 from imaging.fluorescence.segmentation.nuclei import Nuclei, grid_scale
 from imaging.fluorescence.segmentation.regions import check_count, components, enlarge_labels, keep_labels
+from imaging.io import read_labels
 from imaging.planes import resize_labels, scaled_shape
-from imaging.reading import read_labels
 
 
 def read_mask(stream: BinaryIO, shape: tuple[int, ...], *, of: str) -> np.ndarray:

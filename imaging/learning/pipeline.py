@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 
 from imaging.learning.calibration import Calibration
+from imaging.learning.channel_dropout import ColumnSets, hide
 from imaging.learning.examples import Examples
 from imaging.learning.graph import Graph
-from imaging.learning.hiding import ColumnSets, hide
 from imaging.learning.inner_folds import InnerFolds
 from imaging.learning.learners.base import Scorer
 from imaging.learning.learners.dense import fit_linear, fit_network, fit_paper_network

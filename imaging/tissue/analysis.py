@@ -10,7 +10,7 @@ from imaging.feature_set import FeatureSet
 from imaging.options import check_method, check_pixel_size
 from imaging.planes import resize_mask
 from imaging.tissue import paper
-from imaging.tissue.census import find_cells
+from imaging.tissue.cell_detection import find_cells
 from imaging.tissue.grading import grade_core
 from imaging.tissue.loading import load_section
 from imaging.tissue.measurements import scorer_features

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from imaging.reading import Picture
+from imaging.io import Picture
 from imaging.tissue.filters import channel_range
 
 GREYSCALE = "the image is greyscale: DAB and haematoxylin can only be told apart in colour"

@@ -3,7 +3,7 @@
 import math
 from typing import BinaryIO
 
-from imaging.reading import ImageTooLargeError, read_image
+from imaging.io import ImageTooLargeError, read_image
 from imaging.tissue.brightfield import to_rgb, why_not_brightfield, why_not_colour
 from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.section import GLANCE_SIDE, Section, UnusableError, survey_section

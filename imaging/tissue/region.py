@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from imaging.errors import ImageError
+from imaging.io import looks_like_image, read_image
 from imaging.planes import scaled_shape
-from imaging.reading import looks_like_image, read_image
 from imaging.tissue.pyramid import Pyramid
 
 MASK_SIDE = 3000

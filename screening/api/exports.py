@@ -10,7 +10,7 @@ from atlas.api.filters import GENE_HELP, gene_id
 from atlas.api.openapi import file_of
 from atlas.api.requests import id_field, text_field, validated
 from atlas.api.views import Endpoint
-from atlas.cohorts import find_cohort
+from atlas.catalog.cohorts import find_cohort
 from screening.exports.selection import Selection
 from screening.exports.tables import TABLES, stream_csv
 

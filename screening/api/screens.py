@@ -16,9 +16,9 @@ from atlas.api.requests import Body, names_field, text_field, validated
 from atlas.api.views import Readable
 from atlas.models import User
 from atlas.sync.request import MAX_GENES
-from screening import schedule
 from screening.models import Screen, ScreenRun
-from screening.questions import build_screen, queue_run
+from screening.runs.questions import build_screen, queue_run
+from screening.scheduling import schedule
 from screening.statistics.parameters import DESIGNS, METHODS, ScreenParameters
 
 _QUESTION = ("name", "cohort", "cancer", "normals", "subtype", "genes", "parameters", "triaged_genes")

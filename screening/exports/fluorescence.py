@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
-from atlas.cells import cell_calls
+from atlas.analysis.cells import cell_calls
+from atlas.analysis.patterns import patterns_by_cell_line
+from atlas.files.analyze.fields import PROBABILITIES, call_columns
 from atlas.models import Cell, Prediction, Review
-from atlas.offline.fields import PROBABILITIES, call_columns
-from atlas.patterns import patterns_by_cell_line
 from imaging.fluorescence.pattern_calls import by_pattern
 from imaging.vocabulary import PATTERNS, pattern_of
 from screening.exports.selection import PARENTS, Chunk

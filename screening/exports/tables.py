@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from atlas.files.analyze.fields import PROBABILITIES
+from atlas.files.tables.writing import csv_text
 from atlas.models import Field, TissueImage
-from atlas.offline.fields import PROBABILITIES
-from atlas.tabular.writing import csv_text
 from screening.exports import fluorescence, tissue
 from screening.exports.selection import PARENTS, Chunk, Selection
 

@@ -7,7 +7,7 @@ from atlas.models import Prediction, Task, Tissue
 from screening.exports.selection import PARENTS, Chunk
 from screening.runs.inputs import frame_of, gather_inputs
 from screening.runs.scope import CoreSet
-from screening.scores import LEVEL_COLUMNS, LOCATION_COLUMNS
+from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS
 from screening.statistics.cores import usable_cores
 from screening.statistics.patients import patient_means
 

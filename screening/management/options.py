@@ -6,10 +6,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from atlas.vocabulary import RELIABILITIES
+from atlas.catalog.vocabulary import RELIABILITIES
 from screening.models import Result
 from screening.statistics.parameters import DESIGNS, METHODS, ScreenParameters
-from screening.triage import DIRECTIONS
+from screening.triage.ranking import DIRECTIONS
 
 
 def add_output_folder(parser: ArgumentParser) -> None:

@@ -7,15 +7,14 @@ from typing import Any
 from django.core.management.base import CommandError
 from rich.filesize import decimal
 
+from atlas.catalog.pairs import find_pair
 from atlas.errors import InputError
 from atlas.management import base
-from atlas.pairs import find_pair
-from atlas.sync.outcome import SyncOutcome
 from atlas.sync.plan import plan_sync
-from atlas.sync.request import SyncRequest
+from atlas.sync.request import SyncOutcome, SyncRequest
 from atlas.sync.service import run_sync
 from screening.management import options
-from screening.triage import TriageRow, triage, why_unranked
+from screening.triage.ranking import TriageRow, triage, why_unranked
 
 
 class SyncingCommand(base.Command):

@@ -19,12 +19,12 @@ from screening.models import Result, Verdict
 from screening.pages.runs import find_run
 from screening.report.cards import cautions
 from screening.report.patient_plot import patients_svg
+from screening.review.verdicts import MAX_NOTE_LENGTH, give_verdict
 from screening.runs.packing import INPUTS, PATIENTS, rows_behind
-from screening.scores import NUMBER_COLUMNS
+from screening.scores.reading import NUMBER_COLUMNS
 from screening.statistics.axes import AXES
 from screening.statistics.cores import DISQUALIFYING_FLAGS, nuclear_share
 from screening.statistics.patients import is_undetected
-from screening.verdicts import MAX_NOTE_LENGTH, give_verdict
 
 PATIENTS_PER_PAGE = 60
 

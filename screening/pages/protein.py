@@ -3,12 +3,12 @@
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
+from atlas.analysis.patterns import atlas_locations
 from atlas.models import Protein
 from atlas.pages import protein_images
 from atlas.pages.access import Request, page
 from atlas.pages.image_cards import cards_of, images_of
 from atlas.pages.listing import page_of
-from atlas.patterns import atlas_locations
 from imaging.vocabulary import LEVELS, PATTERNS
 
 CORES_PER_PAGE = 96

@@ -7,7 +7,9 @@ from django.db.models import Case, Count, FilteredRelation, OuterRef, Q, QuerySe
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from atlas.genes import ensembl_id_of
+from atlas.analysis.patterns import atlas_locations, fields_showing, patterns_by_cell_line
+from atlas.catalog.genes import ensembl_id_of
+from atlas.files.tables.values import fold
 from atlas.models import Cohort, Field, Protein, Synonym, Target, TissueImage
 from atlas.pages.access import Request, page
 from atlas.pages.listing import (
@@ -19,9 +21,7 @@ from atlas.pages.listing import (
     search_field,
     sort_field,
 )
-from atlas.patterns import atlas_locations, fields_showing, patterns_by_cell_line
-from atlas.templatetags.atlas_pages import words
-from atlas.vocabulary import fold
+from atlas.pages.tags import words
 from imaging.vocabulary import PATTERNS
 from screening.models import Result, Screen, ScreenRun, Verdict
 

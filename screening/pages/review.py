@@ -6,13 +6,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from atlas.curation.doubts import Doubt
 from atlas.models import Review, Target
 from atlas.pages.access import Request, page
 from atlas.pages.decisions import LAST_DECISION
 from atlas.pages.image_cards import cards_of, find_image, images_of, pictures_url
 from atlas.pages.listing import page_of
 from atlas.pages.viewer import image_context
+from atlas.review.uncertain import Doubt
 from screening.review.queue import EVERYTHING, LENGTH, QUEUES, queued
 
 ROWS = 25

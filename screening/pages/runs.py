@@ -8,8 +8,8 @@ from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
+from atlas.files.tables.formulas import original_text
 from atlas.pages.access import Request, page
-from atlas.pages.headers import POLICY_HEADER
 from atlas.pages.listing import (
     Filters,
     optional_choice,
@@ -19,8 +19,8 @@ from atlas.pages.listing import (
     sort_field,
     whole_number,
 )
+from atlas.pages.middleware import POLICY_HEADER
 from atlas.pages.plots import kept_plot
-from atlas.tabular.formulas import original_text
 from screening.models import Result, ScreenRun, Verdict
 from screening.report import volcano_svg
 from screening.report.scatter import MAX_MARKS

@@ -8,9 +8,9 @@ from atlas.models import Analysis, Cohort, Tissue, User
 from atlas.pages.gene_field import GenesField
 from atlas.pages.listing import add_choices
 from screening.models import Screen
-from screening.questions import build_screen
+from screening.runs.questions import build_screen
 from screening.runs.scope import find_scope
-from screening.schedule import DAY
+from screening.scheduling.schedule import DAY
 from screening.statistics.parameters import ScreenParameters
 
 _DEFAULTS = ScreenParameters()

@@ -8,11 +8,11 @@ from atlas.models import Job, Role
 from atlas.models.ledger import OPEN_STATES
 from atlas.pages.access import Request, action, attempt, cleaned, page
 from atlas.pages.listing import page_of
-from screening import schedule
 from screening.models import Screen, Verdict
 from screening.pages.screen_forms import ScheduleForm, ScreenForm, interval_in_words
-from screening.questions import queue_run, save_once
 from screening.runs.latest import latest_runs, since
+from screening.runs.questions import queue_run, save_once
+from screening.scheduling import schedule
 
 RUNS_PER_PAGE = 15
 

@@ -1,9 +1,8 @@
-from django.urls import include, path
+from django.urls import path
 
 from screening.pages import evidence, overview, protein, protein_list, review, runs, screens
 
 urlpatterns = [
-    path("", include("atlas.pages.urls")),
     path("", overview.overview, name="overview"),
     path("proteins/", protein_list.protein_list, name="proteins"),
     path("proteins/<int:pk>/", protein.protein, name="protein"),

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from atlas.tabular.writing import write_csv
+from atlas.files.tables.writing import write_csv
 from imaging.versions import RELEASE
 from screening.report.context import ReportContext
 from screening.report.page import all_left_out, render_report

@@ -7,11 +7,11 @@ from dataclasses import astuple
 import numpy as np
 import pandas as pd
 
-from atlas.curation.doubts import Doubt
-from atlas.derived import derived_file, derived_key
+from atlas.review.uncertain import Doubt
+from atlas.storage.picture_cache import derived_file, derived_key
 from screening.models import ScreenRun
 from screening.runs.packing import INPUTS, read_spans
-from screening.scores import NUMBER_COLUMNS
+from screening.scores.reading import NUMBER_COLUMNS
 from screening.statistics.axes import AXES, LOCATION, Axis
 from screening.statistics.cores import usable_cores
 from screening.statistics.parameters import CANDIDATE_Q, SUGGESTIVE_P

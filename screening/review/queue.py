@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from atlas.curation import doubts
-from atlas.curation.doubts import Doubt
 from atlas.models import TissueImage
+from atlas.review import uncertain
+from atlas.review.uncertain import Doubt
 from screening.review.influence import influential_cores
 from screening.runs.latest import latest_runs
 
@@ -40,9 +40,9 @@ QUEUES = {
     "influence": Queue(
         "Could change a result", "Cores that weigh most on a call in the latest runs", influential
     ),
-    "uncertain": Queue("Uncertain", "Images that the model is least sure of", doubts.uncertain),
+    "uncertain": Queue("Uncertain", "Images that the model is least sure of", uncertain.uncertain),
     "disagreement": Queue(
-        "Disagrees with its label", "Far from what the Atlas or the sheet says", doubts.disagreeing
+        "Disagrees with its label", "Far from what the Atlas or the sheet says", uncertain.disagreeing
     ),
 }
 EVERYTHING = "all"

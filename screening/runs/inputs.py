@@ -13,7 +13,7 @@ from django.db.models.functions import Cast
 from atlas.models import Classifier, GeneSummary, Prediction, Review, State, Task
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 from screening.runs.scope import CoreSet
-from screening.scores import LEVEL_COLUMNS, LOCATION_COLUMNS
+from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS
 
 COLUMNS = [
     *(

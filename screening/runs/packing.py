@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from atlas.tabular.formulas import original_text
+from atlas.files.tables.formulas import original_text
 from screening.models import Result, ScreenRun
 
 INPUTS = "inputs.csv.gz"

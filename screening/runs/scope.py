@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Q, QuerySet
 
-from atlas.genes import find_protein
+from atlas.catalog.genes import find_protein
+from atlas.catalog.pairs import Pair, find_pair
 from atlas.models import Protein, Target, Tissue, TissueImage
-from atlas.pairs import Pair, find_pair
 from screening.models import Screen
 
 

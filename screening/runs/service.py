@@ -10,13 +10,13 @@ import pandas as pd
 from django.utils import timezone
 
 from atlas.analysis.classifiers import active_classifiers
+from atlas.analysis.patterns import locations_in_words
+from atlas.analysis.pictures import core_thumbnail
 from atlas.analysis.predictions import predict_missing
+from atlas.catalog.releases import release_rank
 from atlas.errors import InputError
+from atlas.files.tables.writing import csv_text
 from atlas.models import Blob, Classifier, Job, Task, TissueImage, User
-from atlas.patterns import locations_in_words
-from atlas.previews import core_thumbnail
-from atlas.releases import release_rank
-from atlas.tabular.writing import csv_text
 from atlas.work.progress import Progress, no_progress
 from imaging.versions import RELEASE
 from screening.models import Screen, ScreenRun, TriageRecord

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from atlas.blobs import store_bytes, store_stream
-from atlas.inserts import insert_plain
+from atlas.storage.blobs import store_bytes, store_stream
+from atlas.storage.bulk import insert_plain
 from screening.models import Result, ScreenRun
 from screening.report.context import ReportContext
 from screening.report.outputs import records, rounded, write_outputs

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
-from screening.scores import LEVEL_COLUMNS, LOCATION_COLUMNS
+from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS
 from screening.statistics.parameters import ScreenParameters
 
 

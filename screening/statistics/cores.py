@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from atlas.catalog.vocabulary import reliability_term
 from atlas.errors import InputError
-from atlas.vocabulary import reliability_term
-from screening.scores import NUMBER_COLUMNS, TEXT_COLUMNS
+from screening.scores.reading import NUMBER_COLUMNS, TEXT_COLUMNS
 
 DISQUALIFYING_FLAGS = {
     "blur": "blurred",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from screening.scores import LOCATION_COLUMNS
+from screening.scores.reading import LOCATION_COLUMNS
 from screening.statistics.parameters import MATCHED_SHARE, ScreenParameters
 
 DETECTED_LEVEL = 0.5

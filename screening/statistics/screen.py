@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from atlas.vocabulary import RELIABILITIES
-from screening.scores import LEVEL_COLUMNS, LOCATION_COLUMNS
+from atlas.catalog.vocabulary import RELIABILITIES
+from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS
 from screening.statistics.arms import Groups
 from screening.statistics.axes import AXES
 from screening.statistics.calls import call_and_rank

@@ -8,9 +8,8 @@ from PIL import Image
 
 from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.queue import queue_analysis
-from atlas.blobs import store_bytes
-from atlas.cohorts import ensure_cohort
-from atlas.genes import create_own_protein, find_protein
+from atlas.catalog.cohorts import ensure_cohort
+from atlas.catalog.genes import create_own_protein, find_protein
 from atlas.models import (
     Analysis,
     Antibody,
@@ -24,6 +23,7 @@ from atlas.models import (
     TissueImage,
     User,
 )
+from atlas.storage.blobs import store_bytes
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
 PASSWORD = "a long test password"

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from screening.scores import LOCATION_COLUMNS
+from screening.scores.reading import LOCATION_COLUMNS
 from screening.statistics import ScreenParameters, screen_scores
 
 CYTOPLASMIC, MIXED, NUCLEAR = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)

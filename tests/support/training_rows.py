@@ -7,8 +7,8 @@ import numpy as np
 
 from atlas.analysis.features import store_features
 from atlas.analysis.queue import queue_analysis
-from atlas.blobs import store_bytes
 from atlas.models import Analysis, Annotation, Cell, Field, State
+from atlas.storage.blobs import store_bytes
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.patterns import starter_model
 from imaging.learning.families import current_version

@@ -7,16 +7,17 @@ from django.contrib.messages import get_messages
 from django.test import Client
 from lxml import html
 
-from atlas import people, reviews
+from atlas.accounts import people
 from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.queue import queue_analysis
-from atlas.blobs import store_bytes
-from atlas.genes import add_synonyms
+from atlas.catalog.genes import add_synonyms
 from atlas.models import Analysis, Field, FieldFile, Job, Prediction, ProteinMap, State, Task
+from atlas.review import decisions
+from atlas.storage.blobs import store_bytes
 from imaging.vocabulary import PATTERNS
-from screening.questions import build_screen, save_once
+from screening.review.verdicts import give_verdict
+from screening.runs.questions import build_screen, save_once
 from screening.runs.service import run_screen
-from screening.verdicts import give_verdict
 from tests.support.builders import make_batch, make_core, make_protein, tiny_png
 
 
@@ -94,8 +95,8 @@ def build_study(author, *, suffix=""):
     batch.items.create(row=3, name=core.name, outcome="added", core=core)
     screen = save_once(build_screen(name=f"Colon{suffix}"))
     run_screen(screen)
-    reviews.correct(
-        core, reviews.Labels(level="high", cell_type=suffix), author=author, seen=None, reason=suffix
+    decisions.correct(
+        core, decisions.Labels(level="high", cell_type=suffix), author=author, seen=None, reason=suffix
     )
     run = run_screen(screen, user=author)
     result = run.results.get(protein=protein, per_antibody=False)

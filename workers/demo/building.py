@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from atlas.analysis.catch_up import catch_up
-from atlas.cohorts import ensure_cohort
+from atlas.catalog.cohorts import ensure_cohort
 from atlas.errors import MarkerlensError
 from atlas.ingest.batches import Outcome
 from atlas.ingest.files import ingest_paths
+from atlas.training.activation import catch_up
 from atlas.work.progress import Progress
 from screening.models import ScreenRun
-from screening.questions import build_screen, save_once
+from screening.runs.questions import build_screen, save_once
 from screening.runs.service import run_screen
 from workers.demo import plan
 from workers.demo.images import write_cohort

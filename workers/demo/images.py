@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from atlas.offline.pool import map_in_order
-from atlas.tabular.writing import write_csv
+from atlas.files.processes import map_in_order
+from atlas.files.tables.writing import write_csv
 from imaging.simulation.cores import simulate_core
 from imaging.simulation.fields import simulate_field
 from imaging.simulation.slide import Slide

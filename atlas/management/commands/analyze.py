@@ -5,12 +5,12 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from atlas.errors import InputError
+from atlas.files.analyze.inputs import find_items
+from atlas.files.analyze.items import Options
+from atlas.files.analyze.run import KINDS, WRITTEN, analyze_items
+from atlas.files.overwriting import protect_inputs
+from atlas.files.sheets.sheet import parse_pixel_size
 from atlas.management import base
-from atlas.offline.inputs import find_items
-from atlas.offline.items import Options
-from atlas.offline.run import KINDS, WRITTEN, analyze_items
-from atlas.overwriting import protect_inputs
-from atlas.sheets.pixel_size import parse_pixel_size
 from imaging.fluorescence.channels import parse_channel_order
 from imaging.options import METHODS
 

@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from atlas.backups.service import back_up
 from atlas.management import base
+from atlas.storage.backups import back_up
 
 
 class Command(base.Command):

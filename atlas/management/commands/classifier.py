@@ -8,10 +8,10 @@ from atlas.analysis.classifiers import active_classifiers
 from atlas.errors import InputError
 from atlas.management import base
 from atlas.models import Classifier
+from atlas.training.activation import activate, previous_classifier
 from atlas.training.cards import describe, headline
 from atlas.training.exchange import export_classifier, import_classifier
 from atlas.training.text import card_text, markdown_table
-from atlas.training.versions import activate, previous_classifier
 
 # What each action is done to.
 ACTIONS = {"list": "", "show": "ID", "activate": "ID", "rollback": "TASK", "export": "ID", "import": "FILE"}

@@ -4,10 +4,10 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
+from atlas.catalog.releases import parse_release
 from atlas.ingest.batches import Outcome
 from atlas.ingest.files import ingest_paths
 from atlas.management import base
-from atlas.releases import parse_release
 
 
 class Command(base.Command):

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from atlas.files.tables.writing import write_csv
 from atlas.management import base
-from atlas.tabular.writing import write_csv
 from atlas.training.plots import protein_scatter
 from atlas.training.protein_map import compute_protein_map
 from atlas.training.text import markdown_table

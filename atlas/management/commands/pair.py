@@ -1,9 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from atlas.catalog.pairs import all_pairs, find_pair, reset_pair, save_pair
 from atlas.errors import InputError
 from atlas.management import base
-from atlas.pairs import all_pairs, find_pair, reset_pair, save_pair
 
 
 class Command(base.Command):

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from django.core.management.base import CommandError
 
+from atlas.catalog.vocabulary import level_term
 from atlas.errors import InputError
+from atlas.files.analyze.inputs import find_items
+from atlas.files.analyze.patch_fractions import measure_fractions
+from atlas.files.processes import map_in_order
+from atlas.files.tables.values import fold
+from atlas.files.tables.writing import write_csv
 from atlas.management import base
-from atlas.offline.inputs import find_items
-from atlas.offline.patch_fractions import measure_fractions
-from atlas.offline.pool import map_in_order
-from atlas.tabular.writing import write_csv
-from atlas.vocabulary import fold, level_term
 from imaging.tissue.paper.patch_count import search_patch_count
 from imaging.tissue.paper.patch_count_plot import plot_patch_count_search
 from imaging.vocabulary import LEVELS

@@ -2,8 +2,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from atlas.backups.service import restore
 from atlas.management import base
+from atlas.storage.backups import restore
 
 
 class Command(base.Command):

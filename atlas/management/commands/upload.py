@@ -6,11 +6,10 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from atlas.errors import InputError
+from atlas.files.uploads import client
+from atlas.files.uploads.client import Server, pack
 from atlas.management import base
 from atlas.models import Batch, BatchItem
-from atlas.uploads.client import sending
-from atlas.uploads.client.packing import pack
-from atlas.uploads.client.server import Server
 
 
 class Command(base.Command):
@@ -41,13 +40,13 @@ class Command(base.Command):
     def handle(self, *, paths: list[Path], root: Path | None, dry_run: bool, **options: Any) -> None:
         server = Server(_setting(options, "url"), _setting(options, "token"))
         parcel = pack(paths, root=root, defaults=base.sheet_defaults(options))
-        checked = sending.check(server, parcel)
+        checked = client.check(server, parcel)
         failed = [row for row in checked["rows"] if row["outcome"] == BatchItem.Outcome.FAILED]
         if dry_run or "valid" not in checked["counts"]:
             self._describe(parcel.sheet.name, checked, failed, "No pixels were sent, and nothing was stored.")
             return
         with self.progress("Sending") as progress:
-            receipt = sending.send(server, parcel, progress=progress)
+            receipt = client.send(server, parcel, progress=progress)
         self.say(f"Sent {receipt.sent:,} files; the server already had {receipt.known:,}.")
         if options["no_wait"]:
             ending = f"The server is loading them: {receipt.batch['url']}"
@@ -56,7 +55,7 @@ class Command(base.Command):
             return
         self.list_problems(receipt.problems)
         with self.progress("Loading") as progress:
-            batch = sending.await_batch(server, receipt.batch, progress=progress)
+            batch = client.await_batch(server, receipt.batch, progress=progress)
         waiting = batch["analyses"]["pending"] + batch["analyses"]["running"]
         self._describe(batch["name"], batch, batch["problems"], f"{waiting:,} await analysis: {batch['url']}")
 

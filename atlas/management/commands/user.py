@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from atlas import people
+from atlas.accounts import people
 from atlas.management import base
 from atlas.models import Role, User
 

@@ -2,9 +2,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from atlas.backups.files import verify_files
 from atlas.management import base
 from atlas.models import Blob
+from atlas.storage.backups import verify_files
 
 
 class Command(base.Command):

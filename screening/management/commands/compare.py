@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from atlas.errors import InputError
+from atlas.files.tables.writing import write_csv
 from atlas.management import base
-from atlas.tabular.writing import write_csv
 from screening.models import ScreenRun
 from screening.runs.comparison import changed_calls, with_causes
 

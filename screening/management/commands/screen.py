@@ -4,19 +4,19 @@ from typing import Any
 
 from django.utils import timezone
 
+from atlas.catalog.gene_lists import expand_genes
 from atlas.errors import InputError
-from atlas.gene_lists import expand_genes
+from atlas.files.overwriting import protect_inputs
 from atlas.management import base
-from atlas.overwriting import protect_inputs
 from screening.management import options
-from screening.questions import build_screen, save_once
 from screening.report.context import ReportContext
 from screening.report.outputs import OUTPUT_FILES, write_outputs
 from screening.report.page import all_left_out
+from screening.runs.questions import build_screen, save_once
 from screening.runs.service import run_screen
 from screening.runs.storing import export_run
-from screening.score_selection import note_absent_genes, select_scores
-from screening.scores import read_scores
+from screening.scores.reading import read_scores
+from screening.scores.selection import note_absent_genes, select_scores
 from screening.statistics import screen_scores
 
 REPORTED_PROBLEMS = 10

@@ -2,11 +2,11 @@ from argparse import ArgumentParser
 from dataclasses import replace
 from typing import Any
 
+from atlas.catalog.gene_lists import BUILT_IN_LISTS, expand_genes
 from atlas.errors import InputError
-from atlas.gene_lists import BUILT_IN_LISTS, expand_genes
 from atlas.management import base
 from screening.management.syncing import SyncingCommand
-from screening.triage import top_genes
+from screening.triage.ranking import top_genes
 
 
 class Command(SyncingCommand):

@@ -4,12 +4,12 @@ from typing import Any
 
 from django.template.defaultfilters import pluralize
 
-from atlas.gene_lists import expand_genes
+from atlas.catalog.gene_lists import expand_genes
+from atlas.catalog.pairs import find_pair
+from atlas.files.overwriting import protect_inputs
 from atlas.management import base
-from atlas.overwriting import protect_inputs
-from atlas.pairs import find_pair
 from screening.management import options
-from screening.triage import DEFAULT_TOP, TRIAGE_FILES, top_genes, triage, why_unranked, write_triage
+from screening.triage.ranking import DEFAULT_TOP, TRIAGE_FILES, top_genes, triage, why_unranked, write_triage
 
 
 class Command(base.Command):

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.conf import settings
 
-from atlas import people
+from atlas.accounts import people
 from atlas.models import Role, User
 from screening.models import ScreenRun
 from screening.runs.storing import export_run

@@ -3,19 +3,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from atlas.analysis.catch_up import catch_up
+from atlas.catalog.gene_lists import expand_genes
 from atlas.errors import MarkerlensError
-from atlas.gene_lists import expand_genes
+from atlas.files.overwriting import protect_inputs
 from atlas.management import base
 from atlas.models import Cohort, State
-from atlas.overwriting import protect_inputs
+from atlas.training.activation import catch_up
 from screening.management import options
 from screening.management.syncing import SyncingCommand
-from screening.questions import build_screen, save_once
 from screening.report.outputs import OUTPUT_FILES
+from screening.runs.questions import build_screen, save_once
 from screening.runs.service import run_screen
 from screening.runs.storing import export_run
-from screening.triage import DEFAULT_TOP, TRIAGE_FILES, top_genes, write_triage
+from screening.triage.ranking import DEFAULT_TOP, TRIAGE_FILES, top_genes, write_triage
 from workers.processing import process_pending
 
 

@@ -3,10 +3,10 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from atlas.analysis.catch_up import catch_up
 from atlas.analysis.queue import retry_analyses
 from atlas.management import base
 from atlas.models import State
+from atlas.training.activation import catch_up
 from workers.processing import process_pending
 
 

@@ -3,7 +3,7 @@ from contextlib import suppress
 from socket import socket
 from typing import Any
 
-from atlas import people
+from atlas.accounts import people
 from atlas.management import base
 from atlas.models import Role, User
 from workers.serving import DEFAULT_PORT, listen, serve

@@ -7,12 +7,11 @@ from celery.exceptions import SecurityWarning
 from django.db import connections
 from django.utils.module_loading import import_string
 
+from atlas.files.processes import available_cores, reuse_freed_memory
 from atlas.management import base
 from atlas.models import Priority
-from atlas.offline.pool import available_cores
 from atlas.work.jobs import queue_job
 from atlas.work.wake import ANALYSES, create_broker_folders
-from markerlens.allocator import reuse_freed_memory
 from workers.app import app
 from workers.health import require_shared_storage
 from workers.ledger import QUEUES

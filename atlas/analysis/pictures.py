@@ -1,0 +1,142 @@
+"""Previews, and what the viewer shows of a core or a field. Each picture is drawn once, and cached."""
+
+import io
+import json
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from atlas.analysis.cells import cell_outlines
+from atlas.analysis.run import field_streams
+from atlas.models import Analysis, Blob, Field, TissueImage
+from atlas.storage.picture_cache import derived_file, derived_key
+from imaging.errors import ImageError
+from imaging.fluorescence.channel_files import read_channels
+from imaging.fluorescence.channels import parse_channel_order
+from imaging.fluorescence.field_image import ROLES, FieldImage
+from imaging.fluorescence.preview import SAFE_TINTS, render_field
+from imaging.io import inspect_image, read_image
+from imaging.planes import rescale
+from imaging.tissue.analysis import analyze_core
+from imaging.tissue.brightfield import to_rgb
+
+JPEG_QUALITY = 80
+
+
+def core_pixels(stream: BinaryIO) -> np.ndarray:
+    """Uint8 RGB, or one plane if the image is grey: such a core cannot be scored, but it can be shown."""
+    picture = read_image(stream)
+    if picture.is_colour:
+        return to_rgb(picture)
+    grey = np.nan_to_num(picture.pixels[..., 0].astype(np.float32))
+    return cv2.convertScaleAbs(grey, alpha=255 / (grey.max() or 1))
+
+
+def core_thumbnail(blob: Blob, *, side: int) -> bytes:
+    """A JPEG of at most `side` pixels a side. Raises ImageError if the file is damaged."""
+    with blob.open() as stream:
+        inspect_image(stream)
+        # Pillow decodes a JPEG at a fraction of its size, for a fraction of the time.
+        picture = Image.open(stream) if blob.extension == "jpg" else Image.fromarray(core_pixels(stream))
+        picture.thumbnail((side, side))
+        encoded = io.BytesIO()
+        picture.convert("RGB").save(encoded, "JPEG", quality=JPEG_QUALITY)
+    return encoded.getvalue()
+
+
+VERSION = 1
+THUMBNAIL_SIDE = 240
+PREVIEW_SIDE = 1000
+OVERLAYS = ("dab", "haematoxylin", "cells", "tissue", "patches")
+_ENCODING = (
+    *(cv2.IMWRITE_JPEG_QUALITY, 92),
+    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
+)
+
+Files = dict[str, bytes]
+
+
+def picture_key(analysis: Analysis) -> str:
+    """Changes whenever a picture of this analysis could."""
+    return derived_key(VERSION, analysis.recipe, analysis.pk)
+
+
+def picture(image: Field | TissueImage, name: str) -> bytes:
+    """Raises FileNotFoundError for a picture that the image lacks, and ImageError if it cannot be drawn."""
+    makers = _FIELD_MAKERS if isinstance(image, Field) else _CORE_MAKERS
+    if image.analysis is None or name not in makers:
+        raise FileNotFoundError(name)
+    return derived_file(picture_key(image.analysis), name, lambda: makers[name](image))
+
+
+def cells_geojson(analysis: Analysis) -> bytes:
+    """The outlines, with the active classifier's probabilities."""
+    predictions = list(analysis.predictions.filter(classifier__active=True).values_list("pk", flat=True))
+    key = derived_key(VERSION, analysis.recipe, analysis.pk, analysis.state, predictions)
+    return derived_file(key, "cells.geojson", lambda: {"cells.geojson": _json(**cell_outlines(analysis))})
+
+
+def _jpeg(pixels: np.ndarray) -> bytes:
+    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    return cv2.imencode(".jpg", ordered, _ENCODING)[1].tobytes()
+
+
+def _json(**content: Any) -> bytes:
+    return json.dumps(content, separators=(",", ":")).encode()
+
+
+def _core_thumbnail(core: Any) -> Files:
+    return {"thumbnail.jpg": core_thumbnail(core.blob, side=THUMBNAIL_SIDE)}
+
+
+def _core_original(core: Any) -> Files:
+    """From the pixels as they were scored: a browser would turn the file itself by its EXIF tag."""
+    with core.blob.open() as stream:
+        rgb = core_pixels(stream)
+    preview = rescale(rgb, min(1, PREVIEW_SIDE / max(rgb.shape)))
+    layout = _json(size=rgb.shape[1::-1], preview=preview.shape[1::-1])
+    return {"preview.jpg": _jpeg(preview), "original.jpg": _jpeg(rgb), "layout.json": layout}
+
+
+def _core_overlays(core: Any) -> Files:
+    analysis = core.analysis
+    region = analysis.given_mask.read() if analysis.given_mask else None
+    with core.blob.open() as stream:
+        result = analyze_core(stream, pixel_size=analysis.given_pixel_size, region=region, overlays=True)
+    if result.unusable_reason:
+        raise ImageError(result.unusable_reason)
+    return {f"{name}.jpg": _jpeg(result.overlays[name]) for name in OVERLAYS}
+
+
+def _read_field(field: Any) -> FieldImage:
+    """Every channel, also one that the analysis set aside. Drawing needs no pixel size."""
+    order = parse_channel_order(field.analysis.given_channels)
+    return FieldImage(read_channels(field_streams(field), order).planes, pixel_size=1)
+
+
+def _field_thumbnail(field: Any) -> Files:
+    return {
+        "thumbnail.jpg": _jpeg(render_field(_read_field(field), max_side=THUMBNAIL_SIDE, tints=SAFE_TINTS))
+    }
+
+
+def _field_channels(field: Any) -> Files:
+    image = _read_field(field)
+    tints = {role: SAFE_TINTS[role] for role in ROLES if role in image.planes}
+    layout = _json(size=image.shape[::-1], tints=tints)
+    channels = {f"{role}.jpg": _jpeg(plane) for role, plane in image.planes.items()}
+    return channels | {"layout.json": layout}
+
+
+_CORE_MAKERS: dict[str, Callable[[Any], Files]] = {
+    "thumbnail.jpg": _core_thumbnail,
+    **dict.fromkeys(("layout.json", "preview.jpg", "original.jpg"), _core_original),
+    **dict.fromkeys((f"{name}.jpg" for name in OVERLAYS), _core_overlays),
+}
+_FIELD_MAKERS: dict[str, Callable[[Any], Files]] = {
+    "thumbnail.jpg": _field_thumbnail,
+    **dict.fromkeys(("layout.json", *(f"{role}.jpg" for role in ROLES)), _field_channels),
+}

@@ -1,0 +1,73 @@
+"""The Atlas's terms, as they are spelled across releases and in people's sheets."""
+
+import re
+
+from atlas.files.tables.values import fold
+from imaging.vocabulary import LEVELS, pattern_of
+
+RELIABILITIES = ("uncertain", "approved", "supported", "enhanced")
+UNGRADED_LEVELS = ("", "ascending", "descending", "not representative")
+
+# Locations that belong to none of the ten patterns.
+RARE_LOCATIONS = (
+    "acrosome", "aggresome", "annulus", "basal body", "calyx", "cleavage furrow", "connecting piece",
+    "cytokinetic bridge", "end piece", "equatorial segment", "flagellar centriole", "kinetochore",
+    "mid piece", "midbody", "midbody ring", "mitotic chromosome", "mitotic spindle", "perinuclear theca",
+    "primary cilium", "primary cilium tip", "primary cilium transition zone", "principal piece",
+    "rods & rings",
+)  # fmt: skip
+
+_ABSENT = dict.fromkeys(("na", "n/a"), "")
+_LEVELS = _ABSENT | {"not detected": "not_detected", "negative": "not_detected", "none": "not_detected"}
+_LEVELS |= {str(number): level for number, level in enumerate(LEVELS)}
+_QUANTITIES = _ABSENT | {"negative": "none", "rare": "<25%", "25%-75%": "75%-25%"}
+_CELL_TYPES = {
+    "bile duct cells": "cholangiocytes",
+    "islets of langerhans": "pancreatic endocrine cells",
+    "pneumocytes": "alveolar cells",
+}
+
+
+def _term(text: str, spellings: dict[str, str]) -> str:
+    """The usual spelling of a term. One that is unknown is kept."""
+    return spellings.get(fold(text), fold(text))
+
+
+def level_term(text: str) -> str:
+    return _term(text, _LEVELS)
+
+
+def intensity_term(text: str) -> str:
+    return _term(text, _ABSENT)
+
+
+def quantity_term(text: str) -> str:
+    return _term(text, _QUANTITIES)
+
+
+def cell_type_term(text: str) -> str:
+    return _term(text, _CELL_TYPES)
+
+
+def reliability_term(text: str) -> str:
+    return _term(text, {"validated": "enhanced"})
+
+
+def tissue_location_term(text: str) -> str:
+    words = set(re.findall(r"[a-z]+", text.casefold())) - {"and"}
+    nuclear, cytoplasmic = {"nuclear", "nucleus"}, {"cytoplasmic", "cytoplasm", "membranous", "membrane"}
+    if words and words <= nuclear | cytoplasmic:
+        return "cytoplasmic" if not words & nuclear else "both" if words & cytoplasmic else "nuclear"
+    return _term(text, _ABSENT | {"none": ""})
+
+
+def is_known_level(term: str) -> bool:
+    return term in LEVELS or term in UNGRADED_LEVELS
+
+
+def is_known_location(term: str) -> bool:
+    return pattern_of(term) is not None or term in RARE_LOCATIONS
+
+
+def location_terms(text: str) -> list[str]:
+    return sorted({fold(part) for part in text.split(";")} - {""})

@@ -1,1 +1,0 @@
-"""What helps curators review: which images to look at first, and how far readers agree."""

@@ -1,0 +1,91 @@
+"""What the text of a cell means: a number, a condition, or a gene that became a date."""
+
+import math
+import re
+import unicodedata
+
+DATE_GENE_MESSAGE = (
+    "the gene '{gene}' looks like a date: a spreadsheet has probably converted a symbol such as SEPT2 or "
+    "MARCH1. Format the column as text and type the symbol again, or use the Ensembl id"
+)
+
+ABSENT_SPELLINGS = frozenset(
+    {"", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "null", "none", "-", "--", "–", "—", ".", "\\n"}
+)
+
+_CONDITION_BY_SPELLING = {
+    **dict.fromkeys(
+        (
+            "normal",
+            "healthy",
+            "control",
+            "adjacent normal",
+            "normal adjacent",
+            "non tumour",
+            "non tumor",
+            "n",
+        ),
+        "normal",
+    ),
+    **dict.fromkeys(
+        ("cancer", "cancerous", "tumour", "tumor", "primary tumour", "primary tumor", "malignant", "t"),
+        "cancer",
+    ),
+    "carcinoma": "cancer",
+}
+
+# English month names, and the usual European forms of those that genes are named like.
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|f[eé]vr?|mar(?:ch|s)?|mrz|mär|mrt|maa|apr(?:il)?|avr|abr|may|june?|july?"
+    r"|aug(?:ust)?|ago|sep(?:t|tember)?|set|oct(?:ober)?|okt|ott|out|nov(?:ember)?|d[eé]c(?:ember)?|dez|dic)\.?"
+)
+_TIME = r"(?:[ T]\d{1,2}:\d\d(?::\d\d)?(?: ?[ap]m)?)?"
+_DATE = re.compile(
+    rf"\d{{1,2}}[-/. ]+{_MONTH}(?:[-/. ]+\d{{2,4}})?"
+    rf"|{_MONTH}[-/ ]\d{{1,4}}(?:, \d{{4}})?"
+    rf"|(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?[/.]\d\d?[/.]\d\d){_TIME}",
+    re.IGNORECASE,
+)
+
+
+def looks_like_date(text: str) -> bool:
+    """Whether a gene cell reads like `2-Sep`, `Mar-01` or `2024-09-02`. SEPT2 and 14-3-3 do not."""
+    return _DATE.fullmatch(text.strip()) is not None
+
+
+def parse_condition(text: str) -> str | None:
+    """`normal` or `cancer`, or None for any other word."""
+    words = (
+        re.sub(r"[\s_.-]+", " ", unicodedata.normalize("NFKC", text).casefold())
+        .strip()
+        .removesuffix(" tissue")
+    )
+    return _CONDITION_BY_SPELLING.get(words)
+
+
+def parse_number(text: str) -> float:
+    """NaN for an absent value, and infinity for text that is no finite number."""
+    if not text:
+        return math.nan
+    if "_" in text:  # Python would read 1_0 as ten.
+        return math.inf
+    try:
+        return float(text.replace(",", ".").replace("．", "."))
+    except ValueError:
+        if text.strip().casefold() in ABSENT_SPELLINGS:
+            return math.nan
+        if text.startswith("−"):
+            return -parse_number(text[1:])
+        if text.endswith("%"):
+            return parse_number(text[:-1].strip()) / 100
+        return math.inf
+
+
+def fold(text: str) -> str:
+    """The form in which names are compared: lower case, with single spaces."""
+    return " ".join(text.casefold().split())
+
+
+def cell_line_key(name: str) -> str:
+    """The Atlas has written one cell line as U-2 OS and as U2OS."""
+    return re.sub(r"[\s_-]", "", name.casefold())

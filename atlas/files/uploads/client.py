@@ -1,0 +1,242 @@
+"""Sends a sheet and its images to a server in parts, skipping what it has and retrying while it is away."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any
+
+import httpx
+
+from atlas.errors import InputError, MarkerlensError
+from atlas.files.sheets.sheet import Sheet
+from atlas.files.sheets.sources import FolderSource, files_under
+from atlas.files.uploads.incoming import Incoming, checksum
+from atlas.files.uploads.limits import MAX_FILE_BYTES, inner_path, size_text
+from atlas.files.uploads.manifest import Parcel, is_table, open_parcel
+from atlas.files.uploads.source import UploadSource
+from atlas.work.progress import Progress, no_progress
+from imaging.versions import RELEASE
+
+PAUSES = (1, 2, 4, 8, 15, 30, 30, 30)
+PASSING_STATUSES = (429, 502, 503, 504)
+
+
+class Server:
+    def __init__(self, url: str, token: str, *, pause: Callable[[float], None] = time.sleep) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise InputError(f"The address {url!r} does not start with http:// or https://")
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("That is not a token: make one with `markerlens token create`")
+        self.url, self.pause = url.rstrip("/").removesuffix("/api/v1"), pause
+        self._has_answered = False
+        try:
+            self.http = httpx.Client(
+                base_url=f"{self.url}/api/v1/",
+                headers={"Authorization": f"Bearer {token}", "User-Agent": f"markerlens/{RELEASE}"},
+                timeout=httpx.Timeout(600, connect=15),
+            )
+        except httpx.InvalidURL as error:
+            raise InputError(f"The address {url!r} is not valid: {error}") from error
+
+    def ask(
+        self, method: str, path: str, *, files: Sequence[tuple[str, Incoming]] = (), **options: Any
+    ) -> Any:
+        """The answer's JSON. Every request of an upload is safe to repeat."""
+        pauses = iter(PAUSES)
+        while True:
+            try:
+                with ExitStack() as stack:
+                    parts = [
+                        (name, (file.path.name, stack.enter_context(file.open()))) for name, file in files
+                    ]
+                    response = self.http.request(method, path, files=parts or None, **options)
+                self._has_answered = True
+                if response.status_code not in PASSING_STATUSES:
+                    return self._read(response)
+                problem = _message(response)
+            except httpx.TransportError as error:
+                problem = str(error) or type(error).__name__
+            # A server that has never answered is more likely a wrong address than an outage.
+            seconds = next(pauses, None) if self._has_answered else None
+            if seconds is None:
+                raise MarkerlensError(
+                    f"Cannot reach {self.url}: {problem}. The same command resumes the upload"
+                )
+            self.pause(seconds)
+
+    def _read(self, response: httpx.Response) -> Any:
+        if response.is_success and response.headers.get("Content-Type") == "application/json":
+            return response.json()
+        raise MarkerlensError(_message(response))
+
+
+def _message(response: httpx.Response) -> str:
+    try:
+        return str(response.json()["error"]["message"])
+    except ValueError, LookupError, TypeError:
+        moved = f" to {response.headers['Location']}" if response.has_redirect_location else ""
+        return (
+            f"{response.url} answered {response.status_code} {response.reason_phrase}{moved}, "
+            "and not as a Markerlens server does"
+        )
+
+
+def pack(paths: Sequence[Path], *, root: Path | None, defaults: Mapping[str, str]) -> Parcel:
+    """A sheet alone brings the files that it names. Otherwise the paths are files, folders and ZIPs."""
+    if len(paths) == 1 and paths[0].is_file() and is_table(paths[0]):
+        return _with_named_files(_absolute(paths[0]), _absolute(root or paths[0].parent), defaults)
+    top = _absolute(root or Path(os.path.commonpath([_absolute(_folder_of(path)) for path in paths])))
+    found = (file for path in paths for file in (files_under(path) if path.is_dir() else [path]))
+    parcel = open_parcel(
+        [_local(_absolute(file), top) for file in found],
+        defaults=defaults,
+        most_bytes=None,
+    )
+    return replace(parcel, files=_named(parcel))
+
+
+def _absolute(path: Path) -> Path:
+    """Without following links, since a study's folder may hold links to its images."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _folder_of(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
+
+
+def _local(path: Path, root: Path) -> Incoming:
+    if not path.is_relative_to(root):
+        raise InputError(f"{path} is not inside {root}")
+    return Incoming(inner_path(path.relative_to(root)), path.stat().st_size, lambda: path.open("rb"))
+
+
+def _with_named_files(sheet_path: Path, root: Path, defaults: Mapping[str, str]) -> Parcel:
+    """Nothing outside `root` is sent, whatever the sheet says."""
+    parcel = open_parcel([], sheet=_local(sheet_path, root), defaults=defaults)
+    source = FolderSource(sheet_path.parent)
+    folders = {path.parent for path in _named_paths(parcel.sheet, source)}
+    places = {_absolute(source.root / folder) for folder in folders}
+    files = [
+        _local(file, root)
+        for place in sorted(places)
+        if place.is_relative_to(root)
+        for file in sorted(place.iterdir())
+        if file.is_file() and not is_table(file)
+    ]
+    return replace(parcel, files=_named(replace(parcel, files=files)))
+
+
+def _named(parcel: Parcel) -> list[Incoming]:
+    """The files that the sheet names; all of them, if a row would read otherwise without its neighbours."""
+
+    def located(files: list[Incoming]) -> list[PurePosixPath]:
+        source = UploadSource({file.path: file.open for file in files}, parcel.sheet, parcel.sheet_file.path)
+        return [source.locate(path) for path in _named_paths(parcel.sheet, source)]
+
+    wanted = located(parcel.files)
+    names = set(wanted)
+    named = [file for file in parcel.files if file.path in names]
+    return named if located(named) == wanted else parcel.files
+
+
+def _named_paths(sheet: Sheet, source: FolderSource | UploadSource) -> Iterator[PurePath]:
+    for row in sheet.rows(source):
+        yield from filter(None, [*row.files, row.mask])
+
+
+PART_BYTES = 32 << 20
+PART_FILES = 50
+PARTS_AT_ONCE = 2
+POLL_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """`known` files were on the server already. `problems` name the files that could not be sent."""
+
+    batch: dict[str, Any]
+    sent: int
+    known: int
+    problems: list[str]
+
+
+def check(server: Server, parcel: Parcel) -> dict[str, Any]:
+    """The server's dry run, from the sheet and the files' names."""
+    # With no name at all, the server would take the sheet's word that its files exist.
+    names = "\n".join(str(file.path) for file in parcel.files or [parcel.sheet_file])
+    return _post_sheet(server, "uploads/", parcel, dry_run="true", names=names)
+
+
+def send(server: Server, parcel: Parcel, *, progress: Progress = no_progress) -> Receipt:
+    draft = f"drafts/{_post_sheet(server, 'drafts/', parcel)['id']}/"
+    total = sum(file.size for file in parcel.files) or 1
+    parts = list(_parts(parcel.files))
+    done = sent = 0
+    problems: list[str] = []
+    pool = ThreadPoolExecutor(PARTS_AT_ONCE)
+    try:
+        for part, (count, failed) in zip(
+            parts, pool.map(partial(_send_part, server, draft), parts), strict=True
+        ):
+            done, sent = done + sum(file.size for file in part), sent + count
+            problems += failed
+            progress(done / total, f"Sent {size_text(done)} of {size_text(total)}")
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    batch = server.ask("POST", f"{draft}submit/")
+    return Receipt(batch, sent, len(parcel.files) - sent - len(problems), problems)
+
+
+def await_batch(server: Server, batch: dict[str, Any], *, progress: Progress = no_progress) -> dict[str, Any]:
+    """The batch once it is loaded. Its images are analysed afterwards."""
+    while batch["state"] == "loading":
+        waiting = batch["reason"] or "Waiting for a worker"
+        progress(batch["progress"], f"Loading {batch['name']}" if batch["progress"] else waiting)
+        server.pause(POLL_SECONDS)
+        batch = server.ask("GET", f"batches/{batch['id']}/")
+    if batch["state"] == "failed":
+        raise MarkerlensError(f"Batch {batch['id']} failed: {batch['reason']}")
+    return batch
+
+
+def _post_sheet(server: Server, path: str, parcel: Parcel, **more: str) -> dict[str, Any]:
+    form = {"sheet_path": str(parcel.sheet_file.path), **parcel.defaults, **more}
+    return server.ask("POST", path, data=form, files=[("sheet", parcel.sheet_file)])
+
+
+def _parts(files: Sequence[Incoming]) -> Iterator[list[Incoming]]:
+    part: list[Incoming] = []
+    for file in files:
+        if part and (len(part) == PART_FILES or sum(one.size for one in part) + file.size > PART_BYTES):
+            yield part
+            part = []
+        part.append(file)
+    if part:
+        yield part
+
+
+def _send_part(server: Server, draft: str, part: list[Incoming]) -> tuple[int, list[str]]:
+    """How many files had to be sent, and why others could not be."""
+    checksums, problems = {}, []
+    for file in part:
+        try:
+            if file.size > MAX_FILE_BYTES:
+                raise InputError(f"it is larger than the limit of {size_text(MAX_FILE_BYTES)}")
+            checksums[str(file.path)] = checksum(file)
+        except (InputError, OSError) as error:
+            problems.append(f"{file.path} was not sent: {getattr(error, 'strerror', None) or error}")
+    missing = server.ask("POST", f"{draft}checksums/", json={"files": checksums})["missing"]
+    if files := [file for file in part if str(file.path) in missing]:
+        paths = [str(file.path) for file in files]
+        answer = server.ask(
+            "POST", f"{draft}files/", data={"paths": paths}, files=[("files", f) for f in files]
+        )
+        for stored in answer["files"]:
+            if stored["sha256"] not in (None, checksums.get(stored["path"])):
+                raise MarkerlensError(f"{stored['path']} changed while it was sent: run the command again")
+    return len(files), problems

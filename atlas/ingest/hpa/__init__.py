@@ -1,0 +1,1 @@
+"""Loads the Human Protein Atlas's XML and tables."""

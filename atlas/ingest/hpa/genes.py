@@ -1,0 +1,163 @@
+"""Loads the Atlas's XML. Each gene is one transaction, so a file that breaks off leaves whole genes."""
+
+from collections import defaultdict
+from typing import IO
+
+from django.db import transaction
+
+from atlas.catalog.cohorts import atlas_cohort
+from atlas.catalog.genes import add_synonyms, register_atlas_proteins
+from atlas.catalog.releases import parse_release, release_in_name, release_rank
+from atlas.errors import InputError
+from atlas.ingest.batches import BatchWriter, Changes, Outcome
+from atlas.ingest.hpa.antibodies import store_antibody
+from atlas.ingest.hpa.summaries import (
+    UNKNOWN_TERMS,
+    note_unknown_terms,
+    register_tissues,
+    store_summaries,
+    summary,
+)
+from atlas.ingest.hpa.xml import AntibodyEntry, GeneEntry, NotAtlasXmlError, read_entries
+from atlas.models import Antibody, AtlasEntry, Batch, GeneSummary, Protein, Target
+from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
+
+
+def load_xml(writer: BatchWriter, stream: IO[bytes], *, name: str, release: str = "") -> None:
+    recorded = len(writer.items)
+    try:
+        for entry in read_entries(stream):
+            version = release or (parse_release(entry.version) if entry.version else release_in_name(name))
+            load_entry(writer, entry, release=version, name=name)
+    except NotAtlasXmlError as error:
+        writer.record(name, Outcome.SKIPPED, str(error))
+    except InputError as error:
+        writer.record(name, Outcome.FAILED, str(error))
+    if len(writer.items) == recorded:
+        writer.record(name, Outcome.FAILED, "the XML holds no entry")
+
+
+def load_entry(writer: BatchWriter, entry: GeneEntry, *, release: str, name: str) -> None:
+    if not entry.ensembl_id:
+        writer.record(name, Outcome.SKIPPED, "the entry names no gene: it has no Ensembl identifier")
+        return
+    if entry.is_bare and AtlasEntry.objects.filter(protein__ensembl_id=entry.ensembl_id).exists():
+        writer.record(entry.name, Outcome.FAILED, "the entry is empty, so what was loaded before stays")
+        return
+    _note_unknown_terms(writer, entry)
+    if writer.dry_run:
+        writer.record(entry.name, Outcome.VALID)
+    else:
+        writer.record(entry.name, *_store_entry(writer, entry, release))
+
+
+@transaction.atomic
+def _store_entry(writer: BatchWriter, entry: GeneEntry, release: str) -> tuple[str, str]:
+    protein = register_atlas_proteins({entry.ensembl_id: entry.name}, release=release)[entry.ensembl_id]
+    add_synonyms(protein, entry.synonyms)
+    register_tissues(
+        (assay.tissue, assay.is_cancer) for antibody in entry.antibodies for assay in antibody.tissues
+    )
+    summaries = {protein: _summaries(entry)}
+    changes = store_summaries(
+        writer, summaries, kinds=GeneSummary.Kind.values, release=release, from_table=False
+    )
+
+    loaded, is_new = AtlasEntry.objects.select_for_update().get_or_create(
+        protein=protein, defaults={"release": release}
+    )
+    if release_rank(release) < release_rank(loaded.release):
+        unfinished = Batch.objects.filter(state=Batch.State.LOADING).exclude(pk=writer.batch.pk)
+        if protein.summaries.filter(release=loaded.release, from_table=False, batch__in=unfinished).exists():
+            reason = f"a load of release {loaded.release} is under way or was interrupted: finish that one"
+            return Outcome.FAILED, reason
+        return changes.outcome, f"its images and labels stay as in release {loaded.release}, which is newer"
+    images, labels = _store_antibodies(writer, protein, entry, release)
+    outcome = (changes + images + labels).outcome
+    if is_new or release != loaded.release:
+        outcome = Outcome.ADDED if is_new else Outcome.UPDATED
+        AtlasEntry.objects.filter(pk=loaded.pk).update(release=release)
+    if outcome != Outcome.UPDATED:
+        return outcome, ""
+    return (
+        outcome,
+        f"{images.added} images added, {images.withdrawn} withdrawn; {labels.withdrawn} labels replaced",
+    )
+
+
+def _store_antibodies(
+    writer: BatchWriter, protein: Protein, entry: GeneEntry, release: str
+) -> tuple[Changes, Changes]:
+    cohort = atlas_cohort()
+    listed = {antibody.name: antibody for antibody in entry.antibodies}
+    antibodies = {
+        name: Antibody.objects.select_for_update().get_or_create(
+            cohort=cohort, key=name, defaults={"name": name}
+        )[0]
+        for name in sorted(listed)
+    }
+    targets = Target.objects.filter(protein=protein, antibody__cohort=cohort)
+    wanted = [Target(protein=protein, antibody=antibody) for antibody in antibodies.values()]
+    labels = writer.reconcile(targets, wanted, key=lambda target: target.antibody_id)
+
+    # An antibody that this gene has lost keeps its images only while another gene lists it.
+    still_listed = Target.objects.filter(withdrawn_in=None).values("antibody")
+    for antibody in Antibody.objects.filter(pk__in=targets.values("antibody")).exclude(pk__in=still_listed):
+        antibodies[antibody.name], listed[antibody.name] = antibody, AntibodyEntry(antibody.name, "", [], [])
+
+    images = Changes()
+    for name, antibody in antibodies.items():
+        if release_rank(release) >= release_rank(antibody.release):
+            image_changes, label_changes = store_antibody(writer, antibody, listed[name])
+            images, labels = images + image_changes, labels + label_changes
+            antibody.release, antibody.reliability = release, listed[name].reliability[:30]
+            antibody.save(update_fields=["release", "reliability"])
+    return images, labels
+
+
+def _summaries(entry: GeneEntry) -> list[GeneSummary]:
+    """Per antibody, so that triage compares like with like. The gene-level consensus has no cancer arm."""
+    rows = []
+    if any(entry.locations.values()):
+        rows.append(
+            summary(GeneSummary.Kind.SUBCELLULAR, entry.locations, reliability=entry.cell_reliability)
+        )
+    for antibody in entry.antibodies:
+        normal: dict[str, dict[str, str]] = defaultdict(dict)
+        cancer = {}
+        for assay in antibody.tissues:
+            if assay.is_cancer:
+                levels = [donor.grade.level for donor in assay.donors if donor.grade]
+                cancer[assay.tissue] = [levels.count(level) for level in LEVELS]
+            else:
+                normal[assay.tissue] |= {name: grade.level for name, grade in assay.cell_types.items()}
+        for kind, labels in ((GeneSummary.Kind.NORMAL, dict(normal)), (GeneSummary.Kind.CANCER, cancer)):
+            if labels:
+                rows.append(summary(kind, labels, reliability=entry.reliability, antibody=antibody.name))
+    return rows
+
+
+def _note_unknown_terms(writer: BatchWriter, entry: GeneEntry) -> None:
+    assays = [assay for antibody in entry.antibodies for assay in antibody.tissues]
+    grades = [
+        grade for assay in assays for grade in (*assay.cell_types.values(), *(d.grade for d in assay.donors))
+    ]
+    cell_lines = [assay for antibody in entry.antibodies for assay in antibody.cell_lines]
+    for grade in filter(None, set(grades)):
+        for term, known in (
+            (grade.intensity, INTENSITIES),
+            (grade.quantity, QUANTITIES),
+            (grade.location, TISSUE_LOCATIONS),
+        ):
+            if term and term not in known:
+                writer.note(UNKNOWN_TERMS, term)
+    note_unknown_terms(
+        writer,
+        tissues={(assay.tissue, assay.is_cancer) for assay in assays},
+        levels={grade.level for grade in grades if grade},
+        locations={
+            name
+            for names in (*entry.locations.values(), *(a.locations for a in cell_lines))
+            for name in names
+        },
+    )

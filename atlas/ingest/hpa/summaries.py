@@ -1,0 +1,70 @@
+"""Stores what a release says of each gene, for triage."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from atlas.catalog import vocabulary
+from atlas.catalog.releases import release_rank
+from atlas.catalog.tissues import is_known_tissue
+from atlas.ingest.batches import BatchWriter, Changes
+from atlas.models import GeneSummary, Protein, Tissue
+
+UNKNOWN_TERMS = "Terms that Markerlens does not know, kept as they are"
+
+
+def summary(kind: str, labels: dict[str, Any], *, reliability: str = "", antibody: str = "") -> GeneSummary:
+    content = json.dumps([reliability, labels], sort_keys=True).encode()
+    digest = hashlib.sha256(content).hexdigest()[:32]
+    return GeneSummary(
+        kind=kind, labels=labels, reliability=reliability[:30], antibody=antibody, digest=digest
+    )
+
+
+def store_summaries(
+    writer: BatchWriter,
+    summaries: dict[Protein, list[GeneSummary]],
+    *,
+    kinds: Collection[str],
+    release: str,
+    from_table: bool,
+) -> Changes:
+    """Replaces what the same kind of file said of these genes in the same release. Needs a transaction."""
+    # A second load of the same genes waits here, and then finds the first one's rows.
+    proteins = Protein.objects.filter(pk__in=[protein.pk for protein in summaries]).order_by("pk")
+    list(proteins.select_for_update(no_key=True).values_list("pk"))
+    rank = release_rank(release)
+    for protein, rows in summaries.items():
+        for row in rows:
+            row.protein, row.release, row.release_rank, row.from_table = protein, release, rank, from_table
+    existing = GeneSummary.objects.filter(
+        protein__in=summaries, kind__in=kinds, release_rank=rank, from_table=from_table
+    )
+    return writer.reconcile(
+        existing.defer("labels"),
+        [row for rows in summaries.values() for row in rows],
+        key=lambda row: (row.protein_id, row.kind, row.antibody, row.digest),
+    )
+
+
+def register_tissues(names: Iterable[tuple[str, bool]]) -> dict[tuple[str, bool], Tissue]:
+    """Every stored tissue by name and whether it is a cancer, with these among them."""
+    stored = {(tissue.name, tissue.is_cancer): tissue for tissue in Tissue.objects.all()}
+    for name, is_cancer in set(names) - set(stored):
+        stored[name, is_cancer] = Tissue.objects.get_or_create(name=name, is_cancer=is_cancer)[0]
+    return stored
+
+
+def note_unknown_terms(
+    writer: BatchWriter,
+    *,
+    tissues: Iterable[tuple[str, bool]] = (),
+    levels: Iterable[str] = (),
+    locations: Iterable[str] = (),
+) -> None:
+    unknown = [name for name, is_cancer in tissues if not is_known_tissue(name, is_cancer=is_cancer)]
+    unknown += [level for level in levels if not vocabulary.is_known_level(level)]
+    unknown += [location for location in locations if not vocabulary.is_known_location(location)]
+    for term in unknown:
+        writer.note(UNKNOWN_TERMS, term)

@@ -1,0 +1,1 @@
+"""Loads a lab's sample sheet with its images."""

@@ -1,0 +1,1 @@
+"""Curators' decisions and regions, given labels, and blind second reads."""

@@ -1,0 +1,154 @@
+"""Blind second reads: which image to read next, and how far the readers agree beyond chance."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, compress
+from typing import Any
+
+import numpy as np
+from django.db.models import Exists, F, OuterRef, QuerySet
+
+from atlas.analysis.training_record import record_in, was_seen
+from atlas.models import Classifier, Field, Prediction, Review, Task, TissueImage, User
+from imaging.vocabulary import LEVELS, PATTERNS, TISSUE_LOCATIONS, pattern_of
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """`kappa` is None where chance alone explains every answer, as when both readers always say the same."""
+
+    images: int
+    same: float
+    kappa: float | None
+
+
+def graded_agreement(pairs: Sequence[tuple[str, str]], scale: Sequence[str]) -> Agreement:
+    """Cohen's kappa with quadratic weights, so that a near miss costs less than a far one."""
+    counts = np.zeros((len(scale), len(scale)))
+    for first, second in pairs:
+        counts[scale.index(first), scale.index(second)] += 1
+    observed = counts / len(pairs)
+    by_chance = np.outer(observed.sum(axis=1), observed.sum(axis=0))
+    cost = np.subtract.outer(range(len(scale)), range(len(scale))) ** 2
+    return Agreement(
+        len(pairs), float(observed.trace()), _kappa((cost * observed).sum(), (cost * by_chance).sum())
+    )
+
+
+def pooled_agreement(
+    pairs: Sequence[tuple[Collection[str], Collection[str]]], classes: Sequence[str]
+) -> Agreement:
+    """Kappa pooled over the yes-or-no decisions on each class, with each class's own chance agreement."""
+    first, second = (
+        np.array([[name in pair[side] for name in classes] for pair in pairs]) for side in (0, 1)
+    )
+    p, q = first.mean(axis=0), second.mean(axis=0)
+    same = float((first == second).all(axis=1).mean())
+    return Agreement(len(pairs), same, _kappa((first != second).mean(), (p * (1 - q) + q * (1 - p)).mean()))
+
+
+def _kappa(observed_disagreement: float, chance_disagreement: float) -> float | None:
+    return float(1 - observed_disagreement / chance_disagreement) if chance_disagreement else None
+
+
+MODEL = "the model"
+LATEST_READS = 1000
+_READINGS = (Review.Decision.ACCEPT, Review.Decision.CORRECT)
+_SHUFFLE, _PRIME = 48271, 65537
+_MODELS: dict[str, type[Field | TissueImage]] = {"core": TissueImage, "field": Field}
+
+Answers = dict[str, Any]  # By task: a level, a location or a set of patterns.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    readers: tuple[str, str]
+    task: Task
+    agreement: Agreement
+
+
+def awaiting_second_read(reader: User, kind: str) -> QuerySet[Any]:
+    """Images that someone else has graded and this reader has never judged, in a fixed scrambled order."""
+    judged = Review.objects.filter(author=reader, **{kind: OuterRef("pk")})
+    graded = _MODELS[kind].objects.current().filter(review__decision__in=_READINGS, analysis__isnull=False)
+    return graded.filter(~Exists(judged)).order_by(F("pk") * _SHUFFLE % _PRIME, "pk")
+
+
+def compare_readers() -> list[Comparison]:
+    """Every two curators, and each curator and the model, on the images of the latest second reads.
+
+    A decision was made with the prediction in view, so only blind reads are set against the model.
+    """
+    pairs: dict[tuple[str, str, str], list[tuple[Any, Any]]] = defaultdict(list)
+    for kind in _MODELS:
+        for decided, blind, predicted in _readings(kind):
+            readers = sorted((decided | blind).items())
+            for (first, said), (second, also_said) in (
+                *combinations(readers, 2),
+                *((reading, (MODEL, predicted)) for reading in blind.items()),
+            ):
+                for task in said.keys() & also_said.keys():
+                    pairs[first, second, task].append((said[task], also_said[task]))
+    return [
+        Comparison((first, second), Task(task), _agreement(task, answers))
+        for (first, second, task), answers in sorted(pairs.items())
+    ]
+
+
+def _agreement(task: str, answers: Sequence[tuple[Any, Any]]) -> Agreement:
+    if task == Task.FIELD_PATTERN:
+        return pooled_agreement(answers, PATTERNS)
+    return graded_agreement(answers, LEVELS if task == Task.TISSUE_LEVEL else TISSUE_LOCATIONS)
+
+
+def _readings(kind: str) -> Iterator[tuple[dict[str, Answers], dict[str, Answers], Answers]]:
+    """For each image: the standing decision and the blind reads, by author, and the prediction."""
+    columns = ("author__username", "level", "location", "locations")
+    reads = Review.objects.filter(decision=Review.Decision.SECOND_READ, **{f"{kind}__isnull": False})
+    blind: dict[int, dict[str, Answers]] = defaultdict(dict)
+    for image, author, *labels in reads.order_by("-pk").values_list(kind, *columns)[:LATEST_READS]:
+        blind[image][author] = _answers(*labels)  # A reader's first answer is the blind one.
+    images = list(_MODELS[kind].objects.filter(pk__in=list(blind)).values_list("review", "analysis"))
+    standing = Review.objects.filter(pk__in=[review for review, _ in images], decision__in=_READINGS)
+    decided = {
+        image: {author: _answers(*labels)} for image, author, *labels in standing.values_list(kind, *columns)
+    }
+    predicted = _predictions(kind, [analysis for _, analysis in images])
+    for image, by_author in blind.items():
+        yield decided.get(image, {}), by_author, predicted[image]
+
+
+def _predictions(kind: str, analyses: list[int]) -> dict[int, Answers]:
+    """The active classifiers' answers, except where one learnt from the image that it answers for."""
+    image = f"analysis__{kind}"
+    answers = Prediction.objects.filter(classifier__active=True, analysis__in=analyses).exclude(label="")
+    seen = _learnt_from(kind, analyses)
+    predicted: dict[int, Answers] = defaultdict(dict)
+    for pk, task, label, out_of_fold in answers.values_list(
+        image, "classifier__task", "label", "out_of_fold"
+    ):
+        if out_of_fold or (task, pk) not in seen:
+            predicted[pk][task] = set(label.split(";")) if task == Task.FIELD_PATTERN else label
+    return predicted
+
+
+def _learnt_from(kind: str, analyses: list[int]) -> set[tuple[str, int]]:
+    """The task and image wherever a classifier's own record has the image, or it carries no record."""
+    images: list[Any] = list(_MODELS[kind].objects.filter(analysis__in=analyses))
+    seen: set[tuple[str, int]] = set()
+    for classifier in Classifier.objects.filter(active=True, file__isnull=False).defer("card"):
+        if images and (classifier.task == Task.FIELD_PATTERN) == (kind == "field"):
+            record = record_in(classifier)
+            known = images if record is None else compress(images, was_seen(images, record))
+            seen.update((classifier.task, image.pk) for image in known)
+    return seen
+
+
+def _answers(level: str, location: str, locations: list[str]) -> Answers:
+    answers: Answers = {
+        Task.TISSUE_LEVEL: level,
+        Task.TISSUE_LOCATION: location,
+        Task.FIELD_PATTERN: set(filter(None, map(pattern_of, locations))),
+    }
+    return {task: answer for task, answer in answers.items() if answer}

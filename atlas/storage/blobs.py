@@ -1,0 +1,36 @@
+"""Puts files into storage under the hash of their content."""
+
+import io
+from collections.abc import Collection
+from typing import BinaryIO
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+
+from atlas.files.streams import hash_stream
+from atlas.models import Blob
+
+
+def claim_blobs(checksums: Collection[str]) -> dict[str, Blob]:
+    """Those that have a row, which pruning now spares for a week. Look for their files after this."""
+    blobs = Blob.objects.in_bulk(checksums)
+    for sha256, blob in list(blobs.items()):
+        if blob.unnamed_since and not Blob.objects.filter(pk=sha256).update(unnamed_since=None):
+            del blobs[sha256]
+        blob.unnamed_since = None
+    return blobs
+
+
+def store_stream(stream: BinaryIO, *, extension: str, sha256: str = "") -> Blob:
+    """Call this outside a transaction, so that a slow disk holds no database lock."""
+    sha256 = sha256 or hash_stream(stream)
+    blob = claim_blobs([sha256]).get(sha256) or Blob(sha256, stream.seek(0, io.SEEK_END), extension)
+    if not default_storage.exists(blob.storage_name):
+        stream.seek(0)
+        default_storage.save(blob.storage_name, File(stream, blob.storage_name))
+    Blob.objects.bulk_create([blob], ignore_conflicts=True)
+    return blob
+
+
+def store_bytes(data: bytes, *, extension: str) -> Blob:
+    return store_stream(io.BytesIO(data), extension=extension)

@@ -1,0 +1,1 @@
+"""Screens that keep themselves current, their mail, and the daily upkeep."""

@@ -1,0 +1,1 @@
+"""Tables of scores per image, from Markerlens or any other tool."""

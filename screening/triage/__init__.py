@@ -1,0 +1,1 @@
+"""Chooses which genes to fetch and screen."""

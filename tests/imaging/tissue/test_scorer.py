@@ -1,0 +1,120 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from imaging.tissue import cell_detection
+from imaging.tissue.analysis import analyze_core
+from imaging.tissue.overlays import GRADE_COLOURS
+from tests.imaging.tissue.cores import GLASS, SIZE, analyzed, cell_sheet, core, half_stained, scanned, scored
+from tests.support.image_files import pillow
+
+
+def test_every_drawn_cell_is_counted_once_however_it_is_tiled(monkeypatch):
+    whole = scored(cell_sheet(membrane=0.9))
+    monkeypatch.setattr(cell_detection, "TILE", 100)
+    tiled = scored(cell_sheet(membrane=0.9))
+    assert (whole.cells, tiled.cells) == (400, 400)
+    assert tiled.h_score == pytest.approx(whole.h_score, abs=3)
+
+
+def test_a_thin_dark_membrane_is_strong():
+    score = scored(cell_sheet(membrane=0.9))
+    assert (score.level, score.intensity, score.location) == ("high", "strong", "cytoplasmic")
+
+
+@pytest.mark.parametrize("every", [1, 2, 5])
+def test_the_stained_share_of_a_nuclear_stain_is_that_of_the_nuclei(every):
+    score = scored(cell_sheet(nucleus=1.0, every=every))
+    assert score.location == "nuclear"
+    assert score.stained_share == pytest.approx(1 / every, abs=0.12)
+
+
+def test_a_few_strong_glands_in_much_stroma_are_high():
+    rng = np.random.default_rng(0)
+    haematoxylin, dab = np.zeros((2, 700, 700), np.float32)
+    cv2.circle(haematoxylin, (350, 350), 320, 0.08, cv2.FILLED)
+    for centre in rng.integers(130, 570, (500, 2)).tolist():
+        cv2.circle(haematoxylin, centre, 3, 0.45, cv2.FILLED)
+    for centre in ((250, 250), (450, 300), (320, 480)):
+        cv2.circle(dab, centre, 40, 0.8, 36)
+        cv2.circle(haematoxylin, centre, 40, 0.25, 36)
+    assert (dab > 0).sum() < 0.1 * (haematoxylin > 0).sum()
+    assert scored(scanned(haematoxylin, dab)).level == "high"
+
+
+def test_unstained_epithelium_counts_beside_stained():
+    assert 0.4 < scored(half_stained()).stained_share < 0.7
+
+
+@pytest.mark.parametrize("nuclear_share", [0, 1])
+def test_turning_compressing_or_tinting_leaves_the_score(nuclear_share):
+    rgb = core(1.5, nuclear_share)
+    original = scored(rgb)
+    turned = Image.fromarray(rgb).rotate(30, Image.Resampling.BICUBIC, expand=True)
+    for stream in (
+        pillow(np.rot90(rgb)),
+        pillow(turned),
+        pillow(rgb, "JPEG", quality=70),
+        pillow((rgb * (1, 0.94, 0.85)).round().astype(np.uint8)),
+    ):
+        changed = analyze_core(stream, pixel_size=0.8).score
+        assert changed.level_score == pytest.approx(original.level_score, abs=0.15)
+        assert changed.location == original.location
+
+
+def test_a_thumbnail_scores_alike_at_any_size_and_has_no_location():
+    scores = [
+        scored(cv2.resize(core(1), (side, side), interpolation=cv2.INTER_AREA), pixel_size=0.8 * SIZE / side)
+        for side in (180, 90)
+    ]
+    assert scores[0].level_score == pytest.approx(scores[1].level_score, abs=0.1)
+    assert [(score.level_score > 0.5, score.location) for score in scores] == [(True, "")] * 2
+
+
+def test_pixel_size_comes_from_the_option_the_core_or_the_nuclei():
+    crop = core(1)[100:400, 100:400]
+    given, by_core, by_nuclei = (
+        analyzed(crop),
+        analyzed(core(1), pixel_size=None),
+        analyzed(crop, pixel_size=None),
+    )
+    assert (given.pixel_size, given.pixel_size_source) == (0.8, "given")
+    assert by_core.pixel_size_source == "core diameter"
+    assert by_core.pixel_size == pytest.approx(1000 / (0.92 * SIZE), rel=0.06)
+    assert (by_nuclei.pixel_size, by_nuclei.pixel_size_source) == (pytest.approx(0.8, rel=0.3), "nuclei")
+
+
+def test_overlays_show_each_stain_and_each_grade_where_it_lies():
+    overlays = analyzed(half_stained(), overlays=True).overlays
+    assert set(overlays) == {"tissue", "dab", "haematoxylin", "cells", "patches"}
+    assert {(picture.shape, picture.dtype.name) for picture in overlays.values()} == {
+        ((SIZE, SIZE, 3), "uint8")
+    }
+    left, right = np.hsplit(overlays["dab"], 2)
+    assert left.mean() > 250 > 220 > right.mean()
+    assert overlays["haematoxylin"][:, : SIZE // 2].mean() < 225
+    strong = (overlays["cells"] == GRADE_COLOURS[3]).all(axis=2)
+    assert strong[:, SIZE // 2 :].sum() > 20 * strong[:, : SIZE // 2].sum() + 1000
+
+
+def test_the_published_features_and_rule_do_not_see_a_tint():
+    rgb = core(1)
+    tinted = (rgb * (1, 0.95, 0.82)).round().astype(np.uint8)
+    plain, warm = (analyzed(image, features=True, method="paper") for image in (rgb, tinted))
+    assert [family.family for family in plain.features] == ["scorer", "colour", "location", "baseline"]
+    assert len(plain.features[1].names) == 1247
+    assert warm.features[3].values[0, :2] == pytest.approx(plain.features[3].values[0, :2], rel=0.1)
+    assert warm.score.level == plain.score.level
+    assert plain.score.h_score is None
+
+
+def test_patch_colour_is_measured_only_on_request():
+    assert analyzed(core()).features == ()
+    assert analyzed(core(), patch_features=True).features[-1].family == "patch_colour"
+
+
+def test_padding_is_not_tissue():
+    for fill in (0, 255, GLASS):
+        padded = np.pad(core(1), ((90, 0), (0, 140), (0, 0)), constant_values=fill)
+        assert scored(padded).level_score == pytest.approx(scored(core(1)).level_score, abs=0.05)
