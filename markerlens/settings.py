@@ -155,13 +155,23 @@ ATLAS_EXTRA_HOSTS = os.environ.get("MARKERLENS_ATLAS_EXTRA_HOSTS", "").replace("
 ATLAS_RATE = float(os.environ.get("MARKERLENS_ATLAS_RATE") or (20 if ATLAS_URL else 5))
 ATLAS_CONTACT = os.environ.get("MARKERLENS_ATLAS_CONTACT", "")
 
-EMAIL_HOST = os.environ.get("MARKERLENS_EMAIL_HOST", "")
-EMAIL_PORT = int(os.environ.get("MARKERLENS_EMAIL_PORT") or 587)
-EMAIL_HOST_USER = os.environ.get("MARKERLENS_EMAIL_USER", "")
-EMAIL_HOST_PASSWORD = os.environ.get("MARKERLENS_EMAIL_PASSWORD", "")
-EMAIL_USE_SSL = EMAIL_PORT == 465
-EMAIL_USE_TLS = not EMAIL_USE_SSL and os.environ.get("MARKERLENS_EMAIL_TLS") != "0"
-EMAIL_TIMEOUT = 30
+# Without a mail server there is no mailer, and a scheduled screen reports that it sent nothing.
+MAILERS: dict[str, dict[str, Any]] = {}
+SILENCED_SYSTEM_CHECKS = ["mail.W001"]
+if mail_host := os.environ.get("MARKERLENS_EMAIL_HOST"):
+    mail_port = int(os.environ.get("MARKERLENS_EMAIL_PORT") or 587)
+    MAILERS["default"] = {
+        "BACKEND": "django.core.mail.backends.smtp.EmailBackend",
+        "OPTIONS": {
+            "host": mail_host,
+            "port": mail_port,
+            "username": os.environ.get("MARKERLENS_EMAIL_USER", ""),
+            "password": os.environ.get("MARKERLENS_EMAIL_PASSWORD", ""),
+            "use_ssl": mail_port == 465,
+            "use_tls": mail_port != 465 and os.environ.get("MARKERLENS_EMAIL_TLS") != "0",
+            "timeout": 30,
+        },
+    }
 DEFAULT_FROM_EMAIL = os.environ.get("MARKERLENS_EMAIL_FROM") or "markerlens@localhost"
 DASHBOARD_URL = os.environ.get("MARKERLENS_DASHBOARD_URL", "").rstrip("/")
 
