@@ -2,7 +2,7 @@ from atlas.models.analysis import Analysis, Cell, FeatureNames, StoredFeatures
 from atlas.models.batches import Batch, BatchItem
 from atlas.models.blobs import Blob
 from atlas.models.classifiers import Classifier, FoldModel, Prediction, ProteinMap, Task
-from atlas.models.images import Cohort, Field, FieldFile, Patient, Tissue, TissueImage
+from atlas.models.images import AnyImage, Cohort, Field, FieldFile, Patient, Tissue, TissueImage
 from atlas.models.labels import Annotation, AtlasEntry, GeneSummary
 from atlas.models.ledger import Job, Priority, State
 from atlas.models.people import ApiToken, LoginAttempt, Role, User
@@ -15,6 +15,7 @@ __all__ = [
     "Analysis",
     "Annotation",
     "Antibody",
+    "AnyImage",
     "ApiToken",
     "AtlasEntry",
     "AtlasFile",

@@ -1,10 +1,11 @@
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
-Row = TypeVar("Row", bound=models.Model)
+if TYPE_CHECKING:
+    from atlas.models.images import AnyImage
 
 
 class Batch(models.Model):
@@ -79,6 +80,10 @@ class BatchItem(models.Model):
     def __str__(self) -> str:
         return f"{self.name}: {self.outcome}"
 
+    @property
+    def image(self) -> AnyImage | None:
+        return self.field or self.core
+
 
 def in_effect(prefix: str = "") -> Q:
     """Matches rows whose batch is done and that no finished batch has withdrawn.
@@ -91,7 +96,7 @@ def in_effect(prefix: str = "") -> Q:
     return ~Q(**{f"{prefix}batch__in": unfinished}) & still_there
 
 
-class PublishedQuerySet(models.QuerySet[Row]):
+class PublishedQuerySet[Row: models.Model](models.QuerySet[Row]):
     def current(self) -> Self:
         return self.filter(in_effect())
 

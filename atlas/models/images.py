@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import ClassVar
 
 from django.db import models
@@ -106,6 +107,16 @@ class Field(Image):
         Blob, models.PROTECT, null=True, blank=True, related_name="+", help_text="The user's own cell labels"
     )
 
+    def file_hashes(self) -> list[str]:
+        """The SHA-256 of each file, sorted."""
+        return sorted(self.files.values_list("blob_id", flat=True))
+
+    def attach_files(self, files: Mapping[str, Blob]) -> None:
+        """Stores the fetched files, given by name."""
+        FieldFile.objects.bulk_create(
+            FieldFile(field=self, name=name, blob=blob) for name, blob in files.items()
+        )
+
 
 class FieldFile(models.Model):
     """One file of a field. Its name's suffix tells the channel."""
@@ -134,6 +145,15 @@ class TissueImage(Image):
     region = models.ForeignKey(
         Blob, models.PROTECT, null=True, blank=True, related_name="+", help_text="The part that counts"
     )
+
+    def file_hashes(self) -> list[str]:
+        """The SHA-256 of its one file, or an empty string until that is fetched."""
+        return [self.blob_id or ""]
+
+    def attach_files(self, files: Mapping[str, Blob]) -> None:
+        """Stores the one fetched file. Its name is not kept."""
+        (self.blob,) = files.values()
+        self.save(update_fields=["blob"])
 
 
 class AboutImage(models.Model):
