@@ -3,11 +3,11 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from django.conf import settings
-from django.template import Engine
+from django.template import Context, Engine, Library
 from django.utils.safestring import SafeString
 
 from imaging.versions import RELEASE
@@ -22,6 +22,9 @@ from screening.statistics.axes import AXES
 from screening.statistics.screen import ScreenOutcome
 
 MAX_NOTES = 20
+
+register = Library()
+register.filter("thousands", lambda count: f"{count:,}")
 
 
 def all_left_out(outcome: ScreenOutcome, context: ReportContext) -> dict[str, int]:
@@ -82,9 +85,9 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
         "uses_atlas": uses_atlas,
         "repeated_rows": len(scores) - sum(outcome.left_out.values()) - cores if is_paper else 0,
     }
-    # An engine of its own skips loading every installed app's template tags.
-    folders: Any = settings.TEMPLATES[0]["DIRS"]
-    return Engine(dirs=folders).render_to_string("report/report.html", values)
+    # With its own engine and no localisation, the report needs no Django settings.
+    engine = Engine(dirs=[str(Path(__file__).with_name("templates"))], builtins=[__name__])
+    return engine.get_template("report.html").render(Context(values, use_l10n=False))
 
 
 def _script_json(data: dict[str, Any]) -> SafeString:

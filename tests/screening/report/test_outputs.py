@@ -1,5 +1,8 @@
 import base64
 import json
+import os
+import subprocess
+import sys
 
 import lxml.html
 import numpy as np
@@ -61,6 +64,34 @@ def test_the_page_says_what_was_found_and_what_it_is_not(study):
     same, few = map(words, page.xpath("//table[@id='results']/tbody/tr")[-2:])
     assert "No evidence stays low could have shown a change of" in same
     assert "Too few patients needs 2 normal and 3 cancer" in few
+
+
+WITHOUT_DJANGO = """
+import sys, pandas
+from datetime import datetime
+from pathlib import Path
+from django.conf import settings
+from screening.report import ReportContext, write_outputs
+from screening.statistics.parameters import ScreenParameters
+from screening.statistics.screen import screen_scores
+
+folder = Path(sys.argv[1])
+scores = pandas.read_csv(folder / "scores.csv")
+for method in ("default", "paper"):
+    parameters = ScreenParameters(method=method)
+    context = ReportContext("Colon", "scores.csv", parameters, datetime.now(), left_out={"excluded": 1200})
+    write_outputs(screen_scores(scores, parameters), scores, context, folder / method)
+assert not settings.configured
+"""
+
+
+def test_writing_needs_no_django_settings_and_no_home(tmp_path):
+    pd.concat(STUDY).to_csv(tmp_path / "scores.csv", index=False)
+    environment = os.environ | {"MARKERLENS_HOME": str(tmp_path / "home")}
+    environment.pop("DJANGO_SETTINGS_MODULE", None)
+    subprocess.run([sys.executable, "-c", WITHOUT_DJANGO, tmp_path], env=environment, check=True)
+    assert "Excluded 1,200" in words(page_of(tmp_path / "default"))
+    assert not (tmp_path / "home").exists()
 
 
 def test_the_page_needs_no_other_file(study):
