@@ -1,9 +1,9 @@
-"""Tells a screen's addresses of the calls that have changed since they were last told."""
+"""Emails a screen's recipients the calls that have changed since the last email."""
 
 from collections.abc import Sequence
 
 from django.conf import settings
-from django.core.mail import send_mail
+from django.core.mail import MailerDoesNotExist, send_mail
 from django.urls import reverse
 
 from atlas.errors import MarkerlensError
@@ -15,11 +15,11 @@ HEADINGS = {"new": "New candidates", "lost": "No longer candidates", "changed": 
 
 
 class MailError(MarkerlensError):
-    """The changes stay untold, and go with the next email."""
+    """The email was not sent. The next one includes its changes."""
 
 
 def mail_changed_calls(screen: Screen) -> list[str]:
-    """Returns the addresses written to. A first run has nothing to differ from, so it sends nothing."""
+    """Returns the addresses written to. A first run has no earlier one to compare with, and sends nothing."""
     screen.refresh_from_db(fields=["emails", "notified_run"])
     runs = screen.runs.finished().order_by("pk")
     before, after = screen.notified_run or runs.first(), runs.last()
@@ -35,12 +35,13 @@ def mail_changed_calls(screen: Screen) -> list[str]:
 
 
 def _send(subject: str, body: str, addresses: list[str]) -> None:
-    if not settings.EMAIL_HOST:
-        raise MailError("No email was sent: MARKERLENS_EMAIL_HOST names no mail server")
     try:
         send_mail(subject, body, None, addresses)
+    except MailerDoesNotExist as error:
+        raise MailError("No email was sent: MARKERLENS_EMAIL_HOST names no mail server") from error
     except (OSError, ValueError) as error:
-        raise MailError(f"The email could not be sent through {settings.EMAIL_HOST}: {error}") from error
+        host = settings.MAILERS["default"]["OPTIONS"]["host"]
+        raise MailError(f"The email could not be sent through {host}: {error}") from error
 
 
 def _body(changes: Sequence[CallChange], before: ScreenRun, after: ScreenRun) -> str:

@@ -47,7 +47,7 @@ def tick_job(job: Job, progress: Progress) -> dict[str, Any]:
         result["mailed"] = mail_changed_calls(screen)
     except MailError as error:
         result["problems"].append(str(error))
-        if settings.EMAIL_HOST:
+        if settings.MAILERS:
             _tick_again_within(screen, RETRY_SECONDS)
     return result
 

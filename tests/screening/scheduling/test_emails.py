@@ -19,7 +19,7 @@ def cores(db):
 @pytest.fixture
 def screen(cores, settings, tick):
     """After its first run, in which UP has too few patients."""
-    settings.EMAIL_HOST = "127.0.0.1"
+    settings.MAILERS = {"default": {"BACKEND": "django.core.mail.backends.locmem.EmailBackend"}}
     screen = save_once(build_screen(name="Colon\nwatch"))
     set_schedule(screen, every_minutes=DAY, emails=ADDRESSES)
     tick(screen)
@@ -66,7 +66,7 @@ def test_changes_from_before_anyone_listened_are_not_sent(screen, cores, tick, m
 
 
 def test_with_no_mail_server_the_setting_is_named(screen, cores, tick, settings):
-    settings.EMAIL_HOST = ""
+    settings.MAILERS = {}
     add_patients(cores)
     assert "MARKERLENS_EMAIL_HOST" in tick(screen).result["problems"][0]
 
@@ -93,7 +93,6 @@ def smtp(settings):
 
     server = Controller(Mailbox(), hostname="127.0.0.1", port=free_port())
     server.start()
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    settings.EMAIL_PORT, settings.EMAIL_USE_TLS = server.port, False
+    settings.MAILERS = {"default": {"OPTIONS": {"host": server.hostname, "port": server.port}}}
     yield server.handler
     server.stop()
