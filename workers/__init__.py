@@ -1,1 +1,1 @@
-"""The Celery app, its thin tasks and its schedule."""
+"""The Celery app, its tasks, the supervisor of worker processes, health checks and the demo."""

@@ -1,4 +1,4 @@
-"""Whether this process lives, and whether the services that it needs answer."""
+"""Liveness and readiness checks, for the probes, the `health` command and a starting worker."""
 
 import logging
 from collections.abc import Callable
@@ -38,7 +38,7 @@ def require_shared_storage() -> None:
     """A worker that sees the database but not its files would fail every image in the backlog."""
     # Any machine writes the built-in model to whichever storage it has.
     blobs = Blob.objects.exclude(extension="onnx")[:SAMPLED_FILES]
-    with suppress(OSError):  # An outage is waited out.
+    with suppress(OSError):  # The worker retries until an outage ends.
         if blobs and not any(default_storage.exists(blob.storage_name) for blob in blobs):
             raise MarkerlensError(
                 "The database's files are not here. Give this machine the same storage as the others "

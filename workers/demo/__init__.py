@@ -1,1 +1,1 @@
-"""The demo: a simulated colon cohort that takes the same road as real data."""
+"""The demo: a simulated colon cohort that is loaded, analysed and screened like real data."""

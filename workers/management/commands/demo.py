@@ -4,12 +4,19 @@ from typing import Any
 from django.conf import settings
 
 from atlas.accounts import people
+from atlas.catalog.cohorts import ensure_cohort
+from atlas.errors import MarkerlensError
+from atlas.ingest.batches import Outcome
+from atlas.ingest.files import ingest_paths
 from atlas.models import Role, User
+from atlas.training.activation import catch_up
 from screening.models import ScreenRun
+from screening.runs.questions import build_screen, save_once
+from screening.runs.service import run_screen
 from screening.runs.storing import export_run
-from workers.demo import building, plan
+from workers.demo import plan
 from workers.management.commands import serve
-from workers.serving import listen
+from workers.supervisor import listen, process_pending
 
 
 class Command(serve.Command):
@@ -24,18 +31,27 @@ class Command(serve.Command):
         self.say(f"The demo's data are simulated, and live in {settings.HOME}")
         if not ScreenRun.objects.finished().exists():
             self.say(f"1/3 Drawing a colon cohort of {len(plan.PROTEINS)} invented proteins")
-            with self.progress("Drawing") as progress:
-                building.load_cohort(settings.HOME / "simulated-images", progress=progress)
+            self.load_cohort()
         self.say("2/3 Analysing its images")
         with self.progress("Analysing") as progress:
-            building.analyse_cohort(jobs=jobs, progress=progress)
+            catch_up()
+            process_pending(jobs=jobs, progress=progress)
         self.say("3/3 Screening cancer against normal\n")
-        run = building.screen_cohort()
+        screen = save_once(build_screen(cancer=plan.CANCER, cohort=plan.COHORT))
+        run = run_screen(screen, only_if_changed=True) or screen.runs.finished().latest("pk")
         export_run(run, settings.HOME / "report")
         self.say_calls(run)
         self.say(f"\nReport: {settings.HOME / 'report' / 'report.html'}")
         if listener:
             self.run_server(listener, jobs)
+
+    def load_cohort(self) -> None:
+        ensure_cohort(plan.COHORT, simulated=True)
+        with self.progress("Drawing") as progress:
+            sheets = plan.write_cohort(settings.HOME / "simulated-images", progress=progress)
+            for writer in ingest_paths(sheets):
+                if failed := [item for item in writer.items if item.outcome == Outcome.FAILED]:
+                    raise MarkerlensError(f"The demo could not load {failed[0].name}: {failed[0].reason}")
 
     def say_calls(self, run: ScreenRun) -> None:
         planted = {protein.gene: protein.change for protein in plan.PROTEINS}
@@ -51,9 +67,6 @@ class Command(serve.Command):
 
     def first_password(self) -> str | None:
         """A new one each time, since nobody keeps a demo's password."""
-        admin = User.objects.filter(username=people.FIRST_ADMIN).first()
-        return (
-            people.reset_password(admin)
-            if admin
-            else people.add_user(name=people.FIRST_ADMIN, role=Role.ADMIN)[1]
-        )
+        if admin := User.objects.filter(username=people.FIRST_ADMIN).first():
+            return people.reset_password(admin)
+        return people.add_user(name=people.FIRST_ADMIN, role=Role.ADMIN)[1]

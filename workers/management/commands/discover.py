@@ -16,7 +16,7 @@ from screening.runs.questions import build_screen, save_once
 from screening.runs.service import run_screen
 from screening.runs.storing import export_run
 from screening.triage.ranking import DEFAULT_TOP, TRIAGE_FILES, top_genes, write_triage
-from workers.processing import process_pending
+from workers.supervisor import process_pending
 
 
 class Command(SyncingCommand):

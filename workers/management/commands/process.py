@@ -7,7 +7,7 @@ from atlas.analysis.queue import retry_analyses
 from atlas.management import base
 from atlas.models import State
 from atlas.training.activation import catch_up
-from workers.processing import process_pending
+from workers.supervisor import process_pending
 
 
 class Command(base.Command):

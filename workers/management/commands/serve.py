@@ -6,7 +6,7 @@ from typing import Any
 from atlas.accounts import people
 from atlas.management import base
 from atlas.models import Role, User
-from workers.serving import DEFAULT_PORT, listen, serve
+from workers.supervisor import DEFAULT_PORT, listen, serve
 
 
 class Command(base.Command):

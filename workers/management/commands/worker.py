@@ -5,19 +5,15 @@ from typing import Any
 
 from celery.exceptions import SecurityWarning
 from django.db import connections
-from django.utils.module_loading import import_string
 
 from atlas.files.processes import available_cores, reuse_freed_memory
 from atlas.management import base
 from atlas.models import Priority
 from atlas.work.jobs import queue_job
-from atlas.work.wake import ANALYSES, create_broker_folders
-from workers.app import app
+from atlas.work.wake import ANALYSES, QUEUES, create_broker_folders
 from workers.health import require_shared_storage
-from workers.ledger import QUEUES
-from workers.serving import BEAT
-from workers.supervisor import end_with_parent
-from workers.tasks import ANALYSIS_SERVICE
+from workers.supervisor import BEAT, end_with_parent
+from workers.tasks import app, load_analysis
 
 JOB_PROCESSES = 2
 
@@ -48,7 +44,7 @@ class Command(base.Command):
         if not supervised:
             require_shared_storage()
         if kind == ANALYSES:
-            import_string(ANALYSIS_SERVICE)  # Loaded once, before the fork.
+            load_analysis()  # Before the fork, so that the processes share its libraries.
             reuse_freed_memory()
         connections.close_all()
         processes = concurrency or (available_cores() if kind == ANALYSES else JOB_PROCESSES)
