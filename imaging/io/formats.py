@@ -1,46 +1,94 @@
-"""Tells a file's format from its first bytes or its name, and unpacks gzip."""
+"""Reads an image of any known format. To add a format, write an `ImageReader` and add a row to `FORMATS`."""
 
 import gzip
 import io
+import struct
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import BinaryIO
 
 from imaging.errors import ImageError
-from imaging.io.picture import ImageTooLargeError
+from imaging.io.jpeg_png import JpegReader, PngReader
+from imaging.io.picture import ImageHeader, ImageReader, ImageTooLargeError, Picture, check_sides
+from imaging.io.tiff import TiffReader
 
+
+@dataclass(frozen=True)
+class ImageFormat:
+    """A file is of this format if it starts with one of the `signatures`, whatever its name.
+
+    `endings` are those of its file names, and `extension` is the one that it is stored under.
+    `reader` takes a rewound stream and the number of channels expected, if that is known.
+    """
+
+    name: str
+    signatures: tuple[bytes, ...]
+    endings: tuple[str, ...]
+    extension: str
+    reader: Callable[[BinaryIO, int | None], ImageReader]
+
+
+FORMATS = (
+    ImageFormat("JPEG", (b"\xff\xd8\xff",), (".jpg", ".jpeg"), ".jpg", JpegReader),
+    ImageFormat("PNG", (b"\x89PNG\r\n\x1a\n",), (".png",), ".png", PngReader),
+    ImageFormat(
+        "TIFF",
+        (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+        (".tif", ".tiff", ".ome.tif", ".ome.tiff"),
+        ".tif",
+        TiffReader,
+    ),
+)
+# Images that have no reader. Their files are reported as failed, not skipped.
+_OTHER_ENDINGS = (".bmp", ".czi", ".gif", ".lif", ".mrxs", ".nd2", ".ndpi", ".oib", ".svs", ".vsi", ".webp")
+
+EXTENSIONS = {row.name: row.extension for row in FORMATS}
+FORMAT_NAMES = f"{', '.join(row.name for row in FORMATS[:-1])} or {FORMATS[-1].name}"
+IMAGE_ENDINGS = tuple(
+    ending + gzipped
+    for endings in (*(row.endings for row in FORMATS), _OTHER_ENDINGS)
+    for ending in endings
+    for gzipped in ("", ".gz")
+)
 MAX_UNPACKED_BYTES = 512 * 2**20
 
-EXTENSIONS = {"JPEG": ".jpg", "PNG": ".png", "TIFF": ".tif"}
-# Formats that are not read, but whose files should be reported rather than passed over.
-_OTHER_ENDINGS = (".bmp", ".czi", ".gif", ".lif", ".mrxs", ".nd2", ".ndpi", ".oib", ".svs", ".vsi", ".webp")
-_PLAIN_ENDINGS = (".ome.tiff", ".ome.tif", ".tiff", ".tif", ".jpeg", ".jpg", ".png", *_OTHER_ENDINGS)
-IMAGE_ENDINGS = (*(f"{ending}.gz" for ending in _PLAIN_ENDINGS), *_PLAIN_ENDINGS)
-
-_SIGNATURES = {
-    "JPEG": (b"\xff\xd8\xff",),
-    "PNG": (b"\x89PNG\r\n\x1a\n",),
-    "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
-}
 _GZIP = b"\x1f\x8b"
-_APPLE_DOUBLE = b"\0\x05\x16\x07"
+_APPLE_DOUBLE = b"\0\x05\x16\x07"  # The "._name.png" that macOS leaves beside a file.
+_SIGNATURE_BYTES = max(len(signature) for row in FORMATS for signature in row.signatures)
 _GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
+# What Pillow, tifffile and imagecodecs raise on malformed data.
+_DECODING_ERRORS = (
+    ArithmeticError,
+    AssertionError,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
 
 
 def strip_ending(name: str) -> str:
-    ending = next((ending for ending in IMAGE_ENDINGS if name.lower().endswith(ending)), "")
-    return name[: len(name) - len(ending)] or name
+    """The file name without its longest image ending: "a1.ome.tif.gz" gives "a1"."""
+    length = max((len(ending) for ending in IMAGE_ENDINGS if name.lower().endswith(ending)), default=0)
+    return name[: len(name) - length] or name
 
 
 def looks_like_image(name: str, stream: BinaryIO) -> bool:
-    """Whether the content or the name says image: a damaged one is to be reported, not skipped."""
+    """Whether the content or the name is an image's. The name counts so that a damaged image is reported."""
     start = _first_bytes(stream)
-    if start.startswith(_APPLE_DOUBLE):  # The "._name.png" that macOS leaves beside a file.
+    if start.startswith(_APPLE_DOUBLE):
         return False
     if name.lower().endswith(IMAGE_ENDINGS):
         return True
     if start.startswith(_GZIP):
         try:
-            start = gzip.GzipFile(fileobj=stream, mode="rb").read(8)
+            start = gzip.GzipFile(fileobj=stream, mode="rb").read(_SIGNATURE_BYTES)
         except _GZIP_ERRORS:
             return False
         finally:
@@ -48,31 +96,58 @@ def looks_like_image(name: str, stream: BinaryIO) -> bool:
     return _format_of(start) is not None
 
 
-def identify(stream: BinaryIO) -> tuple[str, BinaryIO]:
-    """The image's format, and a rewound stream of it: the one given, unless that was gzipped."""
-    if _first_bytes(stream).startswith(_GZIP):
-        stream = _unpack(stream)
-    start = _first_bytes(stream)
+def inspect_image(stream: BinaryIO) -> ImageHeader:
+    """The format and size, after checking the limits and that the file is complete. Decodes no pixels."""
+    with open_image(stream) as (image_format, reader):
+        return ImageHeader(image_format.name, image_format.extension, reader.width, reader.height)
+
+
+def read_image(stream: BinaryIO, *, channels: int | None = None) -> Picture:
+    """The pixels and metadata. A z-stack becomes its maximum intensity projection.
+
+    `channels` is the number expected. It decides whether the pages of a TIFF that names no axes are
+    channels or depth.
+    """
+    with open_image(stream, channels) as (_, reader):
+        return reader.picture()
+
+
+@contextmanager
+def open_image(stream: BinaryIO, channels: int | None = None) -> Iterator[tuple[ImageFormat, ImageReader]]:
+    """The format and reader of a checked file. Decoding errors inside the block become ImageError."""
+    plain = _gunzip(stream) if _first_bytes(stream).startswith(_GZIP) else stream
+    start = _first_bytes(plain)
     if not start:
         raise ImageError("the file is empty")
     image_format = _format_of(start)
     if image_format is None:
-        raise ImageError("the file is not a JPEG, PNG or TIFF image; export it as one of these")
-    return image_format, stream
+        raise ImageError(f"the file is not a {FORMAT_NAMES} image; export it as one of these")
+    try:
+        reader = image_format.reader(plain, channels)
+        check_sides(reader.width, reader.height)
+        if not reader.is_complete():
+            raise ImageError(f"the {image_format.name} file is cut off; copy or download it again")
+        yield image_format, reader
+    except _DECODING_ERRORS as error:
+        if isinstance(error, OSError) and error.errno is not None:
+            raise  # The disk failed, and the file may be sound.
+        raise ImageError(f"the {image_format.name} file is damaged or cut off ({error})") from error
+    finally:
+        stream.seek(0)
 
 
 def _first_bytes(stream: BinaryIO) -> bytes:
     stream.seek(0)
-    start = stream.read(8)
+    start = stream.read(_SIGNATURE_BYTES)
     stream.seek(0)
     return start
 
 
-def _format_of(start: bytes) -> str | None:
-    return next((name for name, signatures in _SIGNATURES.items() if start.startswith(signatures)), None)
+def _format_of(start: bytes) -> ImageFormat | None:
+    return next((row for row in FORMATS if start.startswith(row.signatures)), None)
 
 
-def _unpack(stream: BinaryIO) -> BinaryIO:
+def _gunzip(stream: BinaryIO) -> BinaryIO:
     unpacked = io.BytesIO()
     try:
         with gzip.GzipFile(fileobj=stream, mode="rb") as packed:

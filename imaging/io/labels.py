@@ -8,18 +8,18 @@ import imagecodecs
 import numpy as np
 
 from imaging.errors import ImageError
-from imaging.io.jpeg import JpegFile
-from imaging.io.reader import open_image
+from imaging.io.formats import open_image
+from imaging.io.jpeg_png import JpegReader
 
 
 def read_labels(stream: BinaryIO) -> np.ndarray:
-    """The 2-D integer labels of a PNG or TIFF. In a colour image, each colour is a label and black is 0."""
-    with open_image(stream) as (_, image):
-        if isinstance(image, JpegFile):
+    """The (height, width) integer labels of a mask. In a colour image, each colour but black is a label."""
+    with open_image(stream) as (_, reader):
+        if isinstance(reader, JpegReader):
             raise ImageError("JPEG blurs a mask's labels; save the mask as PNG or TIFF")
-        if (indices := image.palette_indices()) is not None:
+        if (indices := reader.palette_indices()) is not None:
             return indices
-        picture = image.picture()
+        picture = reader.picture()
     pixels = picture.pixels
     if picture.projected_planes > 1 or (pixels.shape[2] > 1 and not picture.is_colour):
         raise ImageError("the mask has several planes; save one 2-D label image")

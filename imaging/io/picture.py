@@ -1,6 +1,7 @@
-"""What reading an image gives, and the limits on it."""
+"""What a reader of an image format provides, and the limit on an image's size."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -38,6 +39,21 @@ class Picture:
     projected_planes: int = 1
     is_planar: bool = False
     is_lossy: bool = False
+
+
+class ImageReader(Protocol):
+    """One open file. Its constructor reads only the header, so that limits are checked before any pixel."""
+
+    width: int
+    height: int
+
+    def is_complete(self) -> bool:
+        """False if the file is cut off. Decodes no pixels."""
+
+    def picture(self) -> Picture: ...
+
+    def palette_indices(self) -> np.ndarray | None:
+        """The (height, width) indices of an image with a palette, which in a mask are its labels."""
 
 
 def check_sides(width: int, height: int) -> None:

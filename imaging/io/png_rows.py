@@ -1,4 +1,9 @@
-"""Decodes greyscale PNG, the usual form of a channel, three to five times as fast as libpng."""
+"""Decodes greyscale PNG, the usual form of a channel, about twice as fast as libpng.
+
+With libpng, the fastest of libpng, spng, OpenCV and Pillow, a whole field takes 19 to 29% more CPU time from
+files to encoded masks: 194 ms in place of 154, for example. That was measured on four Atlas fields of 2048
+and 3072 px.
+"""
 
 import struct
 
@@ -11,7 +16,7 @@ _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 
 
 def decode_grey(data: bytes, *, width: int, height: int, bits: int) -> np.ndarray:
-    """The pixels of a greyscale PNG of 8 or 16 bits that is not interlaced."""
+    """The (height, width) pixels of a greyscale PNG of 8 or 16 bits that is not interlaced."""
     sample_bytes = bits // 8
     # Each row starts with its filter's number. The filters take the row above the first to be zeros.
     rows = np.empty((1 + height, 1 + width * sample_bytes), np.uint8)
@@ -26,7 +31,7 @@ def decode_grey(data: bytes, *, width: int, height: int, bits: int) -> np.ndarra
 
 
 def _compressed_rows(data: bytes) -> bytearray:
-    """The IDAT chunks, joined. Their stream has a checksum of its own, which stands in for theirs."""
+    """The IDAT chunks, joined. The zlib stream has its own checksum, so the chunks' are not checked."""
     joined, view, start = bytearray(), memoryview(data), _SIGNATURE_BYTES
     while True:
         length, kind = struct.unpack_from(">I4s", data, start)
@@ -66,7 +71,7 @@ def _unfilter(rows: np.ndarray, step: np.uintp) -> None:
                 for x in range(start, end, step):
                     row[x] = left = (row[x] + ((left + above[x]) >> 1)) & 255
             elif row[0] == _PAETH:
-                # Each pixel waits for its left neighbour, and the processor can use the wait on a second row.
+                # A pixel depends on its left neighbour, so two rows at once keep the processor busy.
                 is_pair = index < len(rows) and below[0] == _PAETH
                 index += is_pair
                 lower = 0

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
-from imaging.io import ImageHeader, inspect_image, looks_like_image, read_image
+from imaging.io import ImageHeader, inspect_image, looks_like_image, read_image, strip_ending
+from imaging.io.formats import FORMATS
 from tests.support.image_files import pillow, tiff
 
 RANDOM = np.random.default_rng(0)
@@ -137,3 +138,12 @@ def test_jpeg_equals_pillow(progressive):
 )
 def test_images_are_told_from_other_files(name, content, expected):
     assert looks_like_image(name, io.BytesIO(content)) is expected
+
+
+@pytest.mark.parametrize("row", FORMATS, ids=lambda row: row.name)
+def test_every_ending_of_a_format_is_known_and_stripped_whole(row):
+    assert inspect_image(pillow(RGB, row.name)).extension in row.endings
+    for ending in row.endings:
+        for name in (f"a.1{ending}", f"a.1{ending.upper()}.gz"):
+            assert looks_like_image(name, io.BytesIO())
+            assert strip_ending(name) == "a.1"
