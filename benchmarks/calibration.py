@@ -18,8 +18,8 @@ from benchmarks import screen_controls as controls
 from benchmarks.machine import CHECKOUT, samples_folder
 from benchmarks.simulated_scores import simulate_scores
 from screening.scores.reading import read_scores
-from screening.statistics import ScreenParameters, screen_scores
-from screening.statistics.calls import CALLS
+from screening.statistics.parameters import CALLS, ScreenParameters
+from screening.statistics.screen import screen_scores
 
 SPLITS = 20
 SIMULATED_PROTEINS = 10_000

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from screening.statistics import ScreenParameters, screen_scores
 from screening.statistics.inference import margin_p
+from screening.statistics.parameters import ScreenParameters
+from screening.statistics.screen import screen_scores
 
-POSED_PATIENTS = 3
+RELABELLED_PATIENTS = 3
 
 
 def label_antibodies(scores: pd.DataFrame) -> pd.DataFrame:
@@ -23,17 +24,17 @@ def label_antibodies(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def split_null(scores: pd.DataFrame, *, seed: int) -> pd.DataFrame:
-    """Three cancer patients of each antibody, one core each, posed as normal against the other patients."""
+    """Each antibody's cancer patients, of whom three, with one core each, are relabelled as normal."""
     cancer = scores[scores["condition"] == "cancer"].sample(frac=1, random_state=seed)
-    cancer = cancer[cancer.groupby("antibody")["patient"].transform("nunique") >= 2 * POSED_PATIENTS]
+    cancer = cancer[cancer.groupby("antibody")["patient"].transform("nunique") >= 2 * RELABELLED_PATIENTS]
     patients = cancer[["antibody", "patient"]].drop_duplicates().sort_values(["antibody", "patient"])
-    posed = patients.sample(frac=1, random_state=seed).groupby("antibody").head(POSED_PATIENTS)
-    rest = cancer.merge(patients.drop(index=posed.index))
-    return pd.concat([cancer.loc[posed.index].assign(condition="normal"), rest])
+    relabelled = patients.sample(frac=1, random_state=seed).groupby("antibody").head(RELABELLED_PATIENTS)
+    rest = cancer.merge(patients.drop(index=relabelled.index))
+    return pd.concat([cancer.loc[relabelled.index].assign(condition="normal"), rest])
 
 
 def screen_antibodies(scores: pd.DataFrame, *, method: str = "default") -> pd.DataFrame:
-    """The screen's rows by antibody, with the answer key taken out first."""
+    """The screen's rows by antibody, computed without the pathologists' labels."""
     outcome = screen_scores(scores.drop(columns="atlas_location"), ScreenParameters(method=method))
     return outcome.antibodies.set_index("antibody")
 
@@ -43,11 +44,11 @@ def plain_margin_test(scores: pd.DataFrame) -> pd.DataFrame:
     share = scores["p_nuclear"] + scores["p_both"] / 2
     means = share.groupby([scores["antibody"], scores["condition"], scores["patient"]]).mean()
     arms = means.groupby(level=["antibody", "condition"]).agg(["mean", "var", "count"]).dropna().unstack()
-    freedom = arms["count"].sum(axis=1) - 2
-    variance = (arms["var"] * (arms["count"] - 1)).sum(axis=1, skipna=False) / freedom
-    error = np.sqrt(variance * (1 / arms["count"]).sum(axis=1))
+    df = arms["count"].sum(axis=1) - 2
+    variance = (arms["var"] * (arms["count"] - 1)).sum(axis=1, skipna=False) / df
+    se = np.sqrt(variance * (1 / arms["count"]).sum(axis=1))
     effect = arms["mean"]["cancer"] - arms["mean"]["normal"]
-    p = margin_p(effect.to_numpy(), error.to_numpy(), freedom.to_numpy(), 0.1)
+    p = margin_p(effect.to_numpy(), se.to_numpy(), df.to_numpy(), 0.1)
     return pd.DataFrame({"p_value": p, "rank": p}, index=arms.index)
 
 

@@ -11,7 +11,7 @@ from screening.report import formats
 from screening.report.context import ReportContext
 from screening.report.patient_plot import patients_svg
 from screening.statistics.axes import AXES, EXPRESSION, LOCATION
-from screening.statistics.calls import FOUND
+from screening.statistics.parameters import FOUND
 from screening.statistics.screen import ScreenOutcome
 
 MAX_CANDIDATES = 20

@@ -5,7 +5,7 @@ from screening.report.context import ReportContext
 from screening.report.formats import counted
 from screening.statistics import parameters as limits
 from screening.statistics.axes import AXES, EXPRESSION, LOCATION, Axis
-from screening.statistics.inference import MIN_COMPARISONS_TO_SHARE
+from screening.statistics.inference import MIN_COMPARISONS_TO_POOL
 from screening.statistics.parameters import ScreenParameters
 from screening.statistics.patients import NORMAL_ONLY
 from screening.statistics.screen import ScreenOutcome
@@ -75,7 +75,7 @@ def _testing(outcome: ScreenOutcome) -> list[str]:
     if (outcome.patients["not_counted"] == NORMAL_ONLY).any():
         sentences.append("In unpaired tests, a patient with both tissues counted as normal only.")
     tested = antibodies.groupby("design")[["expression_p", "location_p"]].count()
-    if (tested >= MIN_COMPARISONS_TO_SHARE).any(axis=None):
+    if (tested >= MIN_COMPARISONS_TO_POOL).any(axis=None):
         sentences.append("Variances were moderated across antibodies (Smyth 2004).")
     if scatter := outcome.slide_scatter:
         sizes = " and ".join(f"{scatter[axis.name]:.2f} {axis.unit}" for axis in AXES if axis.name in scatter)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from screening.report import formats, svg
 from screening.report.svg import Scale
-from screening.statistics.calls import FOUND
+from screening.statistics.parameters import FOUND
 
 WIDTH, HEIGHT = 520, 430
 LEFT, RIGHT, TOP, BOTTOM = 56, 506, 46, 356

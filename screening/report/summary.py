@@ -4,8 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from screening.statistics.calls import CALLS, FOUND
-from screening.statistics.parameters import SUGGESTIVE_P
+from screening.statistics.parameters import CALLS, FOUND, SUGGESTIVE_P
 
 
 def summarise(results: pd.DataFrame) -> dict[str, Any]:

@@ -1,18 +1,14 @@
-"""The biomarker screen as plain functions, from per-image scores to a call per protein."""
+"""The biomarker screen as plain functions, from per-image scores to a call per protein. Start at `screen`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from screening.statistics.parameters import ScreenParameters
-
-if TYPE_CHECKING:
-    from screening.statistics.screen import ScreenOutcome, screen_scores
-
-__all__ = ["ScreenOutcome", "ScreenParameters", "screen_scores"]
+from screening.statistics.parameters import ScreenParameters as ScreenParameters
 
 
 def __getattr__(name: str) -> Any:
     """Loads pandas and SciPy on first use, so that commands which only need the parameters start fast."""
-    if name not in __all__:
+    if name not in ("ScreenOutcome", "screen_scores"):
         raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.screen"), name)
+    from screening.statistics.screen import ScreenOutcome, screen_scores
+
+    return screen_scores if name == "screen_scores" else ScreenOutcome

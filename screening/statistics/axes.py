@@ -1,4 +1,4 @@
-"""The two things that can change about a protein."""
+"""The two axes on which a protein is tested: expression level and subcellular location."""
 
 from dataclasses import dataclass
 
@@ -10,11 +10,11 @@ from screening.statistics.parameters import ScreenParameters
 @dataclass(frozen=True)
 class Axis:
     name: str
-    score: str
+    score: str  # The column that is tested.
     top: float  # The score runs from 0 to this.
     classes: tuple[str, ...]
-    probabilities: list[str]
-    least_deviation: float  # A few patients can agree by chance, so no test assumes less scatter than this.
+    probabilities: list[str]  # The column of each class.
+    min_sd: float  # A floor on the SD between patients, because a few patients can agree by chance.
     rise: str
     fall: str
     verbs: tuple[str, str]  # For a large rise and a large fall in one patient.
@@ -22,7 +22,7 @@ class Axis:
 
     @staticmethod
     def class_words(name: str) -> str:
-        """In running text, `both` would read as both axes."""
+        """A class's name for readers. `both` becomes `mixed`, or it would read as both axes."""
         return "mixed" if name == "both" else name.replace("_", " ")
 
     def margin(self, parameters: ScreenParameters) -> float:
@@ -38,7 +38,7 @@ EXPRESSION = Axis(
     top=3,
     classes=LEVELS,
     probabilities=LEVEL_COLUMNS,
-    least_deviation=0.25,
+    min_sd=0.25,
     rise="higher",
     fall="lower",
     verbs=("gained", "lost"),
@@ -50,7 +50,7 @@ LOCATION = Axis(
     top=1,
     classes=TISSUE_LOCATIONS,
     probabilities=LOCATION_COLUMNS,
-    least_deviation=0.05,
+    min_sd=0.05,
     rise="more in the nucleus",
     fall="less in the nucleus",
     verbs=("more nuclear", "less nuclear"),

@@ -1,4 +1,4 @@
-"""Which rows of a score table count, in an order that does not depend on the table's."""
+"""Selects the rows of a score table that the screen uses, and sorts them so that row order has no effect."""
 
 from typing import Any
 
@@ -7,26 +7,23 @@ import pandas as pd
 
 from atlas.catalog.vocabulary import reliability_term
 from atlas.errors import InputError
+from imaging.quality import EXCLUDED_CORE_FLAGS, first_flag
 from screening.scores.reading import NUMBER_COLUMNS, TEXT_COLUMNS
 
-DISQUALIFYING_FLAGS = {
-    "blur": "blurred",
-    "little_tissue": "little tissue",
-    "no_counterstain": "no counterstain",
-}
+DISQUALIFYING_FLAGS = {flag.value: flag.explanation for flag in EXCLUDED_CORE_FLAGS}
 _OPTIONAL_COLUMNS = ["reliability", "status", "flags", "cohort", "classifier", "tissue"]
 
 
 def nuclear_share(scores: Any) -> Any:
-    """Of a table of cores, or of one core's numbers by column."""
+    """Location from 0 (cytoplasmic) to 1 (nuclear), for a table of cores or one core's mapping."""
     return scores["p_nuclear"] + scores["p_both"] / 2
 
 
 def usable_cores(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, int]]:
-    """The rows that count, a row for each antibody of each gene, and the rows left out by reason.
+    """Returns the usable cores, the assays, and the number of rows left out for each reason.
 
-    Cores refer to their antibody by `assay`, its row number, and both refer to their gene by `protein`.
-    An antibody keeps its row even if none of its cores counts.
+    An assay is one antibody of one gene, and keeps its row even if it has no usable core. The integer columns
+    `assay`, `protein`, `person` and `image_code` number the sorted assays, genes, patients and images.
     """
     scores = scores.reset_index(drop=True)
     texts = scores.reindex(columns=TEXT_COLUMNS + _OPTIONAL_COLUMNS, fill_value="").fillna("").astype(str)
@@ -37,13 +34,13 @@ def usable_cores(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, dict
     cores["assay"] = _codes(cores["protein"] * (antibody.max(initial=0) + 1) + antibody)
     cores["is_cancer"] = texts["condition"] == "cancer"
     cores["person"] = _codes(texts["patient"])
-    cores["picture"] = _codes(texts["image"])
+    cores["image_code"] = _codes(texts["image"])
     cores[["patient", "image"]] = texts[["patient", "image"]]
 
     reasons = _reasons_to_leave_out(texts, cores)
     counted = reasons == ""
     _refuse_mixtures(texts[counted], cores.loc[counted, "protein"])
-    order = ["assay", "is_cancer", "person", "picture", *NUMBER_COLUMNS]
+    order = ["assay", "is_cancer", "person", "image_code", *NUMBER_COLUMNS]
     kept = cores[counted]
     kept = kept.iloc[np.lexsort([kept[column].to_numpy() for column in reversed(order)])]
     left_out = {
@@ -53,7 +50,7 @@ def usable_cores(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, dict
 
 
 def _codes(column: pd.Series) -> np.ndarray:
-    """Each value's place among the sorted distinct values. Python sorts text faster than pandas does."""
+    """Each value's index among the sorted distinct values. Python sorts text faster than pandas does."""
     codes, distinct = pd.factorize(column)
     order = sorted(range(len(distinct)), key=distinct.tolist().__getitem__)
     return np.argsort(order)[codes]
@@ -72,7 +69,7 @@ def _assays(texts: pd.DataFrame, cores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _reasons_to_leave_out(texts: pd.DataFrame, cores: pd.DataFrame) -> pd.Series:
-    """A reason for each row that does not count, and "" for the others."""
+    """The reason for each unusable row, and "" for the others."""
     status = texts["status"].map({text: _status_reason(text) for text in texts["status"].unique()})
     flags = texts["flags"].map({text: _flag_reason(text) for text in texts["flags"].unique()})
     reasons = status.mask(status == "", flags).astype(str)
@@ -90,8 +87,8 @@ def _status_reason(status: str) -> str:
 
 
 def _flag_reason(flags: str) -> str:
-    raised = {flag.strip() for flag in flags.lower().split(";")}
-    return next((f"quality: {words}" for flag, words in DISQUALIFYING_FLAGS.items() if flag in raised), "")
+    flag = first_flag(flags, EXCLUDED_CORE_FLAGS)
+    return f"quality: {flag.explanation}" if flag else ""
 
 
 def _refuse_mixtures(texts: pd.DataFrame, protein: pd.Series) -> None:

@@ -1,4 +1,4 @@
-"""What a screen can be told, and the thresholds that it cannot."""
+"""A screen's options and fixed thresholds. It imports no pandas, so that commands start fast."""
 
 from dataclasses import dataclass
 
@@ -6,19 +6,26 @@ from atlas.errors import InputError
 
 METHODS = ("default", "paper")
 DESIGNS = ("auto", "paired", "unpaired")
+CALLS = ("candidate", "suggestive", "no_evidence", "too_few_patients")
+FOUND = CALLS[:2]
 
 CANDIDATE_Q = 0.1
 SUGGESTIVE_P = 0.05
 MIN_NORMAL_PATIENTS = 2
 MIN_CANCER_PATIENTS = 3
+# The `auto` design pairs tissues if this share of each arm's patients has both.
 MATCHED_SHARE = 0.8
-# If one location is the likeliest in both arms, a shift is more often the classifier's doubt than a move.
+# Widens the margin if both arms have the same likeliest location: such shifts are mostly classifier noise.
 SAME_LOCATION_FACTOR = 2
 
 
 @dataclass(frozen=True)
 class ScreenParameters:
-    """Expression is in levels (0 to 3), and location in nuclear share (0 to 1)."""
+    """Expression is in levels (0 to 3), and location in nuclear share (0 to 1).
+
+    A margin is the change that the mean must exceed to be significant. A large change is the change in one
+    patient that counts towards a subgroup.
+    """
 
     method: str = "default"
     design: str = "auto"

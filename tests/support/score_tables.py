@@ -3,7 +3,8 @@
 import pandas as pd
 
 from screening.scores.reading import LOCATION_COLUMNS
-from screening.statistics import ScreenParameters, screen_scores
+from screening.statistics.parameters import ScreenParameters
+from screening.statistics.screen import screen_scores
 
 CYTOPLASMIC, MIXED, NUCLEAR = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 

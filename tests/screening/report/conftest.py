@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from screening.report import ReportContext, write_outputs
-from screening.statistics import ScreenParameters, screen_scores
+from screening.statistics.parameters import ScreenParameters
+from screening.statistics.screen import screen_scores
 
 
 @pytest.fixture(scope="session")

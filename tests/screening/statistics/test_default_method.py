@@ -4,7 +4,7 @@ from scipy import stats
 
 from atlas.errors import InputError
 from screening.report.cards import cautions
-from screening.statistics import ScreenParameters
+from screening.statistics.parameters import ScreenParameters
 from tests.support.score_tables import CYTOPLASMIC, MIXED, NUCLEAR, cores, result, screen
 
 NORMAL, CANCER = [0.6, 1.1, 1.4], [2.0, 2.9, 2.4, 3.0, 1.7, 2.6]

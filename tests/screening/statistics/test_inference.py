@@ -34,27 +34,27 @@ def test_the_margin_test_holds_its_level_up_to_the_margin(true_effect):
 
 
 @pytest.mark.parametrize("margin", [0, 0.1, 0.5])
-def test_the_smallest_shown_effect_just_reaches_alpha(margin):
-    error, freedom, alpha = np.array([0.05, 0.3, 1]), np.array([3, 13, 60]), np.array([0.05, 0.0125, 0.05])
-    effect = inference.smallest_shown(error, freedom, margin, alpha)
-    assert (inference.margin_p(effect, error, freedom, margin) <= alpha * (1 + 1e-9)).all()
-    assert (inference.margin_p(effect * 0.99, error, freedom, margin) > alpha).all()
+def test_the_smallest_significant_effect_just_reaches_alpha(margin):
+    se, df, alpha = np.array([0.05, 0.3, 1]), np.array([3, 13, 60]), np.array([0.05, 0.0125, 0.05])
+    effect = inference.smallest_significant_effect(se, df, margin, alpha)
+    assert (inference.margin_p(effect, se, df, margin) <= alpha * (1 + 1e-9)).all()
+    assert (inference.margin_p(effect * 0.99, se, df, margin) > alpha).all()
 
 
-def test_shared_variance_recovers_the_prior_and_spares_an_outlier():
+def test_moderated_variances_recover_the_prior_and_spare_an_outlier():
     random = np.random.default_rng(0)
     true = 0.2 * 8 / random.chisquare(8, 20_000)
     variance = np.append(true * random.chisquare(5, len(true)) / 5, 30)
-    shared, freedom = inference.share_variance(variance, np.full(len(variance), 5.0))
-    assert np.median(freedom) == pytest.approx(5 + 8, abs=1)
-    assert np.log(shared[:-1] / true).std() < 0.7 * np.log(variance[:-1] / true).std()
-    assert (shared[-1], freedom[-1]) == (30, 5)
+    moderated, df = inference.moderate_variances(variance, np.full(len(variance), 5.0))
+    assert np.median(df) == pytest.approx(5 + 8, abs=1)
+    assert np.log(moderated[:-1] / true).std() < 0.7 * np.log(variance[:-1] / true).std()
+    assert (moderated[-1], df[-1]) == (30, 5)
 
 
-def test_few_comparisons_share_nothing():
-    variance, freedom = np.linspace(0.1, 1, 49), np.full(49, 5.0)
-    np.testing.assert_array_equal(inference.share_variance(variance, freedom), (variance, freedom))
-    assert inference.slide_deviation(variance, variance / 10, limit=0.5, reach=3) == 0
+def test_few_comparisons_are_not_pooled():
+    variance, df = np.linspace(0.1, 1, 49), np.full(49, 5.0)
+    np.testing.assert_array_equal(inference.moderate_variances(variance, df), (variance, df))
+    assert inference.between_slide_sd(variance, variance / 10, max_sd=0.5, max_effect=3) == 0
 
 
 @pytest.mark.parametrize(
@@ -64,5 +64,5 @@ def test_few_comparisons_share_nothing():
 def test_slide_scatter_is_measured_on_the_unchanged(slides, changed_share, expected):
     random = np.random.default_rng(0)
     effect = random.normal(0, np.hypot(slides, 0.1), 2000) + 2 * (random.random(2000) < changed_share)
-    measured = inference.slide_deviation(effect, np.full(2000, 0.1), limit=0.5, reach=3)
+    measured = inference.between_slide_sd(effect, np.full(2000, 0.1), max_sd=0.5, max_effect=3)
     assert measured == pytest.approx(expected, abs=0.04)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from screening.scores.reading import LOCATION_COLUMNS
-from screening.statistics.calls import CALLS
+from screening.statistics.parameters import CALLS
 from tests.support.score_tables import screen
 
 seeded = settings(derandomize=True, deadline=None, max_examples=8)

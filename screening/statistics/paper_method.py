@@ -4,15 +4,19 @@ import numpy as np
 import pandas as pd
 
 from screening.statistics import inference
-from screening.statistics.arms import Difference, Groups, unpaired_difference
 from screening.statistics.axes import AXES, EXPRESSION, LOCATION, Axis
+from screening.statistics.inference import Groups, MeanDifference, unpaired_difference
 
-# Below this, a difference or a deviation is the rounding of a constant column.
+# A smaller difference or standard error is floating-point error in a constant column.
 ROUNDING = 1e-12
 
 
 def paper_tests(cores: pd.DataFrame, groups: Groups) -> pd.DataFrame:
-    """A row per group, with `paper_p` the smallest P of any probability, and each arm's class by vote."""
+    """Runs an equal-variance t-test on each class probability, with no correction for multiple testing.
+
+    `groups` assigns each core to a protein or an antibody. Returns a row per group: `paper_p` is the smallest
+    P, effects are in their axis's units, and each arm's class is the majority vote of its images.
+    """
     columns: dict[str, np.ndarray] = {}
     for axis in AXES:
         columns |= _test_axis(cores, groups, axis)
@@ -35,7 +39,7 @@ def paper_tests(cores: pd.DataFrame, groups: Groups) -> pd.DataFrame:
 def _test_axis(cores: pd.DataFrame, groups: Groups, axis: Axis) -> dict[str, np.ndarray]:
     is_cancer = cores["is_cancer"].to_numpy()
 
-    def difference(column: str) -> Difference:
+    def difference(column: str) -> MeanDifference:
         values = cores[column].to_numpy()
         return unpaired_difference(
             groups, values, ~np.isnan(values) & ~is_cancer, ~np.isnan(values) & is_cancer
@@ -45,11 +49,11 @@ def _test_axis(cores: pd.DataFrame, groups: Groups, axis: Axis) -> dict[str, np.
     smallest = np.fmin.reduce(list(columns.values()))
     score = difference(axis.score)
     columns[f"paper_{axis.name}_p"] = np.where(np.isnan(smallest), _t_test(score), smallest)
-    half = inference.half_interval(np.sqrt(score.variance * score.scale), score.freedom)
+    half_width = inference.interval_half_width(np.sqrt(score.variance * score.size_factor), score.df)
     columns |= {
         f"{axis.name}_effect": score.effect,
-        f"{axis.name}_low": np.maximum(score.effect - half, -axis.top),
-        f"{axis.name}_high": np.minimum(score.effect + half, axis.top),
+        f"{axis.name}_low": np.maximum(score.effect - half_width, -axis.top),
+        f"{axis.name}_high": np.minimum(score.effect + half_width, axis.top),
     }
 
     scores, probabilities = cores[axis.score].to_numpy(), cores[axis.probabilities].to_numpy()
@@ -57,7 +61,7 @@ def _test_axis(cores: pd.DataFrame, groups: Groups, axis: Axis) -> dict[str, np.
     for arm, members in (("normal", ~is_cancer), ("cancer", is_cancer)):
         members = members & ~np.isnan(scores)
         mean = groups.mean(scores, members)
-        votes = np.array([groups.count(members & (classes == place)) for place in range(len(axis.classes))])
+        votes = np.array([groups.count(members & (classes == index)) for index in range(len(axis.classes))])
         # A tied vote goes to the class that is nearest the arm's mean score.
         distance = np.abs(np.linspace(0, 1, len(axis.classes))[:, None] - mean / axis.top)
         columns[f"{axis.name}_{arm}_mean"] = mean
@@ -67,7 +71,7 @@ def _test_axis(cores: pd.DataFrame, groups: Groups, axis: Axis) -> dict[str, np.
     return columns
 
 
-def _t_test(difference: Difference) -> np.ndarray:
-    error = np.maximum(np.sqrt(difference.variance * difference.scale), ROUNDING)
+def _t_test(difference: MeanDifference) -> np.ndarray:
+    se = np.maximum(np.sqrt(difference.variance * difference.size_factor), ROUNDING)
     effect = np.where(np.abs(difference.effect) < ROUNDING, 0, difference.effect)
-    return inference.margin_p(effect, error, difference.freedom, 0)
+    return inference.margin_p(effect, se, difference.df, 0)
