@@ -1,5 +1,44 @@
-"""The Python interface, the console script, the settings and the URLs of every app."""
+"""Scores tissue cores, classifies fluorescence fields and screens for biomarkers.
 
+`analyze_tissue`, `analyze_fields` and `screen` work on files, arrays and DataFrames, with no database.
+"""
+
+from typing import TYPE_CHECKING
+
+from atlas.errors import InputError, LimitError, MarkerlensError
 from imaging.versions import RELEASE
 
 __version__ = RELEASE
+__all__ = [
+    "FieldsResult",
+    "InputError",
+    "LimitError",
+    "MarkerlensError",
+    "ScreenResult",
+    "TissueResult",
+    "analyze_fields",
+    "analyze_tissue",
+    "screen",
+]
+
+if TYPE_CHECKING:
+    from atlas.files.analyze.results import FieldsResult, TissueResult
+    from atlas.files.analyze.run import analyze_fields, analyze_tissue
+    from screening.files import ScreenResult, screen
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports the numerical libraries on first use, since `markerlens --help` imports this module too."""
+        if name in ("analyze_fields", "analyze_tissue"):
+            from atlas.files.analyze import run as module
+        elif name in ("FieldsResult", "TissueResult"):
+            from atlas.files.analyze import results as module
+        elif name in ("ScreenResult", "screen"):
+            from screening import files as module
+        else:
+            raise AttributeError(f"module 'markerlens' has no attribute {name!r}")
+        return getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

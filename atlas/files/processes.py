@@ -1,49 +1,57 @@
-"""Processes that analyse one image after another: their pool, which does not fork, and their memory."""
+"""A pool of processes that analyse one image after another, and their use of threads and memory."""
 
 import ctypes
 import os
 import platform
 import signal
+import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
-from multiprocessing import get_context, parent_process
-from typing import TypeVar
+from multiprocessing import current_process, parent_process
+from multiprocessing.context import SpawnContext, SpawnProcess
+from types import ModuleType
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+# Starting a process costs about as much as this many images.
+ITEMS_PER_PROCESS = 6
+QUEUED_PER_PROCESS = 4
 KEPT_BYTES, LARGEST_KEPT_BLOCK = 256 << 20, 32 << 20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_STARTING = threading.Lock()
+
+
+def available_cores() -> int:
+    return os.process_cpu_count() or 1
+
+
+def use_one_thread() -> None:
+    """Call it before NumPy is imported. Threads on top of processes would oversubscribe the cores."""
+    for variable in THREAD_VARIABLES:
+        os.environ.setdefault(variable, "1")
 
 
 @cache
 def reuse_freed_memory() -> None:
-    """glibc hands each image's arrays back to the kernel, and asking for them again slows every process."""
+    """Stops glibc from returning each image's arrays to the kernel, since asking for them again is slow.
+
+    This changes the whole process, so only Markerlens's own processes call it.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, LARGEST_KEPT_BLOCK)
         mallopt(_M_TRIM_THRESHOLD, KEPT_BYTES)
 
 
-Input = TypeVar("Input")
-Output = TypeVar("Output")
-
-# Starting a process costs about as much as this many images.
-ITEMS_PER_PROCESS = 6
-QUEUED_PER_PROCESS = 4
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def map_in_order[Input, Output](
     function: Callable[[Input], Output], inputs: Sequence[Input], *, jobs: int | None, if_killed: Output
-) -> Iterator[Output]:
+) -> Generator[Output]:
     """An input that kills its process even when it runs alone gives `if_killed`, and the rest go on."""
     jobs = min(jobs, len(inputs)) if jobs else min(available_cores(), len(inputs) // ITEMS_PER_PROCESS)
-    if jobs <= 1:
+    if jobs <= 1 or current_process().daemon:  # A worker of the caller's own pool may not have children.
         yield from map(function, inputs)
         return
     done = 0
@@ -63,7 +71,7 @@ def map_in_order[Input, Output](
 def _map[Input, Output](
     function: Callable[[Input], Output], inputs: Sequence[Input], jobs: int
 ) -> Iterator[Output]:
-    pool = ProcessPoolExecutor(jobs, get_context("spawn"), initializer=_follow_parent)
+    pool = ProcessPoolExecutor(jobs, _Context(), initializer=_prepare_worker)
     running: deque[Future[Output]] = deque()
     try:
         for item in inputs:
@@ -76,14 +84,29 @@ def _map[Input, Output](
         pool.shutdown(cancel_futures=True)
 
 
-def _follow_parent() -> None:
-    """Ctrl-C is the parent's to handle. If the parent is killed, a child would wait for work for ever."""
+class _Worker(SpawnProcess):
+    def start(self) -> None:
+        """Hides the caller's script, which a spawned process would otherwise run again from the top."""
+        with _STARTING:
+            script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+            try:
+                super().start()
+            finally:
+                sys.modules["__main__"] = script
 
-    def watch() -> None:
+
+class _Context(SpawnContext):
+    Process = _Worker
+
+
+def _prepare_worker() -> None:
+    def exit_with_parent() -> None:
         parent = parent_process()
         assert parent is not None
         parent.join()
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    use_one_thread()
+    reuse_freed_memory()

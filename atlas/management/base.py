@@ -11,6 +11,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from atlas.errors import MarkerlensError
+from atlas.files.local import describe_os_error
 from atlas.files.sheets import SHEET_DEFAULTS
 from atlas.models import Analysis, Batch, BatchItem
 from atlas.models.ledger import OPEN_STATES
@@ -43,7 +44,7 @@ class Command(BaseCommand):
         except (MarkerlensError, ImageError) as error:
             raise CommandError(error) from error
         except OSError as error:
-            raise CommandError(f"{error.filename}: {error.strerror}" if error.filename else error) from error
+            raise CommandError(describe_os_error(error)) from error
         except OperationalError as error:
             raise CommandError(f"The database cannot be used: {error}") from error
 

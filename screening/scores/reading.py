@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 
 from atlas.errors import InputError
+from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS, NUMBER_COLUMNS
 from atlas.files.tables.columns import parse_numbers
 from atlas.files.tables.reading import read_table
 from atlas.files.tables.values import ABSENT_SPELLINGS, DATE_GENE_MESSAGE, looks_like_date, parse_condition
-from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
+from imaging.vocabulary import LEVELS
 
-LEVEL_COLUMNS = [f"p_{level}" for level in LEVELS]
-LOCATION_COLUMNS = [f"p_{location}" for location in TISSUE_LOCATIONS]
-NUMBER_COLUMNS = ["level_score", *LEVEL_COLUMNS, *LOCATION_COLUMNS]
 TEXT_COLUMNS = ["gene", "name", "antibody", "condition", "patient", "image"]
 
 # Probabilities that were rounded for saving miss 1 by a little.
@@ -25,7 +23,7 @@ RANGE_TOLERANCE = 1e-4
 STRAY_SHARE = 0.02
 # A date shown as its day number, from 2001 to 2039. Entrez ids look the same, but fill a whole column.
 _DAY_NUMBERS = range(36_892, 51_136)
-_ACCESSION = re.compile(r"(ENSG\d{11})(?:\.\d+)?|((?:HPA|CAB)\d{6})", re.IGNORECASE)
+ACCESSION = re.compile(r"(ENSG\d{11})(?:\.\d+)?|((?:HPA|CAB)\d{6})", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,7 @@ def _one_spelling(column: pd.Series) -> pd.Series:
     commonest: dict[str, str] = dict.fromkeys(ABSENT_SPELLINGS, "")
     spellings = {}
     for text in counts.index.tolist():
-        accession = _ACCESSION.fullmatch(text)
+        accession = ACCESSION.fullmatch(text)
         spelling = (accession[1] or accession[2]).upper() if accession else text
         spellings[text] = commonest.setdefault(spelling.casefold(), spelling)
     return column.map(spellings).astype(str)

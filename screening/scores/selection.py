@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from atlas.catalog.genes import ensembl_id_of
 from atlas.catalog.tissues import default_normals, is_known_tissue, own_site, tissue_term, without_number
 from atlas.errors import InputError
 from atlas.files.tables.values import fold
+from screening.scores.reading import ACCESSION
 
 
 def select_scores(
@@ -66,7 +66,9 @@ def note_absent_genes(scores: pd.DataFrame, genes: Sequence[str]) -> list[str]:
 
 
 def _gene_key(gene: str) -> str:
-    return fold(ensembl_id_of(gene) or gene)
+    """An Ensembl id loses its version, as it does in the table."""
+    accession = ACCESSION.fullmatch(gene.strip())
+    return fold((accession and accession[1]) or gene)
 
 
 def _where(scores: pd.DataFrame, column: str, fits: Callable[[str], bool]) -> pd.Series:

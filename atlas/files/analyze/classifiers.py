@@ -1,8 +1,6 @@
 """The classifier files given with `--model`."""
 
-from collections.abc import Sequence
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 from atlas.errors import InputError
@@ -11,13 +9,14 @@ from imaging.learning.model_file import Model, ModelError
 
 
 @cache
-def read_models(paths: Sequence[Path], kind: str) -> dict[str, Model]:
-    """By task. Each process reads them once."""
+def read_models(paths: tuple[Path, ...], kind: str) -> dict[str, Model]:
+    """The classifiers by task. Each process reads them once."""
     models: dict[str, Model] = {}
     for path in paths:
-        bundle = import_module("imaging.learning.bundle")  # It brings onnx, which is slow to import.
+        from imaging.learning.bundle import unbundled  # onnx is slow to import.
+
         try:
-            model = Model.from_bytes(bundle.unbundled(path.read_bytes())[0])
+            model = Model.from_bytes(unbundled(path.read_bytes())[0])
             check_current(model)
             check_installed(model.families)
         except ModelError as error:

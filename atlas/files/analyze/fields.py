@@ -1,14 +1,24 @@
 """One field's rows of fields.csv and cells.csv, and its masks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from atlas.files.analyze.classifiers import read_models
-from atlas.files.analyze.files import feature_rows, find_beside, output_path, save_picture
-from atlas.files.analyze.items import Item, Options, Outcome, Row
+from atlas.files.analyze.items import (
+    ImageFile,
+    Item,
+    Options,
+    Outcome,
+    Row,
+    feature_rows,
+    find_named,
+    output_path,
+    save_overlay,
+)
+from atlas.files.columns import PATTERN_COLUMNS
 from imaging.errors import ImageError
 from imaging.fluorescence.analysis import FieldResult, analyze_field
 from imaging.fluorescence.channels import role_of_name
@@ -20,42 +30,30 @@ from imaging.fluorescence.preview import render_field
 from imaging.io import encode_labels, strip_ending
 from imaging.vocabulary import PATTERNS
 
-PROBABILITIES = [f"p_{pattern}" for pattern in PATTERNS]
-VARIATIONS = [f"sd_{pattern}" for pattern in PATTERNS]
-COLUMNS = [
-    *("field", "status", "reason", "cells", "patterns", "confidence", "uncertain", *PROBABILITIES),
-    *("flags", "pixel_size", "pixel_size_source", "channels", "projected_planes", *VARIATIONS),
-]
-TABLES = {"cells.csv": ["field", "cell", "x", "y", "area", "on_border", "patterns", *PROBABILITIES]}
+PROBABILITIES = PATTERN_COLUMNS
 OVERLAY_SIDE = 1500
 
 
 def analyze_item(item: Item, options: Options) -> Outcome:
     with ExitStack() as stack:
-        files = {path.name: stack.enter_context(path.open("rb")) for path in item.files}
         cell_mask, nucleus_mask = (
-            stack.enter_context(path.open("rb")) if path else None for path in _own_masks(item, options.masks)
+            stack.enter_context(mask.open("rb")) if mask else None for mask in _own_masks(item, options.masks)
         )
-        channels, pixel_size = item.channels or options.channels, item.pixel_size or options.pixel_size
         result = analyze_field(
-            files,
-            channels=channels,
-            pixel_size=pixel_size,
+            {file.name: stack.enter_context(file.open("rb")) for file in item.files},
+            channels=item.channels or options.channels,
+            pixel_size=item.pixel_size or options.pixel_size,
             method=options.method,
             cell_mask=cell_mask,
             nucleus_mask=nucleus_mask,
             model=read_models(options.models, "fields").get(TASK),
         )
-        if options.overlays:
-            outlined = render_field(
-                load_field(files, channels=channels, pixel_size=pixel_size).image,
-                cell_labels=result.cell_labels,
-                nucleus_labels=result.nucleus_labels,
-                max_side=OVERLAY_SIDE,
-            )
-            save_picture(outlined, options.out / "overlays", item.title)
-    for part, labels in (("cells", result.cell_labels), ("nuclei", result.nucleus_labels)):
-        output_path(options.out / "masks", f"{item.title}_{part}.png").write_bytes(encode_labels(labels))
+    masks = {"cells": result.cell_labels, "nuclei": result.nucleus_labels}
+    pictures = [f"masks/{item.title}_{part}.png" for part in masks]
+    for name, labels in zip(pictures, masks.values(), strict=True):
+        output_path(options.out, name).write_bytes(encode_labels(labels))
+    if options.overlays:
+        pictures.append(save_overlay(draw_outlines(item, options, masks), options.out, item.title))
     tables = {"cells.csv": _cell_rows(result)}
     if (call := result.call) and not set(call.classes) <= set(PATTERNS):
         probabilities = zip(call.classes, call.probabilities.tolist(), strict=True)
@@ -65,7 +63,20 @@ def analyze_item(item: Item, options: Options) -> Outcome:
         per_cell = zip(result.cells, feature_rows(result.cell_features), strict=True)
         tables["features.csv"] = [{"cell": cell.label, **features} for cell, features in per_cell]
         tables["field_features.csv"] = feature_rows(result.field_features)
-    return Outcome(_field_row(result), tables)
+    return Outcome(_field_row(result), tables, pictures)
+
+
+def draw_outlines(item: Item, options: Options, masks: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The field as an RGB composite, with the outlines of its "cells" and "nuclei"."""
+    with ExitStack() as stack:
+        field = load_field(
+            {file.name: stack.enter_context(file.open("rb")) for file in item.files},
+            channels=item.channels or options.channels,
+            pixel_size=item.pixel_size or options.pixel_size,
+        )
+    return render_field(
+        field.image, cell_labels=masks["cells"], nucleus_labels=masks["nuclei"], max_side=OVERLAY_SIDE
+    )
 
 
 def call_columns(call: PatternCall) -> Row:
@@ -78,16 +89,19 @@ def call_columns(call: PatternCall) -> Row:
     }
 
 
-def _own_masks(item: Item, folder: Path | None) -> tuple[Path | None, Path | None]:
-    """The user's cell and nucleus masks. They may lie among the images, which are not to pass for them."""
+def _own_masks(item: Item, folder: Path | None) -> tuple[ImageFile | None, ImageFile | None]:
+    """The user's cell and nucleus masks. The folder may hold the field's own images too."""
+    if folder is None:
+        return item.mask, item.nucleus_mask
+    images = [file for file in item.files if isinstance(file, Path)]
 
     def find(*names: str) -> Path | None:
-        found = (find_beside(folder, name) for name in names)
-        return next((path for path in found if path and not any(map(path.samefile, item.files))), None)
+        found = (find_named(folder, name) for name in names)
+        return next((path for path in found if path and not any(map(path.samefile, images))), None)
 
     # Cellpose names a mask after the file that it was given.
-    place = PurePosixPath(item.name).parent
-    cellpose = {f"{place / strip_ending(path.name)}_cp_masks": _shows_nuclei(path) for path in item.files}
+    parent = PurePosixPath(item.name).parent
+    cellpose = {f"{parent / strip_ending(path.name)}_cp_masks": _shows_nuclei(path) for path in images}
     cells = item.mask or find(
         f"{item.name}_cells",
         item.name,
@@ -95,7 +109,7 @@ def _own_masks(item: Item, folder: Path | None) -> tuple[Path | None, Path | Non
         *(name for name, of_nuclei in cellpose.items() if not of_nuclei),
     )
     nuclei = find(f"{item.name}_nuclei", *(name for name, of_nuclei in cellpose.items() if of_nuclei))
-    if folder and not (cells or nuclei):
+    if not (cells or nuclei):
         raise ImageError(f"{folder} has no mask named {item.name}, {item.name}_cells or {item.name}_nuclei")
     return cells, nuclei
 

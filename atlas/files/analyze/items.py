@@ -1,26 +1,62 @@
-"""What `analyze` works on, and what comes of each."""
+"""One image to analyse, the options that apply to it, and what its analysis gives."""
 
+import glob
+import io
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+import numpy as np
+import tifffile
+from PIL import Image
+
+from imaging.feature_set import FeatureSet
+
+type Row = dict[str, Any]
+type ImageFile = Path | NamedImage
+
+
+@dataclass(frozen=True, eq=False)
+class NamedImage:
+    """An array, or a file under another name, that opens as a path does.
+
+    The array is (height, width), or (height, width, 3 or 4) for colour. It opens as an uncompressed TIFF,
+    so that it meets the same limits and conversions as a file.
+    """
+
+    name: str
+    content: np.ndarray | Path
+
+    def open(self, mode: str) -> BinaryIO:
+        if isinstance(self.content, Path):
+            return self.content.open("rb")
+        stream = io.BytesIO()
+        tifffile.imwrite(stream, self.content, photometric="rgb" if self.content.ndim == 3 else "minisblack")
+        stream.seek(0)
+        return stream
 
 
 @dataclass(frozen=True)
 class Item:
-    """A field or a core. `sheet` is its row of a sample sheet; `problem` says why it cannot be analysed."""
+    """A field or a core. `sheet` is its row of a sample sheet; `problem` says why it cannot be analysed.
+
+    `mask` is a field's cell labels or a core's region.
+    """
 
     name: str
-    files: tuple[Path, ...] = ()
+    files: tuple[ImageFile, ...] = ()
     pixel_size: float | None = None
     channels: str = ""
-    mask: Path | None = None
+    mask: ImageFile | None = None
+    nucleus_mask: ImageFile | None = None
     sheet: dict[str, str] = field(default_factory=dict)
+    sheet_file: Path | None = None
     problem: str = ""
     variant: str = ""
 
     @property
     def title(self) -> str:
-        """What its rows and files are called."""
+        """Its name in the output tables and files."""
         return self.name + self.variant
 
 
@@ -37,16 +73,40 @@ class Options:
     models: tuple[Path, ...] = ()
 
 
-Row = dict[str, Any]
-
-
 @dataclass(frozen=True)
 class Outcome:
-    """An item's row of the main table, and its rows of the other tables, by file name."""
+    """An item's row of the main table, its rows of other tables by file name, and the pictures it saved."""
 
     row: Row
     tables: dict[str, list[Row]] = field(default_factory=dict)
+    pictures: list[str] = field(default_factory=list)
 
 
 def failure(reason: str) -> Outcome:
     return Outcome({"status": "failed", "reason": reason})
+
+
+def find_named(folder: Path | None, name: str) -> Path | None:
+    """The file in `folder` that has this name, with any ending."""
+    if folder is None:
+        return None
+    return min(
+        (path for path in folder.glob(f"{glob.escape(name)}.*") if path.stem == Path(name).name), default=None
+    )
+
+
+def output_path(out: Path, name: str) -> Path:
+    path = out / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def save_overlay(rgb: np.ndarray, out: Path, title: str) -> str:
+    """Returns the file's path within `out`."""
+    name = f"overlays/{title}.jpg"
+    Image.fromarray(rgb).save(output_path(out, name), quality=90, subsampling=0)
+    return name
+
+
+def feature_rows(features: FeatureSet) -> list[Row]:
+    return [dict(zip(features.names, values, strict=True)) for values in features.values.tolist()]

@@ -5,28 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from atlas.files.analyze.fields import PROBABILITIES, VARIATIONS, call_columns
+from atlas.files.analyze.fields import call_columns
 from atlas.files.analyze.items import Row
+from atlas.files.columns import PATTERN_COLUMNS
 from atlas.files.tables.values import cell_line_key, fold
 from imaging.fluorescence.pattern_calls import combine_fields, patterns_that_differ
 
-COLUMNS = [
-    *(
-        "gene",
-        "cell_line",
-        "fields",
-        "cells",
-        "patterns",
-        "confidence",
-        "uncertain",
-        "differs_between_cell_lines",
-    ),
-    *PROBABILITIES,
-    *VARIATIONS,
-]
-
 
 def protein_rows(fields: Sequence[Row]) -> Iterator[Row]:
+    """The rows of fields.csv, combined per protein and cell line."""
     genes: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in fields:
         if row.get("gene") and row["status"] == "ok":
@@ -34,7 +21,7 @@ def protein_rows(fields: Sequence[Row]) -> Iterator[Row]:
     for cell_lines in genes.values():
         calls = {
             name: combine_fields(
-                np.array([[row.get(column, 0) for column in PROBABILITIES] for row in rows]),
+                np.array([[row.get(column, 0) for column in PATTERN_COLUMNS] for row in rows]),
                 np.array([row["cells"] for row in rows]),
                 [row.get("flags", "") for row in rows],
             )

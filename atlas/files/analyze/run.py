@@ -1,97 +1,334 @@
-"""Analyses a list of fields or cores, and writes the tables."""
+"""`analyze_tissue` and `analyze_fields`: from images to tables and masks, with no database.
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+Results go to a folder row by row, so that memory stays flat and an interrupted run keeps what it has done.
+"""
+
+import csv
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from functools import partial
-from importlib import import_module
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
 
+from atlas.errors import InputError
 from atlas.files.analyze.classifiers import read_models
+from atlas.files.analyze.inputs import Images, Masks, find_items, with_masks
 from atlas.files.analyze.items import Item, Options, Outcome, Row, failure
-from atlas.files.analyze.tables import Tables
-from atlas.files.processes import map_in_order, reuse_freed_memory
+from atlas.files.analyze.results import AnalysisResult, FieldsResult, OutputFolder, TissueResult, input_paths
+from atlas.files.columns import FIELD_CELL_COLUMNS, PROTEINS_CSV
+from atlas.files.local import StrPath, as_input_errors, describe_os_error, to_path
+from atlas.files.overwriting import protect_inputs
+from atlas.files.processes import map_in_order
+from atlas.files.tables.formulas import safe_cell
+from atlas.files.tables.values import parse_pixel_size
+from atlas.work.progress import Progress, no_progress
 from imaging.errors import ImageError
+from imaging.fluorescence.channels import parse_channel_order
+from imaging.options import METHODS
 
-# Each is imported only when it is used: together they would double the start-up time.
-KINDS = {"fields": "atlas.files.analyze.fields", "tissue": "atlas.files.analyze.cores"}
-WRITTEN = {
-    "fields": (
-        *("fields.csv", "cells.csv", "features.csv", "field_features.csv"),
-        *("proteins.csv", "locations.csv", "masks"),
-    ),
-    "tissue": ("tissue.csv", "features.csv"),
-}
 KILLED = failure("the process that analysed it was killed, perhaps for lack of memory")
 
 
-@dataclass
-class Summary:
-    statuses: Counter[str] = field(default_factory=Counter)
-    problems: list[str] = field(default_factory=list)
-    tables: list[str] = field(default_factory=list)
-
-
-def analyze_items(
-    items: Sequence[Item],
+def analyze_tissue(
+    images: Images,
     *,
-    kind: str,
-    options: Options,
+    out: StrPath | None = None,
+    pixel_size: float | str | None = None,
+    method: Literal["default", "paper"] = "default",
+    model: StrPath | Iterable[StrPath] | None = None,
+    regions: Masks | None = None,
+    masks: Masks | None = None,
+    features: bool = False,
+    patch_features: bool = False,
+    overlays: bool = False,
+    cohort: str = "",
+    gene: str = "",
+    antibody: str = "",
+    tissue: str = "",
+    jobs: int | None = None,
+    progress: bool | Progress = False,
+) -> TissueResult:
+    """Scores DAB-stained tissue cores, as `markerlens analyze tissue` does.
+
+    Parameters
+    ----------
+    images
+        An image file, a folder, a sample sheet (a file or a DataFrame), an RGB array of shape
+        (height, width, 3) or (3, height, width), a list of these, or a dict of name to array or file.
+    out
+        The folder to write to. By default, a temporary one that lasts as long as the result.
+    pixel_size
+        Microns per pixel. By default from a sheet or the file's metadata, else estimated from the nuclei.
+    method
+        "paper" gives the level by the published rule, in place of the built-in scorer.
+    model
+        Exported classifiers: one for the level, one for the location, or both.
+    regions, masks
+        Two names for the parts to score: a folder of GeoJSON or mask files named as the images, or
+        (height, width) arrays or files, in a list or a dict by name.
+    features, patch_features
+        Also measure the features that classifiers train on, and the colour features averaged over patches.
+    overlays
+        Also write the overlays as files. `figure` and `overlays` of the result work either way.
+    cohort, gene, antibody, tissue
+        The value for each row of a sheet that lacks the column or leaves it empty.
+    jobs
+        Processes to use. By default one per core, if there are enough images.
+    progress
+        True prints a count. A function is called with the share done, from 0 to 1, and a message.
+
+    Raises
+    ------
+    InputError
+        If an argument cannot be used. An image that fails gets a row with its `status` and `reason`.
+    """
+    if regions is not None and masks is not None:
+        raise InputError("`regions` and `masks` are two names for one option: give one of them")
+    return _analyze(
+        TissueResult,
+        images,
+        out=out,
+        pixel_size=pixel_size,
+        model=model,
+        masks=masks if regions is None else regions,
+        defaults={"cohort": cohort, "gene": gene, "antibody": antibody, "tissue": tissue},
+        jobs=jobs,
+        progress=progress,
+        method=method,
+        features=features,
+        patch_features=patch_features,
+        overlays=overlays,
+    )
+
+
+def analyze_fields(
+    images: Images,
+    *,
+    out: StrPath | None = None,
+    channels: str | Sequence[str | None] | Mapping[str, str | None] = "",
+    pixel_size: float | str | None = None,
+    method: Literal["default", "paper"] = "default",
+    model: StrPath | Iterable[StrPath] | None = None,
+    masks: Masks | None = None,
+    features: bool = False,
+    overlays: bool = False,
+    cohort: str = "",
+    gene: str = "",
+    antibody: str = "",
+    tissue: str = "",
+    jobs: int | None = None,
+    progress: bool | Progress = False,
+) -> FieldsResult:
+    """Segments fluorescence fields and classifies the protein's pattern, as `markerlens analyze fields` does.
+
+    Parameters
+    ----------
+    images
+        An image file, a folder, a sample sheet (a file or a DataFrame), one field in memory, a list of
+        these, or a dict of name to field. A field in memory is a dict of channel role to (height, width)
+        plane, or an array of shape (channels, height, width) or (height, width, channels).
+    channels
+        The role of each channel: "protein", "nucleus", "microtubules", "er", or None to skip it. In order,
+        or as a dict by the channels' names. Without it, (height, width, 3) is an RGB composite with the
+        protein in green, and (height, width) is a nuclear stain.
+    method
+        "paper" segments by the published method.
+    model
+        An exported pattern classifier, in place of the starter model.
+    masks
+        Your own cell labels: a folder of files named as the fields, or (height, width) arrays or files, in
+        a list or a dict by name. In place of one array, {"cells": ..., "nuclei": ...} gives either or both.
+    features
+        Also keep the features of each cell and each field.
+    out, pixel_size, overlays, cohort, gene, antibody, tissue, jobs, progress
+        As for `analyze_tissue`.
+
+    Raises
+    ------
+    InputError
+        If an argument cannot be used. A field that fails gets a row with its `status` and `reason`.
+    """
+    if isinstance(channels, Mapping):
+        channels = [f"{name}={role or 'skip'}" for name, role in channels.items()]
+    return _analyze(
+        FieldsResult,
+        images,
+        out=out,
+        pixel_size=pixel_size,
+        model=model,
+        masks=masks,
+        defaults={"cohort": cohort, "gene": gene, "antibody": antibody, "tissue": tissue},
+        jobs=jobs,
+        progress=progress,
+        method=method,
+        features=features,
+        overlays=overlays,
+        channels=channels
+        if isinstance(channels, str)
+        else ",".join(str(role or "skip") for role in channels or ()),
+    )
+
+
+@as_input_errors()
+def _analyze[Result: AnalysisResult](
+    result_type: type[Result],
+    images: Images,
+    *,
+    out: StrPath | None,
+    pixel_size: float | str | None,
+    model: StrPath | Iterable[StrPath] | None,
+    masks: Masks | None,
+    defaults: Mapping[str, str],
     jobs: int | None,
-    progress: Callable[[float, str], None],
-) -> Summary:
-    module = import_module(KINDS[kind])
-    read_models.cache_clear()
-    read_models(options.models, kind)  # A wrong file is refused once, before any work.
-    subject = module.COLUMNS[0]
-    # A sheet's own label, such as `level`, must not pass for a result.
-    kept = {
-        column: f"sheet_{column}" if column in module.COLUMNS else column
-        for item in items
-        for column in item.sheet
-        if column != subject
-    }
-    options.out.mkdir(parents=True, exist_ok=True)
-    outcomes = map_in_order(partial(_analyze, kind=kind, options=options), items, jobs=jobs, if_killed=KILLED)
-    summary, rows, written = Summary(), list[Row](), set[tuple[str, str]]()
-    with Tables(options.out) as tables:
-        tables.start(f"{kind}.csv", list(dict.fromkeys([subject, *kept.values(), *module.COLUMNS])))
-        for name, columns in module.TABLES.items():
-            tables.start(name, columns)
-        for item, outcome in zip(items, outcomes, strict=True):
-            row = {name: item.sheet.get(column, "") for column, name in kept.items()}
-            rows.append(row | outcome.row | {subject: item.title})
-            tables.add(f"{kind}.csv", rows[-1:])
-            for name, more in outcome.tables.items():
-                if (name, item.title) not in written:  # A sheet may list an image under two genes.
-                    tables.add(name, ({subject: item.title, **entry} for entry in more))
-                    written.add((name, item.title))
-            _count(summary, item, outcome.row)
-            progress(len(rows) / len(items), f"Analysed {len(rows):,} of {len(items):,}")
-        if (options.features or options.patch_features) and "features.csv" not in tables.names:
-            tables.start("features.csv", [subject])
-        if kind == "fields" and "gene" in kept:
-            proteins = import_module("atlas.files.analyze.proteins")
-            tables.start("proteins.csv", proteins.COLUMNS)
-            tables.add("proteins.csv", proteins.protein_rows(rows))
-        summary.tables = tables.names
-    return summary
+    progress: bool | Progress,
+    **plain_options: Any,
+) -> Result:
+    kind = result_type.kind
+    models = [model] if isinstance(model, str | PathLike) else model or ()
+    mask_folder = to_path(masks) if isinstance(masks, str | PathLike) else None
+    folder = OutputFolder(None if out is None else to_path(out))
+    options = Options(
+        out=folder.path,
+        pixel_size=None if pixel_size is None else parse_pixel_size(str(pixel_size)),
+        masks=mask_folder,
+        models=tuple(map(to_path, models)),
+        **plain_options,
+    )
+    _check_options(options, jobs, kind)
+    items = find_items(
+        images,
+        kind=kind,
+        out=folder.path,
+        defaults={column: str(value or "").strip() for column, value in defaults.items()},
+        masks=mask_folder,
+        channels=options.channels,
+    )
+    if masks is not None and mask_folder is None:
+        items = with_masks(items, masks, kind=kind)
+    protect_inputs(input_paths(items, options), folder.path, result_type.output_names)
+
+    report = progress if callable(progress) else _print_progress if progress else no_progress
+    folder.path.mkdir(parents=True, exist_ok=True)
+    analyze = partial(_analyze_item, kind=kind, options=options)
+    with closing(map_in_order(analyze, items, jobs=jobs, if_killed=KILLED)) as outcomes:
+        failures = _write_outcomes(result_type, items, outcomes, options, folder, report)
+    return result_type(items, options, folder, failures)
 
 
-def _analyze(item: Item, *, kind: str, options: Options) -> Outcome:
+def _check_options(options: Options, jobs: int | None, kind: str) -> None:
+    """A wrong option is refused once, before any work."""
+    if options.method not in METHODS:
+        raise InputError(f"The method must be one of {', '.join(METHODS)}, not {options.method!r}")
+    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
+        raise InputError(f"jobs must be a whole number of 1 or more, not {jobs!r}")
+    if options.masks and not options.masks.is_dir():
+        raise InputError(f"{options.masks} is not a folder")
+    parse_channel_order(options.channels)
+    read_models.cache_clear()  # A file may have changed since the last call.
+    read_models(options.models, kind)
+
+
+def _analyze_item(item: Item, *, kind: str, options: Options) -> Outcome:
     if item.problem:
         return failure(item.problem)
-    reuse_freed_memory()
+    # Importing both kinds would double the start-up time.
+    if kind == "fields":
+        from atlas.files.analyze.fields import analyze_item
+    else:
+        from atlas.files.analyze.cores import analyze_item
     try:
-        return import_module(KINDS[kind]).analyze_item(item, options)
+        return analyze_item(item, options)
     except ImageError as error:
         return failure(str(error))
     except OSError as error:
-        return failure(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return failure(describe_os_error(error))
     except Exception as error:  # One image must not cost the user the rest of the batch.
         return failure(f"{type(error).__name__}: {error}")
 
 
-def _count(summary: Summary, item: Item, row: Row) -> None:
-    summary.statuses[row["status"]] += 1
-    if row["status"] != "ok":
-        summary.problems.append(f"{item.title}: {row['status']}: {row['reason']}")
+def _write_outcomes(
+    result_type: type[AnalysisResult],
+    items: Sequence[Item],
+    outcomes: Iterable[Outcome],
+    options: Options,
+    folder: OutputFolder,
+    progress: Progress,
+) -> dict[int, Row]:
+    """Returns the rows that are not `ok`, by position."""
+    columns, main_table = result_type.columns, f"{result_type.kind}.csv"
+    name_column = columns[0]
+    # A sheet's own label, such as `level`, must not be mistaken for a result.
+    sheet_columns = {
+        column: f"sheet_{column}" if column in columns else column
+        for item in items
+        for column in item.sheet
+        if column != name_column
+    }
+    by_protein = result_type is FieldsResult and "gene" in sheet_columns
+    protein_fields, failures, written, pictures = [], {}, set[tuple[str, str]](), []
+    with _Tables(folder.path) as tables:
+        tables.start(main_table, list(dict.fromkeys([name_column, *sheet_columns.values(), *columns])))
+        if result_type is FieldsResult:
+            tables.start("cells.csv", [name_column, *FIELD_CELL_COLUMNS])
+        for position, (item, outcome) in enumerate(zip(items, outcomes, strict=True)):
+            row = {name: item.sheet.get(column, "") for column, name in sheet_columns.items()}
+            row |= outcome.row | {name_column: item.title}
+            tables.add(main_table, [row])
+            for name, rows in outcome.tables.items():
+                if (name, item.title) not in written:  # A sheet may list an image under two genes.
+                    tables.add(name, ({name_column: item.title, **entry} for entry in rows))
+                    written.add((name, item.title))
+            pictures += outcome.pictures
+            if row["status"] != "ok":
+                failures[position] = outcome.row
+            if by_protein:
+                protein_fields.append(row)
+            progress((position + 1) / len(items), f"Analysed {position + 1:,} of {len(items):,}")
+        if (options.features or options.patch_features) and "features.csv" not in tables.writers:
+            tables.start("features.csv", [name_column])
+        if by_protein:
+            from atlas.files.analyze.proteins import protein_rows
+
+            tables.start("proteins.csv", PROTEINS_CSV)
+            tables.add("proteins.csv", protein_rows(protein_fields))
+    folder.record([*tables.writers, *pictures])
+    return failures
+
+
+class _Tables(ExitStack):
+    """CSV files that grow row by row."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder
+        self.writers: dict[str, tuple[Any, Sequence[str]]] = {}
+
+    def start(self, name: str, columns: Sequence[str]) -> None:
+        # An image's file name need not be valid Unicode.
+        stream = (self.folder / name).open("w", encoding="utf-8", errors="backslashreplace", newline="")
+        writer = csv.writer(self.enter_context(stream))
+        writer.writerow(map(safe_cell, columns))
+        self.writers[name] = writer, columns
+
+    def add(self, name: str, rows: Iterable[Row]) -> None:
+        """A table that was not started takes its columns from its first row."""
+        for row in rows:
+            if name not in self.writers:
+                self.start(name, list(row))
+            writer, columns = self.writers[name]
+            writer.writerow([_format_cell(row.get(column)) for column in columns])
+
+
+def _format_cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.7g}" if value == value else ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return safe_cell(value)
+
+
+def _print_progress(share: float, message: str) -> None:
+    print(f"\r{message}", end="\n" if share == 1 else "", file=sys.stderr, flush=True)

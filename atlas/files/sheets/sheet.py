@@ -1,6 +1,5 @@
 """Reads a sample sheet or an array map, and finds each row's files."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,23 +13,8 @@ from atlas.files.sheets.array_maps import CoreFinder, read_grid
 from atlas.files.sheets.sources import FileSource
 from atlas.files.tables.reading import read_table
 from atlas.files.tables.rows import HeaderNotFoundError
-from atlas.files.tables.values import parse_number
+from atlas.files.tables.values import parse_pixel_size
 from imaging.errors import ImageError
-
-SMALLEST, LARGEST = 0.01, 20.0
-
-
-def parse_pixel_size(text: str) -> float | None:
-    """Microns, from a sheet's cell or an option."""
-    size = parse_number(text.removesuffix("µm").removesuffix("um").strip())
-    if math.isnan(size):
-        return None
-    if not SMALLEST <= size <= LARGEST:
-        raise InputError(
-            f"the pixel size {text!r} is not a number of microns from {SMALLEST:g} to {LARGEST:g}"
-        )
-    return size
-
 
 MAX_SHEET_ROWS = 100_000
 SUBJECT_COLUMNS = ("image", "field", "position")

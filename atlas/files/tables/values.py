@@ -1,8 +1,12 @@
-"""What the text of a cell means: a number, a condition, or a gene that became a date."""
+"""Interprets the text of one cell: a number, a condition, a name, or a gene that became a date."""
 
 import math
 import re
 import unicodedata
+
+from atlas.errors import InputError
+
+MIN_PIXEL_SIZE, MAX_PIXEL_SIZE = 0.01, 20.0
 
 DATE_GENE_MESSAGE = (
     "the gene '{gene}' looks like a date: a spreadsheet has probably converted a symbol such as SEPT2 or "
@@ -79,6 +83,17 @@ def parse_number(text: str) -> float:
         if text.endswith("%"):
             return parse_number(text[:-1].strip()) / 100
         return math.inf
+
+
+def parse_pixel_size(text: str) -> float | None:
+    """Microns, from a sheet's cell or an option."""
+    size = parse_number(text.removesuffix("µm").removesuffix("um").strip())
+    if math.isnan(size):
+        return None
+    if not MIN_PIXEL_SIZE <= size <= MAX_PIXEL_SIZE:
+        limits = f"from {MIN_PIXEL_SIZE:g} to {MAX_PIXEL_SIZE:g}"
+        raise InputError(f"the pixel size {text!r} is not a number of microns {limits}")
+    return size
 
 
 def fold(text: str) -> str:

@@ -1,5 +1,6 @@
 """CSV output."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,15 @@ def write_csv(frame: pd.DataFrame, target: Path) -> None:
 
 def csv_text(frame: pd.DataFrame) -> str:
     return "".join(_chunks(frame))
+
+
+def open_as_csv(frame: pd.DataFrame) -> io.BytesIO:
+    """A user's DataFrame as the file that they would have saved, so that one reader checks both."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    # One missing value turns a column of ids into floats, and patient 7 must not become 7.0.
+    frame = frame.convert_dtypes(convert_string=False, convert_boolean=False, convert_floating=False)
+    return io.BytesIO(csv_text(frame).encode(errors="backslashreplace"))
 
 
 def _chunks(frame: pd.DataFrame) -> Iterator[str]:

@@ -10,9 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
-from typing import BinaryIO, cast
-
-from django.core.files import File
+from typing import Any, BinaryIO, cast
 
 from atlas.errors import InputError, LimitError
 from atlas.files.streams import hash_stream, window
@@ -33,8 +31,8 @@ class Incoming:
     open: Callable[[], BinaryIO]
 
 
-def incoming(file: File, *, path: str = "") -> Incoming:
-    """A file of a request. Requests carry no folders, so `path` may say where it belongs."""
+def incoming(file: Any, *, path: str = "") -> Incoming:
+    """A Django UploadedFile. Requests carry no folders, so `path` may say where it belongs."""
     return Incoming(inner_path(path or file.name or ""), file.size, partial(window, file, size=file.size))
 
 

@@ -4,15 +4,12 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from atlas.errors import InputError
-from atlas.files.analyze.inputs import find_items
-from atlas.files.analyze.items import Options
-from atlas.files.analyze.run import KINDS, WRITTEN, analyze_items
-from atlas.files.overwriting import protect_inputs
-from atlas.files.sheets.sheet import parse_pixel_size
+from atlas.files.analyze.run import analyze_fields, analyze_tissue
+from atlas.files.processes import reuse_freed_memory
 from atlas.management import base
-from imaging.fluorescence.channels import parse_channel_order
 from imaging.options import METHODS
+
+SHARED_OPTIONS = ("out", "jobs", "pixel_size", "method", "model", "features", "overlays", "masks")
 
 
 class Command(base.Command):
@@ -20,7 +17,7 @@ class Command(base.Command):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("kind", choices=KINDS, help="what the images are")
+        add("kind", choices=("fields", "tissue"), help="what the images are")
         add("paths", nargs="+", type=Path, metavar="PATH", help="images, folders or sample sheets")
         add("--out", required=True, type=Path, metavar="DIR", help="where the tables and masks go")
         add("--jobs", type=base.count, metavar="N", help="processes to use (default: one per core)")
@@ -54,28 +51,22 @@ class Command(base.Command):
     def uses_database(self, options: dict[str, Any]) -> bool:
         return False
 
-    def handle(self, *, kind: str, paths: list[Path], out: Path, **given: Any) -> None:
-        parse_channel_order(given["channels"])
-        if given["masks"] and not given["masks"].is_dir():
-            raise InputError(f"{given['masks']} is not a folder")
-        plain = {
-            name: given[name]
-            for name in ("method", "channels", "features", "patch_features", "overlays", "masks")
-        }
-        options = Options(
-            out=out, models=tuple(given["model"]), pixel_size=parse_pixel_size(given["pixel_size"]), **plain
-        )
-        items = find_items(
-            paths, kind=kind, out=out, defaults=base.sheet_defaults(given), masks=options.masks
-        )
-        protect_inputs([*paths, options.masks, *(item.mask for item in items)], out, WRITTEN[kind])
+    def handle(self, *, kind: str, paths: list[Path], **given: Any) -> None:
+        reuse_freed_memory()
+        options: dict[str, Any] = {name: given[name] for name in SHARED_OPTIONS} | base.sheet_defaults(given)
         with self.progress("Analysing") as progress:
-            summary = analyze_items(items, kind=kind, options=options, jobs=given["jobs"], progress=progress)
-        self.list_problems(summary.problems)
-        counts = ", ".join(f"{number:,} {status}" for status, number in summary.statuses.most_common())
-        self.say(f"{counts}. Wrote {', '.join(summary.tables)} to {out}")
-        unwritten = (name for name in WRITTEN[kind] if name not in summary.tables)
-        if earlier := [name for name in unwritten if (out / name).is_file()]:
+            result = (
+                analyze_fields(paths, channels=given["channels"], progress=progress, **options)
+                if kind == "fields"
+                else analyze_tissue(
+                    paths, patch_features=given["patch_features"], progress=progress, **options
+                )
+            )
+        self.list_problems(result.problems)
+        counts = ", ".join(f"{number:,} {status}" for status, number in result.counts.items())
+        self.say(f"{counts}. Wrote {', '.join(result.table_names)} to {given['out']}")
+        unwritten = (name for name in result.output_names if name not in result.table_names)
+        if earlier := [name for name in unwritten if (given["out"] / name).is_file()]:
             self.say(f"Left from an earlier run, and not of these results: {', '.join(earlier)}")
-        if failed := summary.statuses["failed"]:
-            raise CommandError(f"{failed:,} of {len(items):,} failed: see the reason column of {kind}.csv")
+        if failed := result.counts.get("failed"):
+            raise CommandError(f"{failed:,} of {len(result):,} failed: see the reason column of {kind}.csv")

@@ -8,8 +8,8 @@ from django.core.management.base import CommandError
 
 from atlas.catalog.vocabulary import level_term
 from atlas.errors import InputError
+from atlas.files.analyze.cores import measure_patch_fractions
 from atlas.files.analyze.inputs import find_items
-from atlas.files.analyze.patch_fractions import measure_fractions
 from atlas.files.processes import map_in_order
 from atlas.files.tables.values import fold
 from atlas.files.tables.writing import write_csv
@@ -45,7 +45,7 @@ class Command(base.Command):
         problems = []
         killed: np.ndarray | str = "its process was killed"
         with self.progress("Choosing patches") as progress:
-            measured = map_in_order(measure_fractions, items, jobs=jobs, if_killed=killed)
+            measured = map_in_order(measure_patch_fractions, items, jobs=jobs, if_killed=killed)
             for done, (item, fractions) in enumerate(zip(items, measured, strict=True), 1):
                 if isinstance(fractions, str):
                     problems.append(f"{item.name}: {fractions}")

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from atlas.files.analyze.fields import COLUMNS, analyze_item
+from atlas.files.analyze.fields import analyze_item
 from atlas.files.analyze.items import Item, Options
+from atlas.files.columns import FIELDS_CSV
 from imaging.errors import ImageError
 from tests.support.drawn_fields import CELL_RADIUS, CENTRES, SHAPE, discs, drawn_planes, files_of, overlaps
 
@@ -25,7 +26,7 @@ def mask(out, part):
 
 def test_rows_masks_and_overlay_agree(tmp_path):
     outcome = analyze_item(saved(tmp_path), Options(tmp_path / "out", features=True, overlays=True))
-    assert set(outcome.row) == set(COLUMNS) - {"field"}
+    assert set(outcome.row) == set(FIELDS_CSV) - {"field"}
     assert (outcome.row["status"], outcome.row["cells"], outcome.row["flags"]) == ("ok", 4, "")
     cells = mask(tmp_path / "out", "cells")
     assert (cells.dtype, cells.shape) == (np.uint16, SHAPE)

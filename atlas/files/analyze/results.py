@@ -1,0 +1,308 @@
+"""What `analyze_tissue` and `analyze_fields` return. Tables and masks stay on disk until they are asked for.
+
+pandas, matplotlib and the analysis of each kind are imported on first use: the command needs none of them.
+"""
+
+import difflib
+import io
+import shutil
+import tempfile
+import weakref
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from atlas.errors import InputError, MarkerlensError
+from atlas.files.analyze.items import Item, NamedImage, Options, Row, output_path
+from atlas.files.columns import FIELDS_CSV, TEXT_RESULT_COLUMNS, TISSUE_CSV
+from atlas.files.display import summary_html
+from atlas.files.local import StrPath, as_input_errors, to_path
+from atlas.files.overwriting import protect_inputs
+from atlas.files.tables.formulas import original_text
+from imaging.io import read_labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.0|\.\d*[1-9])?"
+
+
+class OutputFolder:
+    """The files that one analysis wrote. Without a path, a temporary folder that goes with this object."""
+
+    def __init__(self, path: Path | None) -> None:
+        if path is None:
+            path = Path(tempfile.mkdtemp(prefix="markerlens-"))
+            weakref.finalize(self, shutil.rmtree, path, ignore_errors=True)
+        self.path = path.absolute()
+        self.written: dict[str, int] = {}
+
+    def record(self, names: Iterable[str]) -> None:
+        self.written = {name: (self.path / name).stat().st_mtime_ns for name in names}
+
+    def file(self, name: str) -> Path:
+        """Refuses a file that a later analysis has replaced, since it would not match the table."""
+        path = self.path / name
+        if not path.exists() or path.stat().st_mtime_ns != self.written[name]:
+            raise MarkerlensError(f"{path} was changed or removed after the analysis: analyse again")
+        return path
+
+
+class AnalysisResult(ABC):
+    """Where a method takes an `image`, that is a name from the table's first column, or a row's position."""
+
+    kind: ClassVar[str]
+    noun: ClassVar[str]
+    columns: ClassVar[list[str]]
+    shown_columns: ClassVar[list[str]]
+    output_names: ClassVar[tuple[str, ...]]
+
+    def __init__(
+        self, items: Sequence[Item], options: Options, folder: OutputFolder, failures: Mapping[int, Row]
+    ) -> None:
+        self._items, self._folder, self._failures = items, folder, failures
+        self._options = replace(options, masks=options.masks and options.masks.absolute())
+        self._csv = folder.file(f"{self.kind}.csv").read_bytes()
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each image: tissue.csv or fields.csv."""
+        columns = {column for item in self._items for column in item.sheet}
+        from_sheet = frozenset(f"sheet_{name}" if name in self.columns else name for name in columns)
+        return _read_csv(self.open_table(), from_sheet - TEXT_RESULT_COLUMNS)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of images by status (`ok`, `unusable`, `failed`), the commonest first."""
+        rows = (self._failures.get(position, {"status": "ok"}) for position in range(len(self)))
+        return dict(Counter(row["status"] for row in rows).most_common())
+
+    @property
+    def problems(self) -> list[str]:
+        """The name, status and reason of each image that is not `ok`."""
+        return [
+            f"{self._items[position].title}: {row['status']}: {row['reason']}"
+            for position, row in self._failures.items()
+        ]
+
+    @property
+    def table_names(self) -> list[str]:
+        """The CSV files that were written, for `read_table`."""
+        return [name for name in self._folder.written if name.endswith(".csv")]
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """features.csv, with a row for each core, or for each cell of a field. Needs `features=True`."""
+        return self.read_table("features.csv")
+
+    def read_table(self, name: str) -> pd.DataFrame:
+        """One of `table_names`, with or without its ending."""
+        name = f"{name.removesuffix('.csv')}.csv"
+        if name not in self.table_names:
+            hint = ": analyse with features=True" if "features" in name else ""
+            raise InputError(f"There is no {name}, only {', '.join(self.table_names)}{hint}")
+        return self.table.copy() if name == f"{self.kind}.csv" else _read_csv(self._folder.file(name))
+
+    def open_table(self) -> IO[bytes]:
+        """The main table as the CSV file that `save` writes."""
+        return io.BytesIO(self._csv)
+
+    @abstractmethod
+    def cells(self, image: str | int | None = None) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def masks(self, image: str | int = 0) -> dict[str, np.ndarray]: ...
+
+    @abstractmethod
+    def overlays(self, image: str | int = 0) -> dict[str, np.ndarray]: ...
+
+    def figure(self, image: str | int = 0) -> Figure:
+        """The image's overlays side by side. The figure is independent of pyplot and its backend."""
+        from matplotlib.figure import Figure
+
+        overlays = self.overlays(image)
+        height, width = next(iter(overlays.values())).shape[:2]
+        side = 3.2 if len(overlays) > 1 else 7
+        size = (side * len(overlays), side * min(height / width, 2) + 0.7)
+        figure = Figure(figsize=size, layout="constrained")
+        title = self._items[self._position(image)].title
+        figure.suptitle(title.encode(errors="backslashreplace").decode(), parse_math=False)
+        for column, (view, rgb) in enumerate(overlays.items(), 1):
+            axes = figure.add_subplot(1, len(overlays), column, title=view if len(overlays) > 1 else "")
+            axes.imshow(rgb)
+            axes.set_axis_off()
+        # Jupyter knows how to show a Figure only once pyplot has drawn one.
+        figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
+        return figure
+
+    @as_input_errors()
+    def save(self, folder: StrPath) -> Path:
+        """Writes what the command writes with the same options, and returns the folder."""
+        out = to_path(folder)
+        files = {name: self._folder.file(name) for name in self._folder.written}
+        if not (out.exists() and out.samefile(self._folder.path)):
+            protect_inputs(input_paths(self._items, self._options), out, self.output_names)
+            for name, path in files.items():
+                shutil.copyfile(path, output_path(out, name))
+        return out
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self._headline()}>"
+
+    def _repr_html_(self) -> str:
+        shown = [name for name in (self.columns[0], *self.shown_columns) if name in self.table]
+        return summary_html(self._headline(), self.table, shown, self.problems)
+
+    def _headline(self) -> str:
+        counts = ", ".join(f"{number:,} {status}" for status, number in self.counts.items())
+        return f"{len(self):,} {self.noun}{'s' * (len(self) != 1)} ({counts})"
+
+    def _position(self, image: str | int) -> int:
+        if not isinstance(image, str):
+            if not -len(self) <= image < len(self):
+                raise InputError(f"There is no row {image}: the table has {len(self):,}")
+            return int(image) % len(self)
+        titles = [item.title for item in self._items]
+        if image not in titles:
+            close = difflib.get_close_matches(image, titles, n=1)
+            raise InputError(
+                f"No {self.noun} is named {image!r}" + (f": did you mean {close[0]!r}?" if close else "")
+            )
+        return titles.index(image)
+
+    def _item(self, image: str | int, *, refused: Sequence[str]) -> Item:
+        """Raises with the reason if the image's status is one of `refused`."""
+        position = self._position(image)
+        item, row = self._items[position], self._failures.get(position)
+        if row and row["status"] in refused:
+            raise InputError(f"{item.title} has the status {row['status']}: {row['reason']}")
+        return item
+
+
+class TissueResult(AnalysisResult):
+    """The scores of tissue cores. Cells, masks and overlays are computed from the image when asked for."""
+
+    kind, noun, columns = "tissue", "core", TISSUE_CSV
+    shown_columns = [
+        "gene",
+        "condition",
+        "patient",
+        "status",
+        "level",
+        "level_score",
+        "h_score",
+        "location",
+        "flags",
+    ]
+    output_names = ("tissue.csv", "features.csv")
+
+    @as_input_errors()
+    def cells(self, image: str | int | None = None) -> pd.DataFrame:
+        """The graded cells of one core, or of all that are `ok`. `x` and `y` are in the image's pixels."""
+        import pandas as pd
+
+        from atlas.files.analyze.cores import CELL_COLUMNS, measure_cells
+
+        if image is None:
+            cores = {
+                item.title: item
+                for position, item in enumerate(self._items)
+                if position not in self._failures
+            }
+        else:
+            cores = {(item := self._core(image)).title: item}
+        tables = [
+            pd.DataFrame({"image": title, **measure_cells(item, self._options)})
+            for title, item in cores.items()
+        ]
+        return (
+            pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["image", *CELL_COLUMNS])
+        )
+
+    @as_input_errors()
+    def masks(self, image: str | int = 0) -> dict[str, np.ndarray]:
+        """Boolean (height, width) arrays: the "tissue" that was scored, and the "artefacts" left out."""
+        from atlas.files.analyze.cores import find_masks
+
+        return find_masks(self._core(image), self._options)
+
+    @as_input_errors()
+    def overlays(self, image: str | int = 0) -> dict[str, np.ndarray]:
+        """RGB uint8 arrays: "tissue", "dab", "haematoxylin", "cells" and "patches"."""
+        from atlas.files.analyze.cores import draw_overlays
+
+        return draw_overlays(self._core(image), self._options)
+
+    def _core(self, image: str | int) -> Item:
+        return self._item(image, refused=("failed", "unusable"))
+
+
+class FieldsResult(AnalysisResult):
+    """The cells and patterns of fluorescence fields. An unusable field still has masks and cells."""
+
+    kind, noun, columns = "fields", "field", FIELDS_CSV
+    shown_columns = ["gene", "cell_line", "status", "cells", "patterns", "confidence", "uncertain", "flags"]
+    output_names = (
+        *("fields.csv", "cells.csv", "features.csv", "field_features.csv"),
+        *("proteins.csv", "locations.csv", "masks"),
+    )
+
+    def cells(self, image: str | int | None = None) -> pd.DataFrame:
+        """cells.csv, or one field's part. `x` and `y` are in pixels, and `area` in square microns."""
+        cells = self.read_table("cells.csv")
+        if image is None:
+            return cells
+        return cells[cells["field"] == self._field(image).title].reset_index(drop=True)
+
+    def masks(self, image: str | int = 0) -> dict[str, np.ndarray]:
+        """The uint16 (height, width) labels of "cells" and "nuclei". A label is a `cell` of `cells()`."""
+        title = self._field(image).title
+        files = {part: self._folder.file(f"masks/{title}_{part}.png") for part in ("cells", "nuclei")}
+        return {part: read_labels(io.BytesIO(path.read_bytes())) for part, path in files.items()}
+
+    @as_input_errors()
+    def overlays(self, image: str | int = 0) -> dict[str, np.ndarray]:
+        """One RGB uint8 array, "cells": the channels, with the outlines of cells and nuclei."""
+        from atlas.files.analyze.fields import draw_outlines
+
+        return {"cells": draw_outlines(self._field(image), self._options, self.masks(image))}
+
+    def _field(self, image: str | int) -> Item:
+        return self._item(image, refused=("failed",))
+
+
+def input_paths(items: Iterable[Item], options: Options) -> list[Path]:
+    """The sheets, images and masks that the results must not overwrite."""
+    files = (file for item in items for file in (item.sheet_file, *item.files, item.mask, item.nucleus_mask))
+    contents = (file.content if isinstance(file, NamedImage) else file for file in (options.masks, *files))
+    return [path for path in contents if isinstance(path, Path)]
+
+
+def _read_csv(source: Path | IO[bytes], from_sheet: frozenset[str] = frozenset()) -> pd.DataFrame:
+    """The columns `from_sheet` become numbers only if that loses nothing, so patient 007 stays text."""
+    import pandas as pd
+
+    texts = dict.fromkeys(TEXT_RESULT_COLUMNS | from_sheet, str)
+    table = pd.read_csv(
+        source, dtype=texts, keep_default_na=False, na_values=[""], float_precision="round_trip"
+    )
+    for column in table.columns.intersection(list(texts)):
+        values = table[column].map(original_text, na_action="ignore").astype(str)
+        is_number = column in from_sheet and values.dropna().str.fullmatch(PLAIN_NUMBER).all()
+        table[column] = pd.to_numeric(values) if is_number else values
+    return table
+
+
+def _png(figure: Figure) -> bytes:
+    figure.savefig(stream := io.BytesIO(), format="png")
+    return stream.getvalue()
