@@ -9,7 +9,7 @@ from django.db import connection
 from django.db.models import F
 
 from atlas.ingest.uploads.service import add_known_files
-from atlas.models import Blob, Job, Upload
+from atlas.models import Batch, Blob, Job, Upload
 from atlas.storage import pruning
 from atlas.storage.blobs import store_bytes
 from atlas.storage.picture_cache import derived_file, derived_key
@@ -135,9 +135,25 @@ def test_a_draft_keeps_its_files_until_a_week_after_it_is_abandoned(overdue):
 
 
 def test_a_file_stored_again_just_before_its_deletion_stays(overdue, monkeypatch):
-    monkeypatch.setattr(pruning, "apply_corrections", lambda: store_bytes(PICTURE, extension="png"))
+    delete = pruning._delete_if_overdue
+
+    def store_then_delete(sha256):
+        store_bytes(PICTURE, extension="png")
+        return delete(sha256)
+
+    monkeypatch.setattr(pruning, "_delete_if_overdue", store_then_delete)
     upkeep()
     assert is_stored(overdue)
+
+
+@pytest.mark.parametrize("column", ["region_id", "cell_mask_id"])
+def test_a_mask_that_only_a_pending_correction_refers_to_stays(overdue, column):
+    unused = store_bytes(tiny_png(42), extension="png")
+    batch = Batch.objects.create(kind="sheet", name="corrections.csv", state="done")
+    for corrections in ({column: overdue.pk}, {column: None}, {"pixel_size": 0.3}):
+        batch.items.create(name="a.png", outcome="updated", pending_corrections=corrections)
+    upkeep(), upkeep(after_days=8)
+    assert (is_stored(overdue), is_stored(unused)) == (True, False)
 
 
 @pytest.mark.parametrize("by_checksum", [False, True])
