@@ -1,1 +1,1 @@
-"""The names of things: genes, tissues and their pairs, cohorts, releases and the Atlas's vocabulary."""
+"""Genes, tissues and their pairs, cohorts, releases and the Atlas's vocabulary."""

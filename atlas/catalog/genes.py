@@ -1,23 +1,15 @@
-"""Finds proteins by what people call them, and records the Atlas's names."""
+"""Finds proteins by Ensembl id, symbol or synonym, and stores the Atlas's names for them."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from django.db import transaction
 
 from atlas.catalog.releases import release_rank
+from atlas.catalog.vocabulary import ensembl_id_of
 from atlas.errors import InputError
 from atlas.files.tables.values import DATE_GENE_MESSAGE, fold, looks_like_date
 from atlas.models import Protein, Synonym
-
-_ENSEMBL_ID = re.compile(r"(ENSG\d{11})(\.\d+)?", re.IGNORECASE)
-
-
-def ensembl_id_of(text: str) -> str:
-    """The id that the text is, without a version suffix; empty if it is something else."""
-    match = _ENSEMBL_ID.fullmatch(text.strip())
-    return match[1].upper() if match else ""
 
 
 def find_protein(text: str) -> Protein | None:
@@ -41,7 +33,7 @@ def ambiguous_gene(text: str, names: Mapping[str, str]) -> InputError:
 
 
 def create_own_protein(text: str) -> Protein:
-    """A protein that the Atlas files loaded so far do not name."""
+    """Stores a lab's protein that is in none of the Atlas files loaded so far."""
     if ensembl_id := ensembl_id_of(text):
         names = {"name": ensembl_id, "folded_name": fold(ensembl_id)}
         return Protein.objects.get_or_create(ensembl_id=ensembl_id, defaults=names)[0]
@@ -84,7 +76,7 @@ def add_synonyms(protein: Protein, names: Iterable[str]) -> None:
 
 
 def _give_ids_to_own_proteins(new: Mapping[str, str]) -> None:
-    """A sheet loaded before the Atlas's files has made proteins that turn out to be these."""
+    """Gives these Ensembl ids to proteins that a sheet created before the Atlas's files were loaded."""
     uses = Counter(map(fold, new.values()))
     ids = {fold(name): ensembl_id for ensembl_id, name in new.items() if uses[fold(name)] == 1}
     for protein in Protein.objects.filter(ensembl_id="", folded_name__in=ids):

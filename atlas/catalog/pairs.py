@@ -1,4 +1,4 @@
-"""Which stored tissues make up the two arms of a comparison."""
+"""Pairs each cancer with the normal tissues and cell types that it is compared with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,10 +37,11 @@ class Pair:
     def compares(self, normal: str, *, in_own_study: bool = False) -> bool:
         """Whether the cores of this stored normal tissue are compared with the cancer's.
 
-        By default a lab's own study also has those of the cancer's site, where the Atlas has a stand-in.
+        In a lab's own study, a default pair also includes the cancer's own site. For ovarian cancer that
+        is ovary, where the Atlas's pair uses fallopian tube.
         """
-        beside = self.is_default and in_own_study and normal in own_site(self.cancer)
-        return beside or self.cell_types_of(normal) is not None
+        is_own_site = self.is_default and in_own_study and normal in own_site(self.cancer)
+        return is_own_site or self.cell_types_of(normal) is not None
 
     def takes(self, tissue: str, *, is_cancer: bool, in_own_study: bool = False) -> bool:
         """Whether this tissue's cores are in either arm."""
@@ -72,10 +73,10 @@ def find_pair(cancer_name: str, *, normals: Sequence[str] = (), cell_types: Sequ
     """The saved or default pair, with its tissues or cell types replaced where they are given."""
     cancer = find_cancer(cancer_name)
     saved = Tissue.objects.filter(name=cancer, is_cancer=True).values_list("normals", flat=True).first()
-    usual = saved or default_normals(cancer)
-    tissues = [_find_normal(name) for name in normals] or list(usual)
+    default = saved or default_normals(cancer)
+    tissues = [_find_normal(name) for name in normals] or list(default)
     chosen_types = [cell_type_term(name) for name in cell_types]
-    chosen = {tissue: chosen_types or usual.get(without_number(tissue), []) for tissue in tissues}
+    chosen = {tissue: chosen_types or default.get(without_number(tissue), []) for tissue in tissues}
     pair = Pair(cancer, chosen, is_default=not (saved or normals))
     if chosen_types:
         _check_cell_types(pair, chosen_types)
@@ -83,7 +84,7 @@ def find_pair(cancer_name: str, *, normals: Sequence[str] = (), cell_types: Sequ
 
 
 def pair_of(cancer: Tissue) -> Pair:
-    """Like `find_pair`, for a row that is already at hand."""
+    """Like `find_pair`, for a stored cancer, without a query."""
     return Pair(cancer.name, cancer.normals or default_normals(cancer.name), is_default=not cancer.normals)
 
 
@@ -108,7 +109,7 @@ def _known_cancers() -> tuple[str, ...]:
 
 
 def _check_cell_types(pair: Pair, names: Sequence[str]) -> None:
-    """Each must be in one of the pair's tissues, by the loaded Atlas labels or by the default pairs."""
+    """Each cell type must occur in one of the pair's tissues, in the Atlas labels or the default pairs."""
     summaries = GeneSummary.objects.current().filter(kind=GeneSummary.Kind.NORMAL)
     labelled = {
         name
@@ -116,13 +117,13 @@ def _check_cell_types(pair: Pair, names: Sequence[str]) -> None:
         for cells in summaries.values_list(KeyTransform(tissue.name, "labels"), flat=True).distinct()
         for name in cells or ()
     }
-    usual = {
+    default = {
         name
         for normals in DEFAULT_NORMALS.values()
         for tissue in pair.normals
         for name in normals.get(without_number(tissue), ())
     }
-    known = tuple(sorted(labelled | usual))
+    known = tuple(sorted(labelled | default))
     for name in names:
         if name not in known:
             raise InputError(

@@ -5,9 +5,10 @@ import re
 
 from atlas.files.tables.values import fold
 
-Normals = dict[str, list[str]]
+# Cell types by normal tissue.
+type Normals = dict[str, list[str]]
 
-# Where the Atlas has split a cell type for some genes, the finer ones follow it. No gene has both.
+# For some genes the Atlas splits a cell type into finer ones, which are listed after it. No gene has both.
 _LARGE_BOWEL = ["glandular cells", "enterocytes", "goblet cells", "endocrine cells"]
 _GLANDS = ["glandular cells"]
 _SQUAMOUS = ["squamous epithelial cells"]
@@ -102,9 +103,9 @@ def is_known_tissue(name: str, *, is_cancer: bool) -> bool:
 
 
 def tissue_term(text: str, *, is_cancer: bool) -> str:
-    """The known name for what people call a tissue, or their own name in lower case.
+    """The Atlas's name for a tissue, or the given name in lower case if it has none.
 
-    The arm decides: "colon" in the cancer arm is colorectal cancer, and the reverse.
+    With `is_cancer`, "colon" gives colorectal cancer. Without it, "colorectal cancer" gives colon.
     """
     name = fold(text.replace("_", " "))
     if is_known_tissue(name, is_cancer=is_cancer):

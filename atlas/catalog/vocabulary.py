@@ -1,4 +1,4 @@
-"""The Atlas's terms, as they are spelled across releases and in people's sheets."""
+"""The Atlas's terms and gene ids, as they are spelled across releases and in sample sheets."""
 
 import re
 
@@ -17,6 +17,7 @@ RARE_LOCATIONS = (
     "rods & rings",
 )  # fmt: skip
 
+_ENSEMBL_ID = re.compile(r"(ENSG\d{11})(\.\d+)?", re.IGNORECASE)
 _ABSENT = dict.fromkeys(("na", "n/a"), "")
 _LEVELS = _ABSENT | {"not detected": "not_detected", "negative": "not_detected", "none": "not_detected"}
 _LEVELS |= {str(number): level for number, level in enumerate(LEVELS)}
@@ -71,3 +72,9 @@ def is_known_location(term: str) -> bool:
 
 def location_terms(text: str) -> list[str]:
     return sorted({fold(part) for part in text.split(";")} - {""})
+
+
+def ensembl_id_of(text: str) -> str:
+    """The Ensembl gene id without its version suffix, or an empty string if the text is no such id."""
+    match = _ENSEMBL_ID.fullmatch(text.strip())
+    return match[1].upper() if match else ""

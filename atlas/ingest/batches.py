@@ -1,144 +1,31 @@
-"""Records a batch's outcomes, and makes its rows take effect together once it is done.
+"""A batch records one load: an outcome for each row, gene or file.
 
-A load may yet fail, so it only claims the stored rows that other loads may want too.
+Its rows take effect together once it is done. So do its corrections, which are a sheet's changes to images
+that are already stored: until then they wait in the batch's items.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from itertools import batched
+from typing import Any
 
 from django.db import transaction
-from django.db.models import ManyToOneRel, QuerySet
+from django.db.models import Exists, ManyToOneRel, OuterRef, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from atlas.ingest.corrections import apply_corrections, apply_some_corrections
-from atlas.models import Batch, BatchItem, Field, TissueImage, User
-from atlas.models.batches import Published, in_effect
-from atlas.models.images import about
-from atlas.storage.bulk import in_parts
+from atlas.analysis.queue import queue_analysis
+from atlas.ingest.reconcile import Reconciler
+from atlas.models import AnyImage, Batch, BatchItem, Priority, Review, User
+from atlas.models.kinds import CORE, FIELD, about
 from atlas.work import leases
-
-ROWS_AT_ONCE = 5000
-
-
-class Claims:
-    """They are made good when its batch is done. Taken sooner, a row would be lost with a load that fails."""
-
-    def __init__(self) -> None:
-        self._kept: dict[type[Published], set[int]] = defaultdict(set)
-        self._is_withdrawn: dict[type[Published], dict[int, bool]] = defaultdict(dict)
-
-    def is_kept(self, row: Published) -> bool:
-        return row.pk in self._kept[type(row)]
-
-    def keep(self, row: Published) -> None:
-        self._kept[type(row)].add(row.pk)
-
-    def set_withdrawn(self, row: Published, is_withdrawn: bool) -> None:
-        self._is_withdrawn[type(row)][row.pk] = is_withdrawn
-
-    def make_good(self, batch: Batch) -> None:
-        """In the transaction that marks the batch as done. What another load has finished stays its own."""
-        for model, kept in self._kept.items():
-            for rows in in_parts(model, kept, size=ROWS_AT_ONCE):
-                rows.exclude(in_effect()).update(batch=batch)
-        for model, is_withdrawn in self._is_withdrawn.items():
-            for rows in in_parts(model, [pk for pk, gone in is_withdrawn.items() if gone], size=ROWS_AT_ONCE):
-                rows.exclude(withdrawn_in__state=Batch.State.DONE).update(withdrawn_in=batch)
-            for rows in in_parts(
-                model, [pk for pk, gone in is_withdrawn.items() if not gone], size=ROWS_AT_ONCE
-            ):
-                rows.update(withdrawn_in=None)
-
-
-Row = TypeVar("Row", bound=Published)
-
-
-@dataclass
-class Changes:
-    added: int = 0
-    updated: int = 0
-    withdrawn: int = 0
-
-    def __add__(self, other: Changes) -> Changes:
-        return Changes(
-            self.added + other.added, self.updated + other.updated, self.withdrawn + other.withdrawn
-        )
-
-    @property
-    def outcome(self) -> str:
-        if self.updated or self.withdrawn:
-            return BatchItem.Outcome.UPDATED
-        return BatchItem.Outcome.ADDED if self.added else BatchItem.Outcome.UNCHANGED
-
-
-class Reconciler:
-    def __init__(self, batch: Batch) -> None:
-        self.batch, self.claims = batch, Claims()
-
-    @property
-    def is_whole_or_nothing(self) -> bool:
-        """Half a table or sheet takes no effect. XML keeps its whole genes, whose release is noted."""
-        return self.batch.kind not in (Batch.Kind.ATLAS_XML, Batch.Kind.SYNC)
-
-    def reconcile(
-        self,
-        existing: Iterable[Row],
-        wanted: Iterable[Row],
-        *,
-        key: Callable[[Row], Hashable],
-        update: Sequence[str] = (),
-        insert: Callable[[Iterable[Row]], object] | None = None,
-    ) -> Changes:
-        """Makes `wanted` the rows in effect among `existing`, once this batch is done.
-
-        Rows that an unfinished or withdrawn batch holds are taken over, and the fields in `update`
-        are corrected in place. Each wanted row ends up with its primary key, unless `insert` stores it.
-        """
-        others = Batch.objects.exclude(state=Batch.State.DONE).exclude(pk=self.batch.pk)
-        unfinished = set(others.values_list("pk", flat=True))
-        spared = unfinished if self.is_whole_or_nothing else set()
-        stored = {key(row): row for row in existing}
-        changes, new = Changes(), []
-        for row in {key(row): row for row in reversed(list(wanted))}.values():
-            old = stored.pop(key(row), None)
-            if old is None:
-                row.batch = self.batch
-                new.append(row)
-                continue
-            differs = any(getattr(old, name) != getattr(row, name) for name in update)
-            is_withdrawn = old.withdrawn_in_id is not None and old.withdrawn_in_id not in unfinished
-            is_absent = is_withdrawn or (old.batch_id in unfinished and not self.claims.is_kept(old))
-            changes.added += is_absent
-            changes.updated += differs and not is_absent
-            row.pk = old.pk
-            row.batch_id = self.batch.pk if is_absent and old.batch_id not in spared else old.batch_id
-            if self.is_whole_or_nothing:
-                self.claims.keep(old)
-            if old.withdrawn_in_id in spared:
-                row.withdrawn_in_id = old.withdrawn_in_id
-                self.claims.set_withdrawn(old, False)
-            if differs or (row.batch_id, row.withdrawn_in_id) != (old.batch_id, old.withdrawn_in_id):
-                row.save(update_fields=["batch", "withdrawn_in", *update])
-        if new:
-            (insert or type(new[0]).objects.bulk_create)(reversed(new))
-        gone = [row for row in stored.values() if row.withdrawn_in_id in {None, *unfinished}]
-        self._withdraw(gone, spared)
-        return changes + Changes(added=len(new), withdrawn=len(gone))
-
-    def _withdraw(self, rows: Sequence[Published], spared: set[int]) -> None:
-        for row in rows:
-            if row.withdrawn_in_id in spared:
-                self.claims.set_withdrawn(row, True)
-        if free := [row.pk for row in rows if row.withdrawn_in_id not in spared]:
-            type(rows[0]).objects.filter(pk__in=free).update(withdrawn_in=self.batch)
-
+from atlas.work.wake import ANALYSES, wake
 
 Outcome = BatchItem.Outcome
 LISTED_TERMS = 50
+ITEMS_PER_TRANSACTION = 2000
+CORRECTIONS_PER_TRANSACTION = 200
 INTERRUPTED = "the load was interrupted: run it again"
 INTERRUPTED_AND_KEPT = "the load was interrupted, and only what came before is in effect: run it again"
 
@@ -159,7 +46,7 @@ class BatchWriter(Reconciler):
     def start(cls, kind: str, name: str, *, dry_run: bool = False, user: User | None = None) -> BatchWriter:
         lease = None if kind == Batch.Kind.UPLOAD else leases.lease_end()
         batch = Batch(kind=kind, name=name[:255], created_by=user, lease_expires_at=lease)
-        if kind == Batch.Kind.SYNC:  # Each of its genes appears whole by itself, as it arrives.
+        if kind == Batch.Kind.SYNC:  # Each gene takes effect as soon as it is stored.
             batch.state = Batch.State.DONE
         return cls(batch, dry_run=dry_run)
 
@@ -170,7 +57,7 @@ class BatchWriter(Reconciler):
         reason: str = "",
         *,
         row: int | None = None,
-        image: Field | TissueImage | None = None,
+        image: AnyImage | None = None,
         corrections: Mapping[str, Any] | None = None,
     ) -> None:
         subject: dict[str, Any] = (
@@ -193,15 +80,15 @@ class BatchWriter(Reconciler):
             return
         self._leased().update(lease_expires_at=leases.lease_end())
         self.batch.items.all().delete()  # An interrupted attempt may have written some.
-        for start in range(0, len(self.items), 2000):
-            BatchItem.objects.bulk_create(self.items[start : start + 2000])
+        for items in batched(self.items, ITEMS_PER_TRANSACTION, strict=False):
+            BatchItem.objects.bulk_create(items)
         self.batch.state, self.batch.finished_at, self.batch.lease_expires_at = state, timezone.now(), None
-        self.batch.compared_when = ""  # A sync's labels may have been compared before the last came.
+        self.batch.compared_when = ""  # A sync's labels may have been compared while they were incomplete.
         with transaction.atomic():
             self.batch.save()
             if state == Batch.State.DONE:
-                self.claims.make_good(self.batch)
-            apply_some_corrections()
+                self.claims.apply(self.batch)
+            _apply_next_corrections()
         apply_corrections()
 
     @contextmanager
@@ -215,9 +102,9 @@ class BatchWriter(Reconciler):
             raise
 
     def finish_early(self) -> None:
-        """XML of which nothing was stored fails, as half a table or sheet does."""
+        """Ends an interrupted load. It fails, unless it is XML of which some genes were stored."""
         has_genes = self.batch.state == Batch.State.DONE or self._holds_rows()
-        if self.is_whole_or_nothing or not has_genes:
+        if self.is_all_or_nothing or not has_genes:
             self.items, self.counts = [], Counter()
             self.record(self.batch.name, Outcome.FAILED, INTERRUPTED)
             self.finish(Batch.State.FAILED)
@@ -229,8 +116,8 @@ class BatchWriter(Reconciler):
         self.batch.kind = kind
         self._leased().update(kind=kind)
 
-    def forget_if_idle(self) -> None:
-        """Drops the record of a load that changed nothing, so that loading a file twice adds no row."""
+    def delete_if_unchanged(self) -> None:
+        """Deletes the batch of a load that changed nothing, so that loading a file twice adds no row."""
         if not (self.dry_run or self.counts[Outcome.UPDATED] or self._holds_rows()):
             Batch.objects.filter(pk=self.batch.pk).delete()
 
@@ -246,8 +133,13 @@ class BatchWriter(Reconciler):
         )
 
 
+def _listing(heading: str, terms: list[str]) -> str:
+    more = f", and {len(terms) - LISTED_TERMS} more" if len(terms) > LISTED_TERMS else ""
+    return f"{heading}: {', '.join(terms[:LISTED_TERMS])}{more}"
+
+
 def settle_batches() -> None:
-    """Does what the process of a killed load could not. A load that was only slow still finishes."""
+    """Ends the batches whose lease has expired, as after a kill. A load that was only slow still finishes."""
     abandoned = Batch.objects.filter(lease_expires_at__lte=Now())
     if abandoned.exists():
         with transaction.atomic():
@@ -256,6 +148,59 @@ def settle_batches() -> None:
     apply_corrections()
 
 
-def _listing(heading: str, terms: list[str]) -> str:
-    more = f", and {len(terms) - LISTED_TERMS} more" if len(terms) > LISTED_TERMS else ""
-    return f"{heading}: {', '.join(terms[:LISTED_TERMS])}{more}"
+def needed_corrections(image: AnyImage, given: dict[str, Any]) -> dict[str, Any]:
+    """The given values that differ from the image's. A sheet never replaces a curator's region."""
+    differing = {name: value for name, value in given.items() if getattr(image, name) != value}
+    if "region_id" in differing and Review.objects.filter(core=image.pk, decision=Review.Decision.REGION):
+        del differing["region_id"]
+    return differing
+
+
+def apply_corrections() -> None:
+    """Applies the pending corrections of every batch that is done, whichever process loaded it."""
+    while _due_corrections().exists():
+        _apply_next_corrections()
+
+
+@transaction.atomic
+def _apply_next_corrections() -> None:
+    items = (
+        _due_corrections()
+        .select_related("batch")
+        .select_for_update(of=["self"])[:CORRECTIONS_PER_TRANSACTION]
+    )
+    for item in items:
+        image = _locked_image(item)
+        values = needed_corrections(image, item.pending_corrections or {})
+        item.corrections = {name: [getattr(image, name), value] for name, value in values.items()}
+        item.pending_corrections = None
+        item.save(update_fields=["corrections", "pending_corrections"])
+        _update_image(image, values, Priority.of_sheet(sum(item.batch.counts.values())))
+    if items:
+        wake(ANALYSES)
+
+
+def undo_corrections(batch: Batch) -> None:
+    """Restores the values that this batch changed, unless they have been changed again since."""
+    for item in batch.items.exclude(corrections={}).order_by("-pk"):
+        image = _locked_image(item)
+        values = {name: old for name, (old, new) in item.corrections.items() if getattr(image, name) == new}
+        _update_image(image, values, Priority.BULK)
+
+
+def _due_corrections() -> QuerySet[BatchItem]:
+    # Given a join, SQLite reads every item of every batch, and not the index of these few.
+    done = Batch.objects.filter(pk=OuterRef("batch"), state=Batch.State.DONE)
+    return BatchItem.objects.filter(Exists(done), pending_corrections__isnull=False).order_by("pk")
+
+
+def _locked_image(item: BatchItem) -> AnyImage:
+    kind, pk = (FIELD, item.field_id) if item.field_id else (CORE, item.core_id)
+    return kind.objects.select_for_update(no_key=True).get(pk=pk)
+
+
+def _update_image(image: AnyImage, values: dict[str, Any], priority: int) -> None:
+    for name, value in values.items():
+        setattr(image, name, value)
+    image.save(update_fields=list(values))
+    queue_analysis(image, priority=priority)

@@ -1,4 +1,4 @@
-"""Tells by its content what a file is, and loads it as one batch."""
+"""Detects a file's type from its content, and loads it as one batch."""
 
 import gzip
 import io
@@ -32,18 +32,6 @@ class UnknownContentError(InputError):
     """The file is neither Atlas data nor a sample sheet."""
 
 
-class _WatchedFile(io.FileIO):
-    """Reports how far it has been read, since the bulk XML takes hours."""
-
-    def __init__(self, path: Path, progress: Progress) -> None:
-        super().__init__(path)
-        self._progress, self._size, self._activity = progress, path.stat().st_size, f"Loading {path.name}"
-
-    def readinto(self, buffer: Any) -> int:
-        self._progress(self.tell() / max(self._size, 1), self._activity)
-        return super().readinto(buffer)
-
-
 def ingest_paths(
     paths: Sequence[Path],
     *,
@@ -52,7 +40,8 @@ def ingest_paths(
     defaults: Mapping[str, str] | None = None,
     progress: Progress = no_progress,
 ) -> Iterator[BatchWriter]:
-    """A finished batch per file. Atlas files go first, oldest first, so that sheets find their genes."""
+    """Yields a batch per file. Atlas files go first, oldest first, so that sheets find their genes."""
+    # True for a file that was given by name. One found in a folder is skipped if it is no sheet.
     found = dict.fromkeys((file for path in paths if path.is_dir() for file in _loadable(path)), False)
     found |= {path: True for path in paths if not path.is_dir()}
     if not found:
@@ -66,12 +55,12 @@ def ingest_paths(
         try:
             with (
                 writer.loading(),
-                io.BufferedReader(_WatchedFile(path, reading), PEEKED_BYTES) as stream,
+                io.BufferedReader(_ProgressFile(path, reading), PEEKED_BYTES) as stream,
             ):
                 load_atlas_file(writer, stream, name=path.name, release=release)
         except UnknownContentError:
             sheets.append(path)
-            writer.forget_if_idle()
+            writer.delete_if_unchanged()
             continue
         except (InputError, OSError) as error:
             writer.record(path.name, Outcome.FAILED, getattr(error, "strerror", None) or str(error))
@@ -88,6 +77,40 @@ def ingest_paths(
         yield _finished(writer)
 
 
+def _loadable(folder: Path) -> Iterator[Path]:
+    for path in files_under(folder):
+        if path.name.lower().endswith(LOADED_ENDINGS) and not path.name.lower().endswith(IMAGE_ENDINGS):
+            yield path
+
+
+class _ProgressFile(io.FileIO):
+    """Reports how far it has been read, since the bulk XML takes hours."""
+
+    def __init__(self, path: Path, progress: Progress) -> None:
+        super().__init__(path)
+        self._progress, self._size, self._activity = progress, path.stat().st_size, f"Loading {path.name}"
+
+    def readinto(self, buffer: Any) -> int:
+        self._progress(self.tell() / max(self._size, 1), self._activity)
+        return super().readinto(buffer)
+
+
+def _load_sheet_file(
+    writer: BatchWriter, path: Path, defaults: Mapping[str, str], progress: Progress
+) -> None:
+    if path.name.lower().endswith(IMAGE_ENDINGS):
+        raise NotASheetError(f"{path.name} is an image: list it in a sample sheet, and load the sheet")
+    with path.open("rb") as stream:
+        sheet = read_sheet(stream, name=path.name).with_defaults(defaults)
+    load_sheet(writer, sheet, FolderSource(path.parent), progress=progress)
+
+
+def _finished(writer: BatchWriter) -> BatchWriter:
+    writer.finish()
+    writer.delete_if_unchanged()
+    return writer
+
+
 def load_atlas_file(writer: BatchWriter, stream: IO[bytes], *, name: str, release: str = "") -> None:
     """Loads XML or a table, plain, gzipped or zipped. Raises UnknownContentError for anything else."""
     with unpacked(stream) as members:
@@ -96,26 +119,50 @@ def load_atlas_file(writer: BatchWriter, stream: IO[bytes], *, name: str, releas
         raise UnknownContentError(f"{name} is neither the Atlas's XML nor one of its tables")
 
 
+def _load_member(writer: BatchWriter, stream: IO[bytes], name: str, release: str) -> bool:
+    start = _peek(stream, PEEKED_BYTES)
+    if start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<"):
+        load_xml(writer, stream, name=name, release=release)
+        return True
+    kind = _table_kind_of(stream, name)
+    if kind is None:
+        return False
+    stream.seek(0)
+    writer.set_kind(Batch.Kind.ATLAS_TABLE)
+    table = read_table(stream, name=name, header_has=("gene", "gene_name"))
+    load_table(writer, table, kind=kind, name=name, release=release or release_in_name(name))
+    return True
+
+
 def check_table(stream: IO[bytes]) -> None:
-    """Raises InputError unless the file, or one that it packs, begins as an Atlas table."""
+    """Raises InputError unless the file, or one archived in it, starts like an Atlas table."""
     with unpacked(stream) as members:
         if not any(_table_kind_of(member, "table") for member in members):
             raise UnknownContentError("the file is not one of the Atlas's tables")
 
 
+def _table_kind_of(stream: IO[bytes], name: str) -> str | None:
+    start = _peek(stream, PEEKED_BYTES)
+    # Of a long text file, the first lines are enough to tell.
+    is_long_text = len(start) == PEEKED_BYTES and not start.startswith(b"PK") and b"\0" not in start
+    top = io.BytesIO(start[: start.rfind(b"\n")]) if is_long_text else stream
+    return table_kind([fold_title(title) for title in _header(top, name)])
+
+
+def _header(stream: IO[bytes], name: str) -> list[str]:
+    try:
+        return next(numbered_rows(stream, name=name, header_has=("gene", "gene_name")))[1]
+    except InputError:
+        return []  # The sheet reader tries next, and reports what is wrong.
+
+
 @contextmanager
 def unpacked(stream: IO[bytes]) -> Iterator[Iterator[IO[bytes]]]:
-    """The file itself, or those that it packs. Damage that shows inside the block becomes InputError."""
+    """The file itself, or the files archived in it. Damage found inside the block raises InputError."""
     try:
         yield _members(stream)
     except _DAMAGED as error:
         raise InputError(f"the archive is damaged or cut off: {error}") from error
-
-
-def _loadable(folder: Path) -> Iterator[Path]:
-    for path in files_under(folder):
-        if path.name.lower().endswith(LOADED_ENDINGS) and not path.name.lower().endswith(IMAGE_ENDINGS):
-            yield path
 
 
 def _members(stream: IO[bytes]) -> Iterator[IO[bytes]]:
@@ -144,49 +191,3 @@ def _peek(stream: IO[bytes], size: int) -> bytes:
     start = stream.read(size)
     stream.seek(0)
     return start
-
-
-def _load_member(writer: BatchWriter, stream: IO[bytes], name: str, release: str) -> bool:
-    start = _peek(stream, PEEKED_BYTES)
-    if start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<"):
-        load_xml(writer, stream, name=name, release=release)
-        return True
-    kind = _table_kind_of(stream, name)
-    if kind is None:
-        return False
-    stream.seek(0)
-    writer.set_kind(Batch.Kind.ATLAS_TABLE)
-    table = read_table(stream, name=name, header_has=("gene", "gene_name"))
-    load_table(writer, table, kind=kind, name=name, release=release or release_in_name(name))
-    return True
-
-
-def _table_kind_of(stream: IO[bytes], name: str) -> str | None:
-    start = _peek(stream, PEEKED_BYTES)
-    # Of a long text file, the first lines are enough to tell.
-    is_long_text = len(start) == PEEKED_BYTES and not start.startswith(b"PK") and b"\0" not in start
-    top = io.BytesIO(start[: start.rfind(b"\n")]) if is_long_text else stream
-    return table_kind([fold_title(title) for title in _header(top, name)])
-
-
-def _header(stream: IO[bytes], name: str) -> list[str]:
-    try:
-        return next(numbered_rows(stream, name=name, header_has=("gene", "gene_name")))[1]
-    except InputError:
-        return []  # The sheet reader has its turn, and says what is wrong.
-
-
-def _load_sheet_file(
-    writer: BatchWriter, path: Path, defaults: Mapping[str, str], progress: Progress
-) -> None:
-    if path.name.lower().endswith(IMAGE_ENDINGS):
-        raise NotASheetError(f"{path.name} is an image: list it in a sample sheet, and load the sheet")
-    with path.open("rb") as stream:
-        sheet = read_sheet(stream, name=path.name).with_defaults(defaults)
-    load_sheet(writer, sheet, FolderSource(path.parent), progress=progress)
-
-
-def _finished(writer: BatchWriter) -> BatchWriter:
-    writer.finish()
-    writer.forget_if_idle()
-    return writer

@@ -1,16 +1,18 @@
-"""Takes a mistaken sheet or upload out of future runs. Loading its rows again brings them back."""
+"""Withdraws a batch."""
 
 from django.db import transaction
 from django.utils import timezone
 
 from atlas.errors import InputError
 from atlas.ingest.batch_images import SHEET_KINDS
-from atlas.ingest.corrections import apply_corrections, undo_corrections
-from atlas.models import Batch, Field, Target, TissueImage
+from atlas.ingest.batches import apply_corrections, undo_corrections
+from atlas.models import Batch, Target
+from atlas.models.kinds import KINDS
 
 
 @transaction.atomic
 def withdraw_batch(batch: Batch) -> None:
+    """Takes a mistaken sheet or upload out of future runs. Loading its rows again brings them back."""
     if batch.kind not in SHEET_KINDS:
         raise InputError(
             "Only a sheet or an upload can be withdrawn. Atlas data is replaced by a newer release"
@@ -22,6 +24,6 @@ def withdraw_batch(batch: Batch) -> None:
     undo_corrections(batch)
     # A later sheet may have added images to an antibody that this one introduced.
     for target in Target.objects.filter(batch=batch):
-        for model in (TissueImage, Field):
-            if image := model.objects.current().filter(antibody=target.antibody_id).first():
+        for kind in KINDS:
+            if image := kind.objects.current().filter(antibody=target.antibody_id).first():
                 Target.objects.filter(pk=target.pk).update(batch=image.batch_id)

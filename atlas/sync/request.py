@@ -1,4 +1,4 @@
-"""What a sync is asked to fetch, and what comes of it."""
+"""The request for a sync, its outcome, and its queueing as a job."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ MAX_GENES = 25_000
 class SyncRequest:
     """`genes` are symbols, synonyms, Ensembl ids or names of built-in lists.
 
-    `cancer` keeps cores to that cancer and its normal tissue, or `normals`. An empty `release` means the
+    `cancer` limits cores to that cancer and its normal tissue, or `normals`. An empty `release` means the
     newest. `tables` also fetches the three tables that triage reads.
     """
 
@@ -32,7 +32,7 @@ class SyncRequest:
     tables: bool = False
 
     def checked(self) -> SyncRequest:
-        """The same request in its usual spelling. Raises InputError, and never asks the Atlas."""
+        """Validates the request and normalises its names, without contacting the Atlas. Raises InputError."""
         genes = with_built_in_lists(gene.strip() for gene in self.genes if gene.strip())
         if not genes and not self.tables:
             raise InputError("Name at least one gene, or ask for the tables")
@@ -52,13 +52,6 @@ class SyncRequest:
         )
 
 
-def queue_sync(request: SyncRequest, *, user: User | None = None) -> Job:
-    """A job of kind "sync", or the open one that asks the same. Its result is a `SyncOutcome`'s fields."""
-    arguments = asdict(request.checked())
-    digest = hashlib.sha256(json.dumps(arguments, sort_keys=True).encode()).hexdigest()
-    return queue_job("sync", arguments, key=f"sync {digest}", priority=Priority.BULK, user=user)
-
-
 @dataclass
 class SyncOutcome:
     """What a sync fetched or, in a dry run, would fetch. A dry run's `bytes` is an estimate.
@@ -76,3 +69,10 @@ class SyncOutcome:
     batches: list[int] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+
+def queue_sync(request: SyncRequest, *, user: User | None = None) -> Job:
+    """A job of kind "sync", or an identical open one. Its result is a `SyncOutcome`'s fields."""
+    arguments = asdict(request.checked())
+    digest = hashlib.sha256(json.dumps(arguments, sort_keys=True).encode()).hexdigest()
+    return queue_job("sync", arguments, key=f"sync {digest}", priority=Priority.BULK, user=user)

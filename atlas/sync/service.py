@@ -1,5 +1,6 @@
-"""Runs a sync. The command, the API, the pages and the schedule come here."""
+"""Runs a sync: first the tables, then each gene's XML, then its images."""
 
+import io
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
@@ -9,23 +10,23 @@ from django.utils import timezone
 
 from atlas.catalog.genes import add_synonyms
 from atlas.catalog.releases import release_rank
+from atlas.errors import InputError
 from atlas.files.tables.values import fold
 from atlas.ingest.batches import BatchWriter, Outcome, settle_batches
+from atlas.ingest.files import load_atlas_file
 from atlas.ingest.hpa.genes import load_entry
 from atlas.models import Batch, Job, Protein, User
-from atlas.sync.client import AtlasClient, atlas_client
-from atlas.sync.errors import AtlasUnavailableError, FetchError
-from atlas.sync.genes import asked_genes
-from atlas.sync.images import Fetched, fetch_images
+from atlas.sync.client import AtlasClient, FetchError, atlas_client
+from atlas.sync.errors import AtlasUnavailableError
+from atlas.sync.images import Fetched, ImageSelection, fetch_images
+from atlas.sync.metadata import TABLES, fetch_genes, fetch_table, find_release
 from atlas.sync.request import SyncOutcome, SyncRequest
-from atlas.sync.selection import Selection
-from atlas.sync.tables import TABLES, fetch_table, find_release, load_download
 from atlas.work.attempts import NotYetError
 from atlas.work.progress import Progress, no_progress, part_of
 
 GENES_AT_ONCE = 100
 NAMED_GENES = 5
-JOB_PATIENCE = timedelta(days=3)
+MAX_JOB_WAIT = timedelta(days=3)
 
 
 def run_sync(
@@ -41,14 +42,16 @@ def run_sync(
         if request.tables:
             _sync_tables(client, request, outcome, user, part_of(progress, 0, tables_end))
         if request.genes:
-            writer = BatchWriter.start(Batch.Kind.SYNC, _name(request), user=user)
+            writer = BatchWriter.start(Batch.Kind.SYNC, _batch_name(request), user=user)
             try:
                 with writer.loading():
                     genes = _sync_genes(client, request, writer, part_of(progress, tables_end, genes_end))
                     outcome.genes = len(genes)
-                    _sync_images(Selection(request), genes, writer, outcome, part_of(progress, genes_end, 1))
+                    _sync_images(
+                        ImageSelection(request), genes, writer, outcome, part_of(progress, genes_end, 1)
+                    )
             finally:
-                _report(writer, outcome)
+                _finish_batch(writer, outcome)
     return outcome
 
 
@@ -56,7 +59,7 @@ def sync_job(job: Job, progress: Progress) -> dict[str, Any]:
     try:
         return asdict(run_sync(SyncRequest(**job.arguments), user=job.created_by, progress=progress))
     except AtlasUnavailableError as error:
-        if error.seconds and timezone.now() < job.created_at + JOB_PATIENCE:
+        if error.seconds and timezone.now() < job.created_at + MAX_JOB_WAIT:
             raise NotYetError(str(error), seconds=error.seconds) from error
         raise
 
@@ -82,8 +85,13 @@ def _sync_tables(
             continue
         if download:
             writer = BatchWriter.start(Batch.Kind.ATLAS_TABLE, f"Sync of the {table.name}", user=user)
-            load_download(writer, download, release)
-            _report(writer, outcome)
+            name = download.url.rpartition("/")[2]
+            try:
+                with writer.loading():
+                    load_atlas_file(writer, io.BytesIO(download.data or b""), name=name, release=release)
+            except InputError as error:
+                writer.record(name, Outcome.FAILED, str(error))
+            _finish_batch(writer, outcome)
             if not writer.counts[Outcome.FAILED]:
                 download.remember(release)
                 outcome.tables += 1
@@ -93,13 +101,15 @@ def _sync_tables(
 def _sync_genes(
     client: AtlasClient, request: SyncRequest, writer: BatchWriter, progress: Progress
 ) -> list[str]:
-    """The Ensembl ids of those that are now up to date."""
+    """Loads each gene's XML, and returns the Ensembl ids of the genes that are now up to date."""
 
-    def refuse(gene: str, reason: str) -> None:
+    def record_failure(gene: str, reason: str) -> None:
         writer.record(gene, Outcome.FAILED, reason)
 
     synced = []
-    for gene, ensembl_id, fetched in asked_genes(client, request, refuse=refuse, progress=progress):
+    for gene, ensembl_id, fetched in fetch_genes(
+        client, request, on_failure=record_failure, progress=progress
+    ):
         with transaction.atomic():
             if fetched.entry is None:
                 writer.record(gene, Outcome.UNCHANGED)
@@ -120,7 +130,7 @@ def _sync_genes(
 
 
 def _sync_images(
-    selection: Selection, genes: list[str], writer: BatchWriter, outcome: SyncOutcome, progress: Progress
+    selection: ImageSelection, genes: list[str], writer: BatchWriter, outcome: SyncOutcome, progress: Progress
 ) -> None:
     fetched = Fetched()
     try:
@@ -140,11 +150,11 @@ def _sync_images(
             writer.record(f"{image.antibody} {image.name}", Outcome.FAILED, reason, image=image)
 
 
-def _report(writer: BatchWriter, outcome: SyncOutcome) -> None:
-    """Ends the batch, and drops it if there is nothing to tell."""
+def _finish_batch(writer: BatchWriter, outcome: SyncOutcome) -> None:
+    """Finishes the batch, and adds its notes and failures to the outcome. One with no news is deleted."""
     writer.finish()
     if all(item.outcome == Outcome.UNCHANGED for item in writer.items):
-        writer.forget_if_idle()
+        writer.delete_if_unchanged()
     else:
         outcome.batches.append(writer.batch.pk)
     outcome.notes += writer.batch.notes
@@ -155,6 +165,6 @@ def _report(writer: BatchWriter, outcome: SyncOutcome) -> None:
     ]
 
 
-def _name(request: SyncRequest) -> str:
+def _batch_name(request: SyncRequest) -> str:
     more = f" and {len(request.genes) - NAMED_GENES:,} more" if len(request.genes) > NAMED_GENES else ""
     return f"Sync of {', '.join(request.genes[:NAMED_GENES])}{more}"

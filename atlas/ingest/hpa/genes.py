@@ -1,4 +1,4 @@
-"""Loads the Atlas's XML. Each gene is one transaction, so a file that breaks off leaves whole genes."""
+"""Loads the Atlas's XML. Each gene is one transaction, so a cut-off file leaves only complete genes."""
 
 from collections import defaultdict
 from typing import IO
@@ -9,8 +9,8 @@ from atlas.catalog.cohorts import atlas_cohort
 from atlas.catalog.genes import add_synonyms, register_atlas_proteins
 from atlas.catalog.releases import parse_release, release_in_name, release_rank
 from atlas.errors import InputError
-from atlas.ingest.batches import BatchWriter, Changes, Outcome
-from atlas.ingest.hpa.antibodies import store_antibody
+from atlas.files.tables.values import fold
+from atlas.ingest.batches import BatchWriter, Outcome
 from atlas.ingest.hpa.summaries import (
     UNKNOWN_TERMS,
     note_unknown_terms,
@@ -18,9 +18,32 @@ from atlas.ingest.hpa.summaries import (
     store_summaries,
     summary,
 )
-from atlas.ingest.hpa.xml import AntibodyEntry, GeneEntry, NotAtlasXmlError, read_entries
-from atlas.models import Antibody, AtlasEntry, Batch, GeneSummary, Protein, Target
+from atlas.ingest.hpa.xml import (
+    AntibodyEntry,
+    GeneEntry,
+    NotAtlasXmlError,
+    file_name,
+    image_key,
+    read_entries,
+)
+from atlas.ingest.reconcile import Changes
+from atlas.models import (
+    Annotation,
+    Antibody,
+    AtlasEntry,
+    Batch,
+    Field,
+    GeneSummary,
+    Patient,
+    Protein,
+    Target,
+    Tissue,
+    TissueImage,
+)
+from atlas.storage.bulk import insert_plain
 from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
+
+type Tissues = dict[tuple[str, bool], Tissue]
 
 
 def load_xml(writer: BatchWriter, stream: IO[bytes], *, name: str, release: str = "") -> None:
@@ -85,6 +108,28 @@ def _store_entry(writer: BatchWriter, entry: GeneEntry, release: str) -> tuple[s
     )
 
 
+def _summaries(entry: GeneEntry) -> list[GeneSummary]:
+    """Per antibody, so that triage compares like with like. The gene-level consensus has no cancer arm."""
+    rows = []
+    if any(entry.locations.values()):
+        rows.append(
+            summary(GeneSummary.Kind.SUBCELLULAR, entry.locations, reliability=entry.cell_reliability)
+        )
+    for antibody in entry.antibodies:
+        normal: dict[str, dict[str, str]] = defaultdict(dict)
+        cancer = {}
+        for assay in antibody.tissues:
+            if assay.is_cancer:
+                levels = [donor.grade.level for donor in assay.donors if donor.grade]
+                cancer[assay.tissue] = [levels.count(level) for level in LEVELS]
+            else:
+                normal[assay.tissue] |= {name: grade.level for name, grade in assay.cell_types.items()}
+        for kind, labels in ((GeneSummary.Kind.NORMAL, dict(normal)), (GeneSummary.Kind.CANCER, cancer)):
+            if labels:
+                rows.append(summary(kind, labels, reliability=entry.reliability, antibody=antibody.name))
+    return rows
+
+
 def _store_antibodies(
     writer: BatchWriter, protein: Protein, entry: GeneEntry, release: str
 ) -> tuple[Changes, Changes]:
@@ -115,26 +160,104 @@ def _store_antibodies(
     return images, labels
 
 
-def _summaries(entry: GeneEntry) -> list[GeneSummary]:
-    """Per antibody, so that triage compares like with like. The gene-level consensus has no cancer arm."""
-    rows = []
-    if any(entry.locations.values()):
-        rows.append(
-            summary(GeneSummary.Kind.SUBCELLULAR, entry.locations, reliability=entry.cell_reliability)
+def store_antibody(writer: BatchWriter, antibody: Antibody, entry: AntibodyEntry) -> tuple[Changes, Changes]:
+    """Updates an antibody's images and labels to match its XML, and returns the changes to each."""
+    tissues = register_tissues((assay.tissue, assay.is_cancer) for assay in entry.tissues)
+    patients = _register_patients(antibody, entry)
+    images = writer.reconcile(
+        antibody.cores.all(),
+        _cores(antibody, entry, tissues, patients),
+        key=lambda core: core.key,
+        update=["url", "patient_id", "tissue_id", "histology"],
+        insert=insert_plain,
+    )
+    images += writer.reconcile(
+        antibody.fields.all(),
+        _fields(antibody, entry),
+        key=lambda field: field.key,
+        update=["url", "cell_line"],
+    )
+    labels = writer.reconcile(
+        antibody.annotations.all(),
+        _annotations(antibody, entry, tissues, patients),
+        key=annotation_content,
+        insert=insert_plain,
+    )
+    return images, labels
+
+
+def _register_patients(antibody: Antibody, entry: AntibodyEntry) -> dict[str, int]:
+    donors = {fold(donor.name): donor for assay in entry.tissues for donor in assay.donors}
+    stored = Patient.objects.filter(cohort=antibody.cohort_id, folded_name__in=donors).values_list(
+        "folded_name", "pk"
+    )
+    known = dict(stored)
+    new = [
+        Patient(cohort_id=antibody.cohort_id, name=donor.name, folded_name=key, sex=donor.sex, age=donor.age)
+        for key, donor in donors.items()
+        if key not in known
+    ]
+    Patient.objects.bulk_create(new, ignore_conflicts=True)
+    return dict(stored.all()) if new else known
+
+
+def _cores(
+    antibody: Antibody, entry: AntibodyEntry, tissues: Tissues, patients: dict[str, int]
+) -> list[TissueImage]:
+    return [
+        TissueImage(
+            antibody_id=antibody.pk,
+            key=image_key(url),
+            name=file_name(url),
+            url=url[:500],
+            patient_id=patients[fold(donor.name)],
+            tissue_id=tissues[assay.tissue, assay.is_cancer].pk,
+            histology=histology,
         )
-    for antibody in entry.antibodies:
-        normal: dict[str, dict[str, str]] = defaultdict(dict)
-        cancer = {}
-        for assay in antibody.tissues:
-            if assay.is_cancer:
-                levels = [donor.grade.level for donor in assay.donors if donor.grade]
-                cancer[assay.tissue] = [levels.count(level) for level in LEVELS]
-            else:
-                normal[assay.tissue] |= {name: grade.level for name, grade in assay.cell_types.items()}
-        for kind, labels in ((GeneSummary.Kind.NORMAL, dict(normal)), (GeneSummary.Kind.CANCER, cancer)):
-            if labels:
-                rows.append(summary(kind, labels, reliability=entry.reliability, antibody=antibody.name))
+        for assay in entry.tissues
+        for donor in assay.donors
+        for url, histology in donor.cores.items()
+    ]
+
+
+def _fields(antibody: Antibody, entry: AntibodyEntry) -> list[Field]:
+    return [
+        Field(
+            antibody_id=antibody.pk,
+            key=image_key(url),
+            name=image_key(url),
+            url=url[:500],
+            cell_line=assay.cell_line,
+        )
+        for assay in entry.cell_lines
+        for url in assay.urls
+    ]
+
+
+def _annotations(
+    antibody: Antibody, entry: AntibodyEntry, tissues: Tissues, patients: dict[str, int]
+) -> list[Annotation]:
+    rows = [
+        Annotation(antibody_id=antibody.pk, cell_line=assay.cell_line, locations=assay.locations)
+        for assay in entry.cell_lines
+    ]
+    for assay in entry.tissues:
+        subject = {"antibody_id": antibody.pk, "tissue_id": tissues[assay.tissue, assay.is_cancer].pk}
+        rows += [
+            Annotation(**subject, cell_type=name, **vars(grade)) for name, grade in assay.cell_types.items()
+        ]
+        rows += [
+            Annotation(**subject, patient_id=patients[fold(donor.name)], **vars(donor.grade))
+            for donor in assay.donors
+            if donor.grade
+        ]
     return rows
+
+
+def annotation_content(row: Annotation) -> tuple[object, ...]:
+    """The values that identify a label. A changed label is a new row, and the old one is withdrawn."""
+    subject = (row.tissue_id, row.patient_id, row.cell_type, row.cell_line)
+    return (*subject, row.level, row.intensity, row.quantity, row.location, *row.locations)
 
 
 def _note_unknown_terms(writer: BatchWriter, entry: GeneEntry) -> None:

@@ -1,4 +1,4 @@
-"""Stores what a release says of each gene, for triage."""
+"""Stores each gene's summary labels for triage, from the XML or from the tables."""
 
 import hashlib
 import json
@@ -8,7 +8,8 @@ from typing import Any
 from atlas.catalog import vocabulary
 from atlas.catalog.releases import release_rank
 from atlas.catalog.tissues import is_known_tissue
-from atlas.ingest.batches import BatchWriter, Changes
+from atlas.ingest.batches import BatchWriter
+from atlas.ingest.reconcile import Changes
 from atlas.models import GeneSummary, Protein, Tissue
 
 UNKNOWN_TERMS = "Terms that Markerlens does not know, kept as they are"
@@ -30,7 +31,7 @@ def store_summaries(
     release: str,
     from_table: bool,
 ) -> Changes:
-    """Replaces what the same kind of file said of these genes in the same release. Needs a transaction."""
+    """Replaces these genes' summaries of the same release and source. Call it in a transaction."""
     # A second load of the same genes waits here, and then finds the first one's rows.
     proteins = Protein.objects.filter(pk__in=[protein.pk for protein in summaries]).order_by("pk")
     list(proteins.select_for_update(no_key=True).values_list("pk"))
@@ -49,7 +50,7 @@ def store_summaries(
 
 
 def register_tissues(names: Iterable[tuple[str, bool]]) -> dict[tuple[str, bool], Tissue]:
-    """Every stored tissue by name and whether it is a cancer, with these among them."""
+    """Creates those that are missing, and returns all tissues by (name, is_cancer)."""
     stored = {(tissue.name, tissue.is_cancer): tissue for tissue in Tissue.objects.all()}
     for name, is_cancer in set(names) - set(stored):
         stored[name, is_cancer] = Tissue.objects.get_or_create(name=name, is_cancer=is_cancer)[0]

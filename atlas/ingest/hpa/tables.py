@@ -8,11 +8,13 @@ import pandas as pd
 from django.db import transaction
 
 from atlas.catalog import vocabulary
-from atlas.catalog.genes import ensembl_id_of, register_atlas_proteins
+from atlas.catalog.genes import register_atlas_proteins
 from atlas.catalog.tissues import tissue_term
+from atlas.catalog.vocabulary import ensembl_id_of
 from atlas.files.tables.columns import parse_numbers
-from atlas.ingest.batches import BatchWriter, Changes, Outcome
+from atlas.ingest.batches import BatchWriter, Outcome
 from atlas.ingest.hpa.summaries import note_unknown_terms, register_tissues, store_summaries, summary
+from atlas.ingest.reconcile import Changes
 from atlas.models import GeneSummary
 from imaging.vocabulary import LEVELS
 
@@ -25,7 +27,7 @@ COLUMNS_OF_KIND = {
     Kind.SUBCELLULAR: {"reliability", "approved", "uncertain"},
 }
 
-Labels = dict[str, dict[str, Any]]
+type Labels = dict[str, dict[str, Any]]
 
 
 def table_kind(columns: Collection[str]) -> str | None:
@@ -91,7 +93,7 @@ def _each_distinct(column: pd.Series, convert: Callable[[str], str]) -> pd.Serie
 
 
 def _tissues(writer: BatchWriter, column: pd.Series, *, is_cancer: bool) -> pd.Series:
-    """Known names. The rows that stand in for a gene with no staining get an empty one."""
+    """The standard tissue names. The placeholder rows of an unstained gene get an empty name."""
     names = _each_distinct(column, lambda text: tissue_term(text[:100], is_cancer=is_cancer))
     names = names.replace({"n/a": "", "na": ""})
     found = {(name, is_cancer) for name in names.unique() if name}

@@ -7,20 +7,22 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from posixpath import splitext
 from typing import IO, Any
 
 from lxml import etree
 
 from atlas.catalog import vocabulary
-from atlas.catalog.genes import ensembl_id_of
 from atlas.catalog.tissues import tissue_term
+from atlas.catalog.vocabulary import ensembl_id_of
 from atlas.errors import InputError, LimitError
 
 MAX_ENTRY_BYTES = 64_000_000
+COMPOSITE_SUFFIX = "_blue_red_green"
 _SAFE_PARSING: dict[str, Any] = {"resolve_entities": False, "no_network": True, "load_dtd": False}
 _IMAGE_URLS = "assayImage/image[@imageType='sampleImage']/imageUrl"
 
-Element = etree._Element
+type Element = etree._Element
 
 
 class NotAtlasXmlError(InputError):
@@ -71,7 +73,7 @@ class AntibodyEntry:
 
 @dataclass(frozen=True)
 class GeneEntry:
-    """`is_bare` if it holds nothing but names: even a gene with no antibody has RNA data."""
+    """`is_bare` marks an entry with names only. That is a fault: even an unstained gene has RNA data."""
 
     ensembl_id: str
     name: str
@@ -84,7 +86,33 @@ class GeneEntry:
     is_bare: bool
 
 
-class _EntryMeter:
+def read_entries(stream: IO[bytes]) -> Iterator[GeneEntry]:
+    """The entries of a whole document or of a bare `<entry>`. Raises InputError if the XML is cut off."""
+    try:
+        _check_root(stream)
+        reader = _LimitedReader(stream)
+        for _, entry in etree.iterparse(reader, tag="entry", remove_comments=True, **_SAFE_PARSING):
+            parent = entry.getparent()
+            if parent is None or parent.tag == "proteinAtlas":
+                yield _gene(entry)
+                reader.entry_bytes = 0
+                entry.clear()
+                while parent is not None and entry.getprevious() is not None:
+                    del parent[0]
+    except (etree.XMLSyntaxError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"the XML is damaged or cut off: {error}") from error
+
+
+def image_key(url: str) -> str:
+    """Identifies an image among its antibody's by the file's stem, since hosts change between releases."""
+    return splitext(file_name(url))[0].removesuffix(COMPOSITE_SUFFIX)
+
+
+def file_name(url: str) -> str:
+    return url.partition("?")[0].rpartition("/")[2][:200]
+
+
+class _LimitedReader:
     """Refuses an entry too large to be a gene's, before it fills the memory."""
 
     def __init__(self, stream: IO[bytes]) -> None:
@@ -98,38 +126,13 @@ class _EntryMeter:
         return chunk
 
 
-def read_entries(stream: IO[bytes]) -> Iterator[GeneEntry]:
-    """The entries of a whole document or of a bare `<entry>`. Raises InputError where the XML breaks off."""
-    try:
-        _check_root(stream)
-        meter = _EntryMeter(stream)
-        for _, entry in etree.iterparse(meter, tag="entry", remove_comments=True, **_SAFE_PARSING):
-            parent = entry.getparent()
-            if parent is None or parent.tag == "proteinAtlas":
-                yield _gene(entry)
-                meter.entry_bytes = 0
-                entry.clear()
-                while parent is not None and entry.getprevious() is not None:
-                    del parent[0]
-    except (etree.XMLSyntaxError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"the XML is damaged or cut off: {error}") from error
-
-
 def _check_root(stream: IO[bytes]) -> None:
-    _, root = next(etree.iterparse(_EntryMeter(stream), events=["start"], **_SAFE_PARSING))
+    _, root = next(etree.iterparse(_LimitedReader(stream), events=["start"], **_SAFE_PARSING))
     stream.seek(0)
     if root.tag not in ("proteinAtlas", "entry"):
         raise NotAtlasXmlError(f"not the Atlas's gene XML: its root is <{etree.QName(root).localname}>")
     if root.getroottree().docinfo.doctype:
         raise InputError("the XML declares a DOCTYPE or entities, which the Atlas's files never do")
-
-
-def _text(element: Element, path: str) -> str:
-    return (element.findtext(path) or "").strip()[:100]
-
-
-def _texts(element: Element, path: str) -> list[str]:
-    return [found.text.strip() for found in element.iterfind(path) if found.text and found.text.strip()]
 
 
 def _gene(entry: Element) -> GeneEntry:
@@ -152,10 +155,6 @@ def _gene(entry: Element) -> GeneEntry:
     )
 
 
-def _locations(element: Element, path: str) -> list[str]:
-    return vocabulary.location_terms(";".join(_texts(element, path)))
-
-
 def _antibody(antibody: Element, gene_reliability: str) -> AntibodyEntry:
     reliability = _text(antibody, "tissueExpression[@assayType='tissue']/verification") or gene_reliability
     return AntibodyEntry(
@@ -170,14 +169,14 @@ def _antibody(antibody: Element, gene_reliability: str) -> AntibodyEntry:
         cell_lines=[
             CellAssay(_text(data, "cellLine"), _locations(data, "location"), _texts(data, _IMAGE_URLS))
             for assay in antibody.iterfind("cellExpression/subAssay")
-            if _has_the_usual_channels(assay)
+            if _has_standard_channels(assay)
             for data in assay.iterfind("data")
             if _text(data, "cellLine")
         ],
     )
 
 
-def _has_the_usual_channels(assay: Element) -> bool:
+def _has_standard_channels(assay: Element) -> bool:
     """Knock-down, GFP, cilia and sperm assays have other labels or other reference stains."""
     subtype = assay.get("subtype", "").lower()
     return assay.get("type") in ("human", "mouse") and "cilia" not in subtype and "sperm" not in subtype
@@ -217,3 +216,15 @@ def _grade(element: Element) -> Grade:
         quantity=vocabulary.quantity_term(_text(element, "quantity"))[:30],
         location=vocabulary.tissue_location_term(_text(element, "location"))[:60],
     )
+
+
+def _locations(element: Element, path: str) -> list[str]:
+    return vocabulary.location_terms(";".join(_texts(element, path)))
+
+
+def _text(element: Element, path: str) -> str:
+    return (element.findtext(path) or "").strip()[:100]
+
+
+def _texts(element: Element, path: str) -> list[str]:
+    return [found.text.strip() for found in element.iterfind(path) if found.text and found.text.strip()]

@@ -1,4 +1,4 @@
-"""Checks a sheet's row, puts what it says in known terms, and stores its files."""
+"""Validates one row of a sample sheet: first its values, then its files."""
 
 import unicodedata
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from atlas.files.tables.values import parse_condition
 from atlas.ingest.batches import BatchWriter
 from atlas.ingest.hpa.summaries import note_unknown_terms
 from atlas.models import Cohort, Protein
+from atlas.models.kinds import CORE, FIELD, ImageKind
 from atlas.storage.blobs import store_stream
 from imaging.errors import ImageError
 from imaging.fluorescence.channels import parse_channel_order
@@ -30,12 +31,14 @@ UNMATCHED_TISSUES = "Tissues that match no Atlas tissue, kept as your own"
 
 
 @dataclass(frozen=True)
-class RowFacts:
-    """`protein` is None for a gene not yet stored. `details` are further fields of the image.
+class RowValues:
+    """A row's validated values, in standard terms. Only cores have the last three.
 
-    `labels` is None where the sheet has no label column, and so leaves earlier labels alone.
+    `protein` is None for a gene not yet stored. `details` are further columns of the image. `labels` is None
+    if the sheet has no label column, and earlier labels then stay.
     """
 
+    kind: ImageKind
     cohort: str
     gene: str
     protein: Protein | None
@@ -52,7 +55,7 @@ class RowChecker:
         self.writer, self.kind = writer, sheet.kind
         self._find_protein = cache(find_protein)
 
-    def check(self, cells: dict[str, str]) -> RowFacts:
+    def check(self, cells: dict[str, str]) -> RowValues:
         """Raises InputError or ImageError, naming the cell that is wrong."""
         if empty := [column for column in REQUIRED_COLUMNS[self.kind] if not cells[column]]:
             raise InputError(f"the {' and the '.join(empty)} {'is' if len(empty) == 1 else 'are'} empty")
@@ -64,14 +67,20 @@ class RowChecker:
             self.writer.note(UNMATCHED_GENES, gene)
         subject = (cohort, gene, protein, _name(cells, "antibody"))
         if self.kind == "fields":
-            return RowFacts(*subject, _field_details(cells), self._field_labels(cells))
+            return RowValues(FIELD, *subject, _field_details(cells), self._field_labels(cells))
         condition = parse_condition(cells["condition"])
         if condition is None:
             raise InputError(f"the condition {cells['condition']!r} is neither normal nor cancer")
         is_cancer = condition == "cancer"
         tissue = self._tissue(_name(cells, "tissue"), is_cancer)
-        return RowFacts(
-            *subject, _core_details(cells), _core_labels(cells), tissue, is_cancer, _name(cells, "patient")
+        return RowValues(
+            CORE,
+            *subject,
+            _core_details(cells),
+            _core_labels(cells),
+            tissue,
+            is_cancer,
+            _name(cells, "patient"),
         )
 
     def _tissue(self, text: str, is_cancer: bool) -> str:
@@ -143,20 +152,20 @@ class RowFiles:
 
 
 def check_files(row: SheetRow, source: FileSource) -> RowFiles:
-    """Reads each header, so that what is no image, or is too large, is refused before it is stored."""
+    """Reads each file's header, to refuse a non-image or an oversized image before it is stored."""
     return RowFiles(
-        [_check(path, source) for path in row.files],
-        _check(row.mask, source, is_mask=True) if row.mask else None,
+        [_check_file(path, source) for path in row.files],
+        _check_file(row.mask, source, is_mask=True) if row.mask else None,
     )
 
 
 def checked_extension(stream: BinaryIO, path: PurePath, *, may_be_outline: bool) -> str:
-    """The one to store the file under. Raises ImageError if it is neither an image nor an outline."""
+    """The extension to store the file with. Raises ImageError if it is neither an image nor an outline."""
     is_outline = may_be_outline and path.suffix.lower() in (".geojson", ".json")
     return "geojson" if is_outline else inspect_image(stream).extension.lstrip(".")
 
 
-def _check(path: PurePath, source: FileSource, *, is_mask: bool = False) -> RowFile:
+def _check_file(path: PurePath, source: FileSource, *, is_mask: bool = False) -> RowFile:
     if stored := source.stored_image(path):
         return RowFile(path, *stored)
     try:

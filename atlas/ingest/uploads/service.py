@@ -24,12 +24,16 @@ from atlas.ingest.sheets.loading import load_sheet
 from atlas.ingest.sheets.rows import checked_extension
 from atlas.models import Batch, Blob, Job, Priority, State, Upload, UploadFile, User
 from atlas.storage.blobs import claim_blobs, store_stream
+from atlas.storage.bulk import ROWS_AT_ONCE
 from atlas.work.jobs import queue_job
 from atlas.work.progress import Progress
 from imaging.errors import ImageError
 from imaging.io.formats import EXTENSIONS
 
-ROWS_AT_ONCE = 500
+# A longer sheet would hold up the screens that people wait for.
+INTERACTIVE_ROWS = 2000
+UNUSED_FILES = "Files that no loaded row names"
+ABANDONED_AFTER = timedelta(days=30)
 
 
 def start_upload(parcel: Parcel, *, user: User) -> Upload:
@@ -54,7 +58,7 @@ def add_files(upload: Upload, files: Iterable[Incoming]) -> list[UploadFile]:
 
 
 def add_known_files(upload: Upload, checksums: Mapping[str, str]) -> list[str]:
-    """Takes the SHA-256 by path, adds the files that are stored already, and returns the paths to send."""
+    """Given each path's SHA-256, adds the files that are already stored. Returns the paths to send."""
     _require_open(upload)
     paths = {path: str(inner_path(path)) for path in checksums}
     stored = claim_blobs({sha256.lower() for sha256 in checksums.values()})
@@ -65,36 +69,11 @@ def add_known_files(upload: Upload, checksums: Mapping[str, str]) -> list[str]:
     return [path for path, blob in blobs.items() if blob is None]
 
 
-@transaction.atomic
-def discard_upload(upload: Upload) -> None:
-    _require_open(lock_upload(upload))
-    upload.delete()
-
-
-def lock_upload(upload: Upload) -> Upload:
-    stored = Upload.objects.select_for_update().filter(pk=upload.pk).first()
-    if stored is None:
-        raise ConflictError("This upload has been discarded: start a new one")
-    return stored
-
-
-def open_within_limit(file: Incoming) -> BinaryIO:
-    if file.size > limits.MAX_FILE_BYTES:
-        limit = limits.size_text(limits.MAX_FILE_BYTES)
-        raise LimitError(f"{file.path.name}: the file is larger than the limit of {limit}")
-    return file.open()
-
-
-def _require_open(upload: Upload) -> None:
-    if upload.batch_id:
-        raise ConflictError(f"This upload has been submitted as batch {upload.batch_id}: start a new one")
-
-
 def _store(file: Incoming) -> UploadFile:
     """A bad file is not stored. Its problem becomes the outcome of the rows that name it."""
     received = UploadFile(path=str(file.path))
     try:
-        with open_within_limit(file) as stream:
+        with _open_within_limit(file) as stream:
             extension = checked_extension(stream, file.path, may_be_outline=True)
             received.blob = store_stream(stream, extension=extension)
     except ImageError as error:
@@ -109,7 +88,7 @@ def _record(upload: Upload, files: list[UploadFile]) -> list[UploadFile]:
     for file in files:
         file.upload = upload
     with transaction.atomic():
-        _require_open(lock_upload(upload))
+        _require_open(_lock(upload))
         return UploadFile.objects.bulk_create(
             files,
             batch_size=ROWS_AT_ONCE,
@@ -119,11 +98,30 @@ def _record(upload: Upload, files: list[UploadFile]) -> list[UploadFile]:
         )
 
 
+def _open_within_limit(file: Incoming) -> BinaryIO:
+    if file.size > limits.MAX_FILE_BYTES:
+        limit = limits.size_text(limits.MAX_FILE_BYTES)
+        raise LimitError(f"{file.path.name}: the file is larger than the limit of {limit}")
+    return file.open()
+
+
+def _lock(upload: Upload) -> Upload:
+    stored = Upload.objects.select_for_update().filter(pk=upload.pk).first()
+    if stored is None:
+        raise ConflictError("This upload has been discarded: start a new one")
+    return stored
+
+
+def _require_open(upload: Upload) -> None:
+    if upload.batch_id:
+        raise ConflictError(f"This upload has been submitted as batch {upload.batch_id}: start a new one")
+
+
 def check_parcel(parcel: Parcel, *, names: Iterable[str] = ()) -> BatchWriter:
-    """Checks the sheet alone, or against the `names` of files to come, or with the files that came."""
+    """A dry run of the sheet: alone, against the `names` of files to come, or with the files it came with."""
     sheet, sheet_path = parcel.sheet, parcel.sheet_file.path
     promised = dict.fromkeys(map(inner_path, names), BytesIO)
-    sent = {file.path: partial(open_within_limit, file) for file in parcel.files}
+    sent = {file.path: partial(_open_within_limit, file) for file in parcel.files}
     source: FileSource
     if promised or sent:
         source = UploadSource({**promised, **sent}, sheet, sheet_path)
@@ -136,22 +134,17 @@ def check_parcel(parcel: Parcel, *, names: Iterable[str] = ()) -> BatchWriter:
 
 
 def _named_by_position(sheet: Sheet) -> Sheet:
-    """An array map's files are known only once they come."""
+    """Names an array map's rows by position, since its files have not arrived yet."""
     if sheet.subject != "position":
         return sheet
     names = (sheet.table.get("slide", "") + " " + sheet.table["position"]).str.strip()
     return Sheet(sheet.name, sheet.table.assign(image=names))
 
 
-# A longer sheet would hold up the screens that people wait for.
-INTERACTIVE_ROWS = 2000
-UNUSED_FILES = "Files that no loaded row names"
-
-
 @transaction.atomic
 def submit_upload(upload: Upload) -> Batch:
     """The batch to poll. Submitting again gives the same one, and retries it if its job failed."""
-    stored = lock_upload(upload)
+    stored = _lock(upload)
     if stored.batch is None:
         name = PurePosixPath(stored.sheet_path).name
         stored.batch = BatchWriter.start(Batch.Kind.UPLOAD, name, user=stored.created_by).batch
@@ -172,46 +165,49 @@ def upload_job(job: Job, progress: Progress) -> dict[str, Any]:
     return {"batch": batch.pk, "counts": batch.counts}
 
 
+def _load(upload: Upload, writer: BatchWriter, progress: Progress) -> None:
+    with upload.sheet.open() as stream:
+        sheet = read_sheet(stream, name=PurePosixPath(upload.sheet_path).name).with_defaults(upload.defaults)
+    source = _StoredSource(upload, sheet)
+
+    def every_percent(share: float, activity: str) -> None:
+        if round(share * upload.rows) % (upload.rows // 100 + 1) == 0:
+            progress(share, activity)
+
+    load_sheet(writer, sheet, source, progress=every_percent)
+    for path in source.unused:
+        writer.note(UNUSED_FILES, str(path))
+    writer.finish()
+
+
 class _StoredSource(UploadSource):
-    """`unused` are the files that no row has asked for."""
+    """An upload's stored files. `unused` has those that no row has referred to."""
 
     def __init__(self, upload: Upload, sheet: Sheet) -> None:
         rows = upload.files.values_list("path", "blob", "blob__extension", "problem")
         self.received = {PurePosixPath(path): tuple(stored) for path, *stored in rows.iterator()}
         self.unused = set(self.received)
-        files = {path: partial(_open, *stored) for path, stored in self.received.items()}
+        files = {path: partial(_open_stored, *stored) for path, stored in self.received.items()}
         super().__init__(files, sheet, PurePosixPath(upload.sheet_path))
 
     def stored_image(self, path: PurePath) -> tuple[str, str] | None:
         place = self.locate(path)
         self.unused.discard(place)
         sha256, extension, _ = self.received[place]
-        # A checksum may name any stored file, so one that is no image goes on to be inspected.
+        # A checksum may refer to any stored file, so one without an image's extension is inspected again.
         return (sha256, extension) if f".{extension}" in EXTENSIONS.values() else None
 
 
-def _open(sha256: str | None, extension: str, problem: str) -> BinaryIO:
+def _open_stored(sha256: str | None, extension: str, problem: str) -> BinaryIO:
     if sha256 is None:
         raise InputError(problem)
     return Blob(sha256, extension=extension).open()
 
 
-def _load(upload: Upload, writer: BatchWriter, progress: Progress) -> None:
-    with upload.sheet.open() as stream:
-        sheet = read_sheet(stream, name=PurePosixPath(upload.sheet_path).name).with_defaults(upload.defaults)
-    source = _StoredSource(upload, sheet)
-
-    def in_percents(share: float, activity: str) -> None:
-        if round(share * upload.rows) % (upload.rows // 100 + 1) == 0:
-            progress(share, activity)
-
-    load_sheet(writer, sheet, source, progress=in_percents)
-    for path in source.unused:
-        writer.note(UNUSED_FILES, str(path))
-    writer.finish()
-
-
-ABANDONED_AFTER = timedelta(days=30)
+@transaction.atomic
+def discard_upload(upload: Upload) -> None:
+    _require_open(_lock(upload))
+    upload.delete()
 
 
 @transaction.atomic

@@ -1,4 +1,4 @@
-"""Receives a request's files into one temporary file, so that thousands need no memory and one handle."""
+"""Spools a request's files into one temporary file, so that thousands need little memory and one handle."""
 
 import io
 import tempfile
@@ -12,7 +12,7 @@ from atlas.files.streams import window
 
 
 class _Spool(io.BufferedRandom):
-    """Lives for as long as any of the request's files does."""
+    """Closes once none of the request's files refers to it."""
 
     def __del__(self) -> None:
         self.close()

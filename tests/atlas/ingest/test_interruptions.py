@@ -23,8 +23,10 @@ pytestmark = pytest.mark.django_db
 KILLED_AT_SECOND_CALL = """
 import os
 from django.core.management import call_command
-from atlas.ingest import corrections, tables, {module} as module
-tables.GENES_PER_TRANSACTION = corrections.ITEMS_PER_TRANSACTION = 1
+from atlas.ingest import batches
+from atlas.ingest.hpa import tables
+import atlas.ingest.{module} as module
+tables.GENES_PER_TRANSACTION = batches.CORRECTIONS_PER_TRANSACTION = 1
 function, calls = module.{name}, []
 def killed(*arguments, **options):
     calls.append(function(*arguments, **options))
@@ -134,7 +136,7 @@ PARTLY_KEPT = [("failed", "the load was interrupted, and only what came before i
 
 def test_a_killed_sheet_fails_and_corrects_nothing(kill, correcting_sheet):
     before = cores()
-    path = kill(correcting_sheet, "sheets", "store_row")
+    path = kill(correcting_sheet, "sheets.loading", "store_row")
     assert cores() == before
     assert swept() == ("failed", INTERRUPTED)
     assert cores() == before
@@ -143,7 +145,7 @@ def test_a_killed_sheet_fails_and_corrects_nothing(kill, correcting_sheet):
 
 
 def test_a_killed_sheet_can_be_loaded_again_before_its_lease_ends(kill, correcting_sheet):
-    list(ingest_paths([kill(correcting_sheet, "sheets", "store_row", lease_seconds=3600)]))
+    list(ingest_paths([kill(correcting_sheet, "sheets.loading", "store_row", lease_seconds=3600)]))
     assert cores() == CORRECTED
     Batch.objects.filter(state="loading").update(lease_expires_at=Now())
     settle_batches()
@@ -152,14 +154,16 @@ def test_a_killed_sheet_can_be_loaded_again_before_its_lease_ends(kill, correcti
 
 
 def test_the_sweep_completes_the_corrections_of_a_sheet_killed_once_done(kill, correcting_sheet):
-    kill(correcting_sheet, "corrections", "queue_analysis")
+    kill(correcting_sheet, "batches", "queue_analysis")
     assert cores() == [CORRECTED[0], ("2.png", "P1", None), CORRECTED[2]]
     assert swept()[0] == "done"
     assert cores() == CORRECTED
 
 
 def test_a_killed_table_fails_and_changes_nothing(kill):
-    path = kill(table(CANCER_HEADER, "1,A,glioma,1,0,0,0", "2,B,glioma,1,0,0,0"), "tables", "store_summaries")
+    path = kill(
+        table(CANCER_HEADER, "1,A,glioma,1,0,0,0", "2,B,glioma,1,0,0,0"), "hpa.tables", "store_summaries"
+    )
     assert (swept(), genes(GeneSummary)) == (("failed", INTERRUPTED), [])
     list(ingest_paths([path]))
     assert genes(GeneSummary) == ["A", "B"]
@@ -167,14 +171,14 @@ def test_a_killed_table_fails_and_changes_nothing(kill):
 
 def test_killed_xml_keeps_its_whole_genes(kill):
     both = gene_xml(1, "A", antibody_xml(1)) + gene_xml(2, "B", antibody_xml(2))
-    path = kill(both.replace(b"</proteinAtlas><proteinAtlas>", b""), "xml_genes", "store_antibody")
+    path = kill(both.replace(b"</proteinAtlas><proteinAtlas>", b""), "hpa.genes", "store_antibody")
     assert (swept(), genes(Target), AtlasEntry.objects.count()) == (("done", PARTLY_KEPT), ["A"], 1)
     list(ingest_paths([path]))
     assert genes(Target) == ["A", "B"]
 
 
 def test_xml_killed_in_its_first_gene_fails(kill):
-    kill(gene_xml(1, "A", antibody_xml(1), antibody_xml(2)), "xml_genes", "store_antibody")
+    kill(gene_xml(1, "A", antibody_xml(1), antibody_xml(2)), "hpa.genes", "store_antibody")
     assert (swept(), genes(Target)) == (("failed", INTERRUPTED), [])
 
 
@@ -202,7 +206,7 @@ def test_a_killed_release_loaded_again_equals_an_undisturbed_one(kill, lease_sec
         load(newer)
         undisturbed = atlas_in_effect()
         transaction.set_rollback(True)
-    path = kill(newer, "xml_genes", "store_antibody", lease_seconds=lease_seconds)
+    path = kill(newer, "hpa.genes", "store_antibody", lease_seconds=lease_seconds)
     if lease_seconds < 1:
         swept()
     assert atlas_in_effect() != undisturbed

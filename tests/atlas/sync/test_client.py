@@ -3,9 +3,8 @@ from email.utils import formatdate
 
 import pytest
 
-from atlas.sync.client import TRIES, atlas_client
-from atlas.sync.errors import AbsentError, AtlasUnavailableError, FetchError
-from atlas.sync.rate_limit import Pace
+from atlas.sync.client import TRIES, FetchError, NotFoundError, RateLimiter, atlas_client
+from atlas.sync.errors import AtlasUnavailableError
 from imaging.io import inspect_image
 from tests.support.loopback_atlas import (
     LoopbackAtlas,
@@ -40,8 +39,8 @@ def elsewhere():
 def waits(monkeypatch):
     """The pauses that the client asks for, which pass at once."""
     asked = []
-    monkeypatch.setattr(Pace, "wait", lambda self, seconds: asked.append(seconds))
-    monkeypatch.setattr(Pace, "take_turn", lambda self: None)
+    monkeypatch.setattr(RateLimiter, "wait", lambda self, seconds: asked.append(seconds))
+    monkeypatch.setattr(RateLimiter, "acquire", lambda self: None)
     return asked
 
 
@@ -83,7 +82,7 @@ def test_a_lasting_fault_is_named(atlas, fault, reason):
 
 
 def test_an_absent_file_is_asked_for_once(atlas):
-    with pytest.raises(AbsentError, match="404"):
+    with pytest.raises(NotFoundError, match="404"):
         fetch(atlas, "/nothing")
     assert len(atlas.requests) == 1
 

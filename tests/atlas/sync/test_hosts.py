@@ -3,9 +3,8 @@
 import pytest
 
 from atlas.errors import InputError
-from atlas.sync.errors import FetchError
-from atlas.sync.hosts import Hosts
-from atlas.sync.tables import CANCER_TABLE
+from atlas.sync.client import FetchError, Hosts
+from atlas.sync.metadata import CANCER_TABLE
 
 
 @pytest.fixture
