@@ -26,7 +26,7 @@ from atlas.files.processes import available_cores
 from atlas.files.uploads.limits import MAX_REQUEST_BYTES
 from atlas.models import Analysis, State
 from atlas.models.ledger import OPEN_STATES
-from atlas.work.attempts import OUTAGE_PATIENCE_SECONDS
+from atlas.work.attempts import MAX_OUTAGE_SECONDS
 from atlas.work.progress import Progress, no_progress
 from atlas.work.wake import ANALYSES, JOBS, LONG_JOBS, broker_connection, sweep_queues
 
@@ -119,7 +119,7 @@ def process_pending(*, jobs: int | None = None, progress: Progress = no_progress
 
 def _count_with_retries(rows: QuerySet[Analysis]) -> int:
     """Retries while the database restarts."""
-    for _ in range(OUTAGE_PATIENCE_SECONDS):
+    for _ in range(MAX_OUTAGE_SECONDS):
         try:
             return rows.count()
         except db.OperationalError, db.InterfaceError:

@@ -1,4 +1,4 @@
-"""Slows down the guessing of passwords."""
+"""Limits the rate of failed logins."""
 
 import hashlib
 from datetime import timedelta
@@ -11,14 +11,14 @@ from atlas.models import LoginAttempt
 
 WINDOW_MINUTES = 15
 TRIES = 5
-# Wider limits stop one guesser at many accounts, and many guessers at one.
+# A wider limit, against one address that tries many accounts and many addresses that try one.
 TRIES_PER_ADDRESS_OR_NAME = 50
 
 
 def admit_attempt(name: str, address: str) -> None:
     """Counts an attempt before its password is checked, so that parallel guesses count too."""
     LoginAttempt.objects.filter(created_at__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()
-    attempt = LoginAttempt.objects.create(name_digest=_digest(name), address=address)
+    attempt = LoginAttempt.objects.create(name_digest=_name_digest(name), address=address)
     by_name, by_address = Q(name_digest=attempt.name_digest), Q(address=address)
     counts = LoginAttempt.objects.aggregate(
         both=Count("pk", filter=by_name & by_address),
@@ -31,8 +31,8 @@ def admit_attempt(name: str, address: str) -> None:
 
 
 def forget_attempts(name: str, address: str) -> None:
-    LoginAttempt.objects.filter(name_digest=_digest(name), address=address).delete()
+    LoginAttempt.objects.filter(name_digest=_name_digest(name), address=address).delete()
 
 
-def _digest(name: str) -> str:
+def _name_digest(name: str) -> str:
     return hashlib.sha256(name.casefold().encode()).hexdigest()

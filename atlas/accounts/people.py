@@ -16,7 +16,7 @@ PREFIX_LENGTH = 11
 def add_user(*, name: str, role: str) -> tuple[User, str]:
     """The new account and its generated password."""
     user = User(username=name, role=role)
-    password = _give_password(user)
+    password = _generate_password(user)
     try:
         user.full_clean()
     except ValidationError as error:
@@ -33,7 +33,7 @@ def find_user(name: str) -> User:
 
 
 def reset_password(user: User) -> str:
-    password = _give_password(user)
+    password = _generate_password(user)
     user.save(update_fields=["password"])
     return password
 
@@ -46,11 +46,8 @@ def change_access(user: User, *, role: str | None = None, active: bool | None = 
     if active is not None:
         user.is_active = active
     others = User.objects.filter(is_active=True).exclude(pk=user.pk)
-    if (
-        was_admin
-        and not (user.is_active and user.can_administer)
-        and not any(u.can_administer for u in others)
-    ):
+    is_admin = user.is_active and user.can_administer
+    if was_admin and not is_admin and not any(other.can_administer for other in others):
         raise InputError(f"{user} is the only admin: make someone else an admin first")
     user.save(update_fields=["role", "is_superuser", "is_active"])
 
@@ -77,7 +74,7 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def _give_password(user: User) -> str:
+def _generate_password(user: User) -> str:
     password = "-".join(secrets.token_hex(3) for _ in range(3))
     user.set_password(password)
     return password

@@ -5,7 +5,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -29,11 +29,100 @@ from imaging.versions import RELEASE
 
 FILE_ALIAS = "file"
 ROWS_AT_A_TIME = 200  # A row of features can hold a few hundred kilobytes.
+DATABASE_FILE = "markerlens.sqlite3"
+MARKER_FILE = "backup.json"
+
+# "missing" or "damaged".
+type Faults = dict[Blob, str]
+
+
+def back_up(folder: Path, *, progress: Progress = no_progress) -> list[str]:
+    """Safe while the server runs. An earlier backup in the folder stays until this one is complete.
+
+    Returns a message for each stored file that is missing or damaged.
+    """
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    marker = folder / MARKER_FILE
+    is_home = folder.resolve() == settings.HOME or (folder / "migration.lock").exists()
+    if is_home or (any(folder.iterdir()) and not marker.exists()):
+        raise InputError(f"{folder} is in use for something else: name an empty folder, or an earlier backup")
+    marker.touch()
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        draft = Path(scratch, DATABASE_FILE)
+        _snapshot_database(draft, progress=progress)
+        draft.chmod(0o600)  # It holds password and token hashes.
+        earlier = _creation_times(folder / DATABASE_FILE)
+        if earlier and earlier.isdisjoint(_creation_times(draft)):
+            raise InputError(
+                f"{folder} is the backup of another installation: name an empty folder, or use `restore`"
+            )
+        with _migrated_file(draft) as alias:
+            Session.objects.using(alias).all().delete()
+            blobs = Blob.objects.using(alias).all()
+            faults = _copy_files(blobs, source=default_storage, target=_storage_in(folder), progress=progress)
+            for blob in list(filter(_is_pruned, faults)):
+                del faults[blob]
+                blobs.filter(pk=blob.pk).delete()
+        draft.replace(folder / DATABASE_FILE)
+    marker.write_text(json.dumps({"markerlens": RELEASE, "made": timezone.now().isoformat()}))
+    return _fault_messages(faults)
+
+
+def restore(folder: Path, *, progress: Progress = no_progress) -> list[str]:
+    """Fills an empty installation from a backup or an embedded home, which it leaves unchanged.
+
+    Returns a message for each file that the folder lacks or holds damaged.
+    """
+    if not (folder / DATABASE_FILE).is_file():
+        raise InputError(f"{folder} is not a finished backup or a Markerlens home: it has no {DATABASE_FILE}")
+    trained = Classifier.objects.filter(built_in=False)
+    if trained.exists() or any(model.objects.exists() for model in (User, Batch, Protein)):
+        raise InputError("This installation already holds data: restore into a new home or an empty database")
+    with tempfile.TemporaryDirectory(dir=settings.HOME) as scratch:
+        copy = Path(scratch, DATABASE_FILE)
+        _snapshot_file(folder / DATABASE_FILE, copy)
+        with _migrated_file(copy) as alias:
+            blobs = Blob.objects.using(alias).all()
+            faults = _copy_files(blobs, source=_storage_in(folder), target=default_storage, progress=progress)
+            _copy_tables(source=alias, target=DEFAULT_DB_ALIAS, progress=progress)
+    return _fault_messages(faults)
+
+
+def verify_files(*, repair_from: Path | None = None, progress: Progress) -> tuple[list[str], int]:
+    """A message for each file that is missing or damaged, and the number of others that were repaired."""
+    faults, repaired = {}, 0
+    for blob in _paged(Blob.objects.all(), progress, "Checking files"):
+        if (fault := _fault_of(blob, default_storage)) and not _is_pruned(blob):
+            if repair_from and not _copy_file(blob, source=_storage_in(repair_from), target=default_storage):
+                repaired += 1
+            else:
+                faults[blob] = fault
+    return _fault_messages(faults), repaired
+
+
+def _snapshot_database(target: Path, *, progress: Progress) -> None:
+    """A consistent copy of this installation's database, as a SQLite file."""
+    live = connections[DEFAULT_DB_ALIAS]
+    if live.vendor == "sqlite":
+        _snapshot_file(Path(live.settings_dict["NAME"]), target)
+        return
+    with _migrated_file(target) as alias, transaction.atomic(), live.cursor() as cursor:
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        _copy_tables(source=DEFAULT_DB_ALIAS, target=alias, progress=progress)
+
+
+def _snapshot_file(source: Path, target: Path) -> None:
+    """A consistent copy of a SQLite file, which others may be writing to."""
+    try:
+        with closing(sqlite3.connect(source, timeout=20)) as database:
+            database.execute("VACUUM INTO ?", [str(target)])
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"{source} cannot be copied: {error}") from error
 
 
 @contextmanager
-def migrated_file(path: Path) -> Iterator[str]:
-    """The alias of a SQLite file, which is created or brought up to this version's schema."""
+def _migrated_file(path: Path) -> Iterator[str]:
+    """Yields a database alias for a SQLite file, which is created or migrated to this version's schema."""
     described = {DEFAULT_DB_ALIAS: {"ENGINE": "django.db.backends.sqlite3", "NAME": path}}
     connections.settings[FILE_ALIAS] = connections.configure_settings(described)[DEFAULT_DB_ALIAS]
     try:
@@ -47,37 +136,7 @@ def migrated_file(path: Path) -> Iterator[str]:
         del connections[FILE_ALIAS], connections.settings[FILE_ALIAS]
 
 
-def snapshot_file(source: Path, target: Path) -> None:
-    """One moment of a SQLite file, taken while others may go on writing to it."""
-    try:
-        with closing(sqlite3.connect(source, timeout=20)) as database:
-            database.execute("VACUUM INTO ?", [str(target)])
-    except sqlite3.DatabaseError as error:
-        raise InputError(f"{source} cannot be copied: {error}") from error
-
-
-def creation_times(path: Path) -> set[tuple[str]]:
-    """Those of the batches and users, which tell installations apart and survive a restore."""
-    query = "SELECT created_at FROM atlas_batch UNION SELECT date_joined FROM atlas_user"
-    try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1&mode=ro", uri=True)) as database:
-            return set(database.execute(query))
-    except sqlite3.DatabaseError:
-        return set()  # It is absent or unreadable, so it holds nothing to protect.
-
-
-def snapshot_database(target: Path, *, progress: Progress) -> None:
-    """One moment of this installation's database, as a SQLite file."""
-    live = connections[DEFAULT_DB_ALIAS]
-    if live.vendor == "sqlite":
-        snapshot_file(Path(live.settings_dict["NAME"]), target)
-        return
-    with migrated_file(target) as alias, transaction.atomic(), live.cursor() as cursor:
-        cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        copy_tables(source=DEFAULT_DB_ALIAS, target=alias, progress=progress)
-
-
-def copy_tables(*, source: str, target: str, progress: Progress) -> None:
+def _copy_tables(*, source: str, target: str, progress: Progress) -> None:
     """Replaces all rows of the target in one transaction, at whose end the foreign keys are checked."""
     models, database = apps.get_models(include_auto_created=True), connections[target]
     with transaction.atomic(target), database.cursor() as cursor:
@@ -104,19 +163,40 @@ def _copy_rows(model: type[Model], source: str, target: str) -> None:
         for row in rows.iterator(ROWS_AT_A_TIME)
     )
     with database.cursor() as cursor:
-        while chunk := list(islice(prepared, ROWS_AT_A_TIME)):
+        for chunk in batched(prepared, ROWS_AT_A_TIME, strict=False):
             cursor.executemany(insert, chunk)
 
 
-Faults = dict[Blob, str]
+def _creation_times(path: Path) -> set[tuple[str]]:
+    """When the batches and users were created. These times identify an installation, also once restored."""
+    query = "SELECT created_at FROM atlas_batch UNION SELECT date_joined FROM atlas_user"
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1&mode=ro", uri=True)) as database:
+            return set(database.execute(query))
+    except sqlite3.DatabaseError:
+        return set()  # It is absent or unreadable, so it holds nothing to protect.
 
 
-def files_of(home: Path) -> Storage:
-    return AtomicFileStorage(location=home / "files")
+def _copy_files(blobs: QuerySet[Blob], *, source: Storage, target: Storage, progress: Progress) -> Faults:
+    """Copies those that the target lacks, and returns the faults of those that could not be."""
+    return {
+        blob: fault
+        for blob in _paged(blobs, progress, "Copying files")
+        if not target.exists(blob.storage_name) and (fault := _copy_file(blob, source=source, target=target))
+    }
 
 
-def fault_of(blob: Blob, storage: Storage) -> str:
-    """Empty if the store holds the file whole."""
+def _copy_file(blob: Blob, *, source: Storage, target: Storage) -> str:
+    """Copies the file if it is intact, and otherwise returns its fault."""
+    if fault := _fault_of(blob, source):
+        return fault
+    with source.open(blob.storage_name) as stream:
+        target.save(blob.storage_name, stream)
+    return ""
+
+
+def _fault_of(blob: Blob, storage: Storage) -> str:
+    """Returns "missing", "damaged", or an empty string if the file matches its hash."""
     try:
         with storage.open(blob.storage_name) as stream:
             return "" if hash_stream(cast(BinaryIO, stream)) == blob.sha256 else "damaged"
@@ -124,47 +204,17 @@ def fault_of(blob: Blob, storage: Storage) -> str:
         return "missing"
 
 
-def copy_file(blob: Blob, *, source: Storage, target: Storage) -> str:
-    """Copies the file only if it is whole, and else returns its fault."""
-    if fault := fault_of(blob, source):
-        return fault
-    with source.open(blob.storage_name) as stream:
-        target.save(blob.storage_name, stream)
-    return ""
-
-
-def copy_files(blobs: QuerySet[Blob], *, source: Storage, target: Storage, progress: Progress) -> Faults:
-    """Copies those that the target lacks, and returns the faults of those that could not be."""
-    return {
-        blob: fault
-        for blob in _each(blobs, progress, "Copying files")
-        if not target.exists(blob.storage_name) and (fault := copy_file(blob, source=source, target=target))
-    }
-
-
-def verify_files(*, repair_from: Path | None = None, progress: Progress) -> tuple[list[str], int]:
-    """A message for each file that is missing or damaged, and the number of others that were repaired."""
-    faults, repaired = {}, 0
-    for blob in _each(Blob.objects.all(), progress, "Checking files"):
-        if (fault := fault_of(blob, default_storage)) and not is_pruned(blob):
-            if repair_from and not copy_file(blob, source=files_of(repair_from), target=default_storage):
-                repaired += 1
-            else:
-                faults[blob] = fault
-    return in_words(faults), repaired
-
-
 @transaction.atomic
-def is_pruned(blob: Blob) -> bool:
-    """Whether it was deleted as unnamed since its row was read. Waits for a deletion that is under way."""
+def _is_pruned(blob: Blob) -> bool:
+    """Whether it has been pruned since its row was read. Waits for a deletion that is under way."""
     return blob.unnamed_since is not None and not Blob.objects.select_for_update().filter(pk=blob.pk)
 
 
-def in_words(faults: Faults) -> list[str]:
-    return [f"{blob.storage_name} is {fault}" for blob, fault in faults.items()]
+def _storage_in(home: Path) -> Storage:
+    return AtomicFileStorage(location=home / "files")
 
 
-def _each(blobs: QuerySet[Blob], progress: Progress, activity: str) -> Iterator[Blob]:
+def _paged(blobs: QuerySet[Blob], progress: Progress, activity: str) -> Iterator[Blob]:
     """In pages, so that hours of copying hold no query open."""
     total, done, last = blobs.count(), 0, ""
     while page := list(blobs.filter(pk__gt=last).order_by("pk")[:1000]):
@@ -175,57 +225,5 @@ def _each(blobs: QuerySet[Blob], progress: Progress, activity: str) -> Iterator[
         last = page[-1].pk
 
 
-DATABASE_FILE = "markerlens.sqlite3"
-MARKER_FILE = "backup.json"
-
-
-def back_up(folder: Path, *, progress: Progress = no_progress) -> list[str]:
-    """Safe while the server runs. An earlier backup in the folder stands until this one is whole.
-
-    Returns a message for each stored file that is missing or damaged.
-    """
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    marker = folder / MARKER_FILE
-    is_home = folder.resolve() == settings.HOME or (folder / "migration.lock").exists()
-    if is_home or (any(folder.iterdir()) and not marker.exists()):
-        raise InputError(f"{folder} is in use for something else: name an empty folder, or an earlier backup")
-    marker.touch()
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
-        draft = Path(scratch, DATABASE_FILE)
-        snapshot_database(draft, progress=progress)
-        draft.chmod(0o600)  # It holds password and token hashes.
-        earlier = creation_times(folder / DATABASE_FILE)
-        if earlier and earlier.isdisjoint(creation_times(draft)):
-            raise InputError(
-                f"{folder} is the backup of another installation: name an empty folder, or use `restore`"
-            )
-        with migrated_file(draft) as alias:
-            Session.objects.using(alias).all().delete()
-            blobs = Blob.objects.using(alias).all()
-            faults = copy_files(blobs, source=default_storage, target=files_of(folder), progress=progress)
-            for blob in list(filter(is_pruned, faults)):
-                del faults[blob]
-                blobs.filter(pk=blob.pk).delete()
-        draft.replace(folder / DATABASE_FILE)
-    marker.write_text(json.dumps({"markerlens": RELEASE, "made": timezone.now().isoformat()}))
-    return in_words(faults)
-
-
-def restore(folder: Path, *, progress: Progress = no_progress) -> list[str]:
-    """Fills an empty installation from a backup or an embedded home, and leaves that as it is.
-
-    Returns a message for each file that the folder lacks or holds damaged.
-    """
-    if not (folder / DATABASE_FILE).is_file():
-        raise InputError(f"{folder} is not a finished backup or a Markerlens home: it has no {DATABASE_FILE}")
-    trained = Classifier.objects.filter(built_in=False)
-    if trained.exists() or any(model.objects.exists() for model in (User, Batch, Protein)):
-        raise InputError("This installation already holds data: restore into a new home or an empty database")
-    with tempfile.TemporaryDirectory(dir=settings.HOME) as scratch:
-        copy = Path(scratch, DATABASE_FILE)
-        snapshot_file(folder / DATABASE_FILE, copy)
-        with migrated_file(copy) as alias:
-            blobs = Blob.objects.using(alias).all()
-            faults = copy_files(blobs, source=files_of(folder), target=default_storage, progress=progress)
-            copy_tables(source=alias, target=DEFAULT_DB_ALIAS, progress=progress)
-    return in_words(faults)
+def _fault_messages(faults: Faults) -> list[str]:
+    return [f"{blob.storage_name} is {fault}" for blob, fault in faults.items()]

@@ -12,7 +12,7 @@ from atlas.models import Blob
 
 
 def claim_blobs(checksums: Collection[str]) -> dict[str, Blob]:
-    """Those that have a row, which pruning now spares for a week. Look for their files after this."""
+    """The blobs with these hashes, now safe from pruning for a week. Look for their files only afterwards."""
     blobs = Blob.objects.in_bulk(checksums)
     for sha256, blob in list(blobs.items()):
         if blob.unnamed_since and not Blob.objects.filter(pk=sha256).update(unnamed_since=None):

@@ -18,7 +18,7 @@ def in_parts[Row: Model](model: type[Row], keys: Collection[Any], *, size: int) 
 
 
 def insert_plain(rows: Iterable[models.Model]) -> None:
-    """Like `bulk_create`, several times faster, and without keys back. All rows are stored, or none.
+    """Like `bulk_create`, several times faster, but it sets no primary keys. All rows are stored, or none.
 
     For rows of one model whose columns are text, numbers, keys or JSON.
     """

@@ -10,13 +10,13 @@ from django.core.files.storage import FileSystemStorage
 
 
 class AtomicFileStorage(FileSystemStorage):
-    """A folder in which a file appears whole or not at all, whatever stops the write."""
+    """Writes to a temporary file and renames it, so that an interrupted write leaves no partial file."""
 
     def get_available_name(self, name: str, max_length: int | None = None) -> str:
         return name  # Names are content hashes: a second write holds the same bytes.
 
     def listing(self, folder: str) -> Iterator[tuple[float, int, str]]:
-        """The time of writing, size and name of each whole file under a folder."""
+        """The time of writing, size and name of each complete file under a folder."""
         for path in Path(self.path(folder)).rglob("[!.]*"):
             if path.is_file():
                 status = path.stat()

@@ -27,7 +27,7 @@ def secret_key() -> str:
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
             draft.write(secrets.token_urlsafe(50))
             draft.flush()
-            with suppress(FileExistsError):  # Another process won the race, and its key stands.
+            with suppress(FileExistsError):  # Another process won the race, so its key is used.
                 os.link(draft.name, path)
     return path.read_text()
 

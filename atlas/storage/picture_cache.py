@@ -1,4 +1,4 @@
-"""Keeps what is slow to draw in storage, under a hash of all that it depends on."""
+"""Caches pictures that are slow to draw, under a hash of everything that they depend on."""
 
 import hashlib
 import threading

@@ -1,1 +1,1 @@
-"""The ledger of work. The database says what is to be done; Celery only wakes the workers."""
+"""Background work. The database records what is to be done; Celery only wakes the workers."""

@@ -1,4 +1,4 @@
-"""Runs claimed rows, and decides what each way of failing means."""
+"""Runs leased analyses and jobs, and decides for each kind of error whether to retry or to fail."""
 
 import errno
 import logging
@@ -10,12 +10,12 @@ from django.db import InterfaceError, OperationalError, connection
 from django.db.models import QuerySet
 
 from atlas.errors import MarkerlensError
+from atlas.models.ledger import Work
 from atlas.work import leases
-from atlas.work.leases import Row
 from imaging.errors import ImageError
 
 OUTAGE_PAUSE_SECONDS = 5
-OUTAGE_PATIENCE_SECONDS = 300
+MAX_OUTAGE_SECONDS = 300
 _DISK_OUTAGES = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.ESTALE}
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class NotYetError(Exception):
         self.seconds = seconds
 
 
-def work_off(
+def work_off[Row: Work](
     rows: QuerySet[Row],
     action: Callable[[Row], None],
     *,
@@ -45,13 +45,13 @@ def work_off(
         if on_start:
             on_start()
             on_start = None
-        attempt(row, action)
+        _attempt(row, action)
         if time.monotonic() >= deadline:
             return True
     return False
 
 
-def attempt(row: Row, action: Callable[[Row], None]) -> None:
+def _attempt[Row: Work](row: Row, action: Callable[[Row], None]) -> None:
     started = time.monotonic()
     try:
         with leases.renewing(leases.held(row)):
@@ -71,7 +71,7 @@ def attempt(row: Row, action: Callable[[Row], None]) -> None:
         raise
     except Exception as error:
         if is_outage(error):
-            _wait_out(row, error)
+            _retry_after_outage(row, error)
         else:
             logger.exception("%s %s failed", type(row).__name__, row.pk)
             leases.put_back(row, f"{type(error).__name__}: {error}", seconds=0, counts_as_attempt=True)
@@ -82,11 +82,11 @@ def is_outage(error: Exception) -> bool:
     return on_disk or isinstance(error, OperationalError | InterfaceError)
 
 
-def _wait_out(row: Row, outage: Exception) -> None:
-    """Gives the row back uncharged, as soon as the database can be told."""
-    logger.warning("Waiting for the database or the disk: %s", outage)
+def _retry_after_outage(row: Work, outage: Exception) -> None:
+    """Puts the row back without counting the attempt, as soon as the database answers."""
     reason = f"Waiting for the database or the disk: {outage}"
-    for _ in range(OUTAGE_PATIENCE_SECONDS):
+    logger.warning("%s", reason)
+    for _ in range(MAX_OUTAGE_SECONDS):
         connection.close_if_unusable_or_obsolete()
         try:
             leases.put_back(row, reason, seconds=OUTAGE_PAUSE_SECONDS, counts_as_attempt=False)

@@ -1,4 +1,4 @@
-"""Queues jobs, and records how far they have come."""
+"""Queues and retries jobs, and records their progress."""
 
 from typing import Any
 
@@ -23,19 +23,25 @@ def queue_job(
         job = Job.objects.filter(state__in=OPEN_STATES).get_or_create(key=key, defaults=fields)[0]
     else:
         job = Job.objects.create(**fields)
-    wake(JOBS if job.priority == Priority.INTERACTIVE else LONG_JOBS)
+    _wake_for(job)
     return job
 
 
 def retry_job(job: Job) -> Job:
     """The failed job, queued again; or the open one that already does the same."""
-    twin = Job.objects.filter(state__in=OPEN_STATES, key=job.key).exclude(key="").first()
-    if twin is None and leases.retry_failed(Job.objects.filter(pk=job.pk)):
-        wake(JOBS if job.priority == Priority.INTERACTIVE else LONG_JOBS)
-    return twin or job
+    duplicate = Job.objects.filter(state__in=OPEN_STATES, key=job.key).exclude(key="").first()
+    if duplicate is None and leases.retry_failed(Job.objects.filter(pk=job.pk)):
+        _wake_for(job)
+    return duplicate or job
+
+
+def _wake_for(job: Job) -> None:
+    wake(JOBS if job.priority == Priority.INTERACTIVE else LONG_JOBS)
 
 
 def progress_of(job: Job) -> Progress:
+    """A callback that saves the progress, and stops the job if another worker has taken it over."""
+
     def report(share: float, activity: str) -> None:
         if not leases.held(job).update(progress=share, activity=activity[:200]):
             raise leases.LeaseLostError

@@ -1,4 +1,4 @@
-"""Claims rows of the ledger, and gives them back. All times are the database's, so clocks may differ."""
+"""Leases analyses and jobs to workers. All times are the database's, so workers' clocks may differ."""
 
 import logging
 import threading
@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -19,12 +19,11 @@ from atlas.models.ledger import State, Work
 MAX_ATTEMPTS = 3
 _UNLEASED = {"lease_token": None, "lease_expires_at": None}
 
-Row = TypeVar("Row", bound=Work)
 logger = logging.getLogger(__name__)
 
 
 class LeaseLostError(Exception):
-    """The row was given to another worker, whose result will stand."""
+    """The row was given to another worker, whose result counts."""
 
 
 def due[Row: Work](rows: QuerySet[Row]) -> QuerySet[Row]:
@@ -61,6 +60,7 @@ def fail(row: Work, reason: str) -> None:
 
 
 def put_back(row: Work, reason: str, *, seconds: float, counts_as_attempt: bool) -> None:
+    """Makes the row pending again after `seconds`, or fails it if that was its last attempt."""
     if counts_as_attempt and row.attempts >= MAX_ATTEMPTS:
         fail(row, reason)
         return
@@ -86,7 +86,7 @@ def retry_failed[Row: Work](rows: QuerySet[Row]) -> int:
 
 @contextmanager
 def renewing(leased: QuerySet[Any]) -> Iterator[None]:
-    """Keeps the lease alive for as long as this process is."""
+    """Renews the lease from a thread, until the block ends or the process dies."""
     finished = threading.Event()
 
     def renew() -> None:

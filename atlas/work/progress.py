@@ -1,15 +1,15 @@
-"""How long work says how far it has come."""
+"""Progress callbacks for long-running work. This module needs no Django."""
 
 from collections.abc import Callable
 
 # Takes the share that is done, from 0 to 1, and what is happening now.
-Progress = Callable[[float, str], None]
+type Progress = Callable[[float, str], None]
 
 
 def no_progress(share: float, activity: str) -> None:
-    """For callers that show none."""
+    """Ignores the progress."""
 
 
 def part_of(progress: Progress, start: float, end: float) -> Progress:
-    """For a step that takes this stretch of the whole."""
+    """A callback for one step, whose 0 to 1 becomes `start` to `end` of the whole."""
     return lambda share, activity: progress(start + share * (end - start), activity)

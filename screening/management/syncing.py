@@ -47,12 +47,12 @@ class SyncingCommand(base.Command):
         return rows
 
     def sync(self, request: SyncRequest, *, dry_run: bool) -> SyncOutcome:
-        """Runs it, and says what came of it."""
-        with self.progress("Asking the Atlas") as progress:
+        """Runs the sync or its dry run, and prints the outcome."""
+        with self.progress("Contacting the Atlas") as progress:
             outcome = (plan_sync if dry_run else run_sync)(request, progress=progress)
         self.list_problems(outcome.problems)
         self.failed += len(outcome.problems)
-        self.say("\n".join([_in_words(request, outcome, dry_run), *outcome.notes]))
+        self.say("\n".join([_summary(request, outcome, dry_run), *outcome.notes]))
         return outcome
 
     def sync_tables(self, request: SyncRequest, *, dry_run: bool = False) -> None:
@@ -65,7 +65,7 @@ class SyncingCommand(base.Command):
             )
 
 
-def _in_words(request: SyncRequest, outcome: SyncOutcome, dry_run: bool) -> str:
+def _summary(request: SyncRequest, outcome: SyncOutcome, dry_run: bool) -> str:
     images = outcome.cores + outcome.fields
     parts = [_counted(outcome.tables, "table")] if request.tables else []
     if request.genes:

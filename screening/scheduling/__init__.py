@@ -1,1 +1,1 @@
-"""Screens that keep themselves current, their mail, and the daily upkeep."""
+"""Scheduled screens, their emails, and the daily upkeep."""

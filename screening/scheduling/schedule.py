@@ -20,7 +20,7 @@ MAX_EMAILS = 50
 
 @transaction.atomic
 def set_schedule(screen: Screen, *, every_minutes: int | None, emails: Sequence[str] = ()) -> None:
-    """Sets both on a saved screen. None ends the schedule; a new or changed one ticks at once."""
+    """Sets a saved screen's interval and recipients. None ends the schedule; a new interval ticks at once."""
     if every_minutes is not None and not 1 <= every_minutes <= MAX_MINUTES:
         raise InputError(f"The time between ticks must be from 1 minute to {MAX_MINUTES // DAY} days")
     addresses = _checked_addresses(emails)
@@ -28,7 +28,7 @@ def set_schedule(screen: Screen, *, every_minutes: int | None, emails: Sequence[
     before = stored.select_for_update().get()
     if every_minutes != before.every_minutes:
         stored.update(every_minutes=every_minutes, next_tick_at=Now() if every_minutes else None)
-    if not before.emails:  # Changes from before anyone listened are not news.
+    if not before.emails:  # The first email leaves out changes from before it had recipients.
         stored.update(notified_run=screen.runs.finished().order_by("pk").last())
     stored.update(emails=addresses)
     screen.refresh_from_db(fields=["every_minutes", "next_tick_at", "notified_run", "emails"])
@@ -43,7 +43,7 @@ def queue_tick(screen: Screen, *, user: User | None = None) -> Job:
 
 
 def queue_due_ticks() -> None:
-    """Ticks that were missed while nothing ran become one."""
+    """Queues one tick for each screen that is due, however many it missed while no server ran."""
     due = Screen.objects.filter(next_tick_at__lte=Now())
     for screen in due:
         with transaction.atomic():

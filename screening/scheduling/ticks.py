@@ -33,7 +33,7 @@ def tick_job(job: Job, progress: Progress) -> dict[str, Any]:
     screen = Screen.objects.filter(pk=job.arguments["screen"]).first()
     if screen is None:
         raise InputError("The screen no longer exists")
-    if not job.result:  # A tick that waits comes here again, and syncs only once.
+    if not job.result:  # A tick that has waited for analyses runs again, and should not sync twice.
         job.result = _sync(screen, progress)
         leases.held(job).update(result=job.result)
     if waiting := find_scope(screen).cores.filter(analysis__state__in=OPEN_STATES).count():
@@ -53,7 +53,7 @@ def tick_job(job: Job, progress: Progress) -> dict[str, Any]:
 
 
 def _sync(screen: Screen, progress: Progress) -> dict[str, Any]:
-    """With no watch list, it keeps up the genes that have cores in the comparison."""
+    """Syncs the watch list or, if there is none, the genes that have cores in the comparison."""
     genes = screen.cohort.is_atlas and (screen.genes or _genes_with_cores(screen))
     if not genes:
         return {"fetched": 0, "problems": [], "notes": []}
@@ -63,7 +63,7 @@ def _sync(screen: Screen, progress: Progress) -> dict[str, Any]:
     except AtlasUnavailableError as error:
         _tick_again_within(screen, error.seconds or RETRY_SECONDS)
         if find_scope(screen).cores.filter(blob=None).exists():
-            raise  # Half of a new release would change calls that the other half changes back.
+            raise  # Wait for the whole download, because partial data gives misleading calls.
         return {"fetched": 0, "problems": [str(error)], "notes": []}
     if not outcome.genes:  # An Atlas under maintenance answers, but only with errors or web pages.
         _tick_again_within(screen, RETRY_SECONDS)
@@ -83,7 +83,7 @@ def _tick_again_within(screen: Screen, seconds: float) -> None:
 
 def upkeep_job(job: Job, progress: Progress) -> dict[str, Any]:
     """The result has the bytes freed."""
-    progress(0, "Removing files that nothing names")
+    progress(0, "Removing unused files")
     remove_abandoned_drafts()
     ScreenRun.objects.filter(complete=False, created_at__lt=Now() - timedelta(days=1)).delete()
     runs = ScreenRun.objects.values_list("files", flat=True)

@@ -48,11 +48,12 @@ class TriageRow:
 def triage(
     pair: Pair, *, genes: Sequence[str] = (), direction: str = "both", min_reliability: str = ""
 ) -> list[TriageRow]:
-    """From the greatest gain to the greatest loss. Rank 1 is the greatest change in the direction asked for.
+    """Ranks genes by mean level in cancer minus that in normal tissue, on the Atlas's scale of 0 to 3.
 
+    Rows run from the greatest gain to the greatest loss. Rank 1 is the greatest change in `direction`.
     Each of `genes` gets a row, with a reason if it is not ranked.
     """
-    asked, refused = _resolve(genes)
+    asked, unmatched = _resolve(genes)
     rows = _labelled_genes(pair, list(asked) if genes else None)
     if not rows and not genes:
         normals = (f"{tissue} ({', '.join(cells) or 'any cells'})" for tissue, cells in pair.normals.items())
@@ -64,15 +65,19 @@ def triage(
     TriageRecord.objects.filter(pk=record.pk, genes__lt=len(rows)).update(genes=len(rows))
 
     missing = f"no release has labels for both {pair.cancer} and its normal cell types"
-    refused += [TriageRow(row.gene, row.name, reason=missing) for pk, row in asked.items() if pk not in rows]
-    judged = [replace(row, reason=_why_not(row, direction, min_reliability)) for row in rows.values()]
+    unmatched += [
+        TriageRow(row.gene, row.name, reason=missing) for pk, row in asked.items() if pk not in rows
+    ]
+    filtered = [
+        replace(row, reason=_exclusion_reason(row, direction, min_reliability)) for row in rows.values()
+    ]
     kept = sorted(
-        (row for row in judged if not row.reason),
+        (row for row in filtered if not row.reason),
         key=lambda row: (-abs(row.effect or 0), -(row.cancer_patients or 0), row.gene),
     )
     ranked = [replace(row, rank=rank) for rank, row in enumerate(kept, 1)]
     ranked.sort(key=lambda row: (-(row.effect or 0), (row.rank or 0) * (-1 if (row.effect or 0) < 0 else 1)))
-    return [*ranked, *(row for row in judged if row.reason and genes), *refused]
+    return [*ranked, *(row for row in filtered if row.reason and genes), *unmatched]
 
 
 def top_genes(rows: Sequence[TriageRow], count: int) -> list[TriageRow]:
@@ -92,19 +97,19 @@ def write_triage(rows: Sequence[TriageRow], folder: Path, *, top: int) -> None:
 
 
 def _resolve(genes: Sequence[str]) -> tuple[dict[int, Protein], list[TriageRow]]:
-    found, refused = {}, []
+    found, unmatched = {}, []
     for gene in genes:
         try:
             if protein := find_protein(gene):
                 found[protein.pk] = protein
             else:
-                refused.append(TriageRow(gene, reason="not a gene of the Atlas files loaded so far"))
+                unmatched.append(TriageRow(gene, reason="not a gene of the Atlas files loaded so far"))
         except InputError as error:
-            refused.append(TriageRow(gene, reason=str(error)))
-    return found, refused
+            unmatched.append(TriageRow(gene, reason=str(error)))
+    return found, unmatched
 
 
-def _why_not(row: TriageRow, direction: str, min_reliability: str) -> str:
+def _exclusion_reason(row: TriageRow, direction: str, min_reliability: str) -> str:
     if min_reliability and row.reliability not in RELIABILITIES[RELIABILITIES.index(min_reliability) :]:
         return f"its reliability is {row.reliability or 'not graded'}"
     if direction != "both" and (row.effect or 0) * (1 if direction == "gain" else -1) <= 0:

@@ -22,7 +22,7 @@ from workers.supervisor import process_pending
 class Command(SyncingCommand):
     help = (
         "From nothing to a report: fetches the Atlas's tables, ranks its proteins, fetches the cores of the "
-        "leading ones, analyses and screens them. Run again, it goes on where it stopped. "
+        "leading ones, analyses and screens them. If run again, it resumes where it stopped. "
         "A dry run loads the tables, and stops before the images."
     )
 
@@ -89,9 +89,8 @@ class Command(SyncingCommand):
             )
         )
         with self.progress("Screening") as progress:
-            run = run_screen(
-                screen, only_if_changed=True, progress=progress
-            ) or screen.runs.finished().latest("pk")
+            new_run = run_screen(screen, only_if_changed=True, progress=progress)
+        run = new_run or screen.runs.finished().latest("pk")
         export_run(run, out)
         self.say(options.describe_screen(run.calls, run.left_out, run.notes, out))
         self.exit_if_failed()

@@ -11,7 +11,7 @@ from workers.supervisor import process_pending
 
 
 class Command(base.Command):
-    help = "Works off pending analysis, and returns when it is done."
+    help = "Runs the pending analyses, and returns when they are done."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(

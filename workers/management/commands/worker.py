@@ -20,7 +20,7 @@ JOB_PROCESSES = 2
 
 class Command(base.Command):
     help = (
-        "Runs one part of a server. analyses: images. jobs: what people wait for. "
+        "Runs one part of a server. analyses: images. jobs: short jobs, such as screens. "
         "long-jobs: syncs and training. beat: the scheduler, of which there must be one."
     )
 
