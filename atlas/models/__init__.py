@@ -1,15 +1,12 @@
+from atlas.models.accounts import ApiToken, LoginAttempt, Role, User
 from atlas.models.analysis import Analysis, Cell, FeatureNames, StoredFeatures
 from atlas.models.batches import Batch, BatchItem
-from atlas.models.blobs import Blob
+from atlas.models.catalog import Antibody, Cohort, Patient, Protein, Synonym, Target, Tissue
 from atlas.models.classifiers import Classifier, FoldModel, Prediction, ProteinMap, Task
-from atlas.models.images import AnyImage, Cohort, Field, FieldFile, Patient, Tissue, TissueImage
-from atlas.models.labels import Annotation, AtlasEntry, GeneSummary
+from atlas.models.files import AtlasFile, AtlasPace, Blob, Upload, UploadFile
+from atlas.models.images import AnyImage, Field, FieldFile, TissueImage
+from atlas.models.labels import Annotation, AtlasEntry, GeneSummary, Review
 from atlas.models.ledger import Job, Priority, State
-from atlas.models.people import ApiToken, LoginAttempt, Role, User
-from atlas.models.proteins import Antibody, Protein, Synonym, Target
-from atlas.models.reviews import Review
-from atlas.models.sync import AtlasFile, AtlasPace
-from atlas.models.uploads import Upload, UploadFile
 
 __all__ = [
     "Analysis",

@@ -1,8 +1,15 @@
+"""An image's analysis, with its cells and features."""
+
 from django.db import models
 
-from atlas.models.blobs import Blob
+from atlas.models.files import Blob
 from atlas.models.images import AboutImage
 from atlas.models.ledger import Work
+
+# In tables and reports, an image's status is its analysis's state or one of these.
+NOT_FETCHED = "not fetched"
+NOT_ANALYSED = "not analysed yet"
+EXCLUDED = "excluded by a curator"
 
 
 class Analysis(AboutImage, Work):

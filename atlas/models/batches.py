@@ -1,3 +1,5 @@
+"""Batches, which make a load take effect whole or not at all, and let it be withdrawn."""
+
 from typing import TYPE_CHECKING, Self
 
 from django.conf import settings

@@ -1,14 +1,27 @@
+"""Classifiers, their predictions, and the protein map."""
+
 from django.db import models
 from django.db.models import Q
 
 from atlas.models.analysis import Analysis
-from atlas.models.blobs import Blob
+from atlas.models.files import Blob
+from imaging.vocabulary import LEVELS, PATTERNS, TISSUE_LOCATIONS
 
 
 class Task(models.TextChoices):
     FIELD_PATTERN = "field-pattern", "Field pattern"
     TISSUE_LEVEL = "tissue-level", "Tissue level"
     TISSUE_LOCATION = "tissue-location", "Tissue location"
+
+    @property
+    def aspect(self) -> str:
+        """Pattern, level or location. A core's labels and measurements are stored under the last two."""
+        return self.value.partition("-")[2]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The standard classes, in order. A trained classifier may have its own."""
+        return {"pattern": PATTERNS, "level": LEVELS, "location": TISSUE_LOCATIONS}[self.aspect]
 
 
 class Classifier(models.Model):
@@ -43,7 +56,7 @@ class Classifier(models.Model):
 
 
 class FoldModel(models.Model):
-    """The fold that left out a training protein. It stands in for the classifier on that protein's images."""
+    """The cross-validation fold that left out a training protein, and so predicts that protein's images."""
 
     MAX_GENE_LENGTH = 200
 

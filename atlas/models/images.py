@@ -1,3 +1,5 @@
+"""Fluorescence fields and tissue cores. `atlas.models.kinds` lists what differs between them."""
+
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -5,67 +7,10 @@ from django.db import models
 from django.db.models import Q
 
 from atlas.models.batches import Published
-from atlas.models.blobs import Blob
-from atlas.models.proteins import Antibody
+from atlas.models.catalog import Antibody, Patient, Tissue
+from atlas.models.files import Blob
 
-
-class Cohort(models.Model):
-    """The Atlas, or one study. Patient ids belong to their cohort, and a screen never pools cohorts."""
-
-    ATLAS_NAME = "Human Protein Atlas"
-
-    name = models.CharField(max_length=100)
-    folded_name = models.CharField(max_length=200, unique=True)
-    simulated = models.BooleanField(default=False)
-
-    def __str__(self) -> str:
-        return self.name
-
-    @property
-    def label(self) -> str:
-        """The name, for places that can show no badge."""
-        is_unsaid = self.simulated and "simulated" not in self.folded_name
-        return f"{self.name} (simulated)" if is_unsaid else self.name
-
-    @property
-    def is_atlas(self) -> bool:
-        return self.name == self.ATLAS_NAME
-
-
-class Tissue(models.Model):
-    """A normal tissue or a cancer type, named in lower case."""
-
-    name = models.CharField(max_length=100)
-    is_cancer = models.BooleanField()
-    normals = models.JSONField(
-        default=dict, help_text="For a cancer: the user's choice of normal tissues, each with its cell types"
-    )
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["name", "is_cancer"], name="one_tissue_per_name")]
-
-    def __str__(self) -> str:
-        return self.name
-
-    @property
-    def condition(self) -> str:
-        return "cancer" if self.is_cancer else "normal"
-
-
-class Patient(models.Model):
-    cohort = models.ForeignKey(Cohort, models.PROTECT, related_name="patients")
-    name = models.CharField(max_length=100)
-    folded_name = models.CharField(max_length=200)
-    sex = models.CharField(max_length=20, blank=True)
-    age = models.PositiveSmallIntegerField(null=True, blank=True)
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["cohort", "folded_name"], name="one_patient_per_cohort")
-        ]
-
-    def __str__(self) -> str:
-        return self.name
+type AnyImage = Field | TissueImage
 
 
 class Image(Published):
@@ -174,7 +119,7 @@ class AboutImage(models.Model):
         ]
 
     @property
-    def image(self) -> Field | TissueImage:
+    def image(self) -> AnyImage:
         image = self.field or self.core
         assert image is not None
         return image
@@ -183,6 +128,3 @@ class AboutImage(models.Model):
 def about(image: Field | TissueImage) -> dict[str, Field | TissueImage]:
     """The keyword that ties an `AboutImage` row to this image."""
     return {"field" if isinstance(image, Field) else "core": image}
-
-
-type AnyImage = Field | TissueImage

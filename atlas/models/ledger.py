@@ -1,3 +1,5 @@
+"""The work queue. The database holds its state, and Celery only wakes the workers."""
+
 from typing import ClassVar
 
 from django.conf import settings
@@ -31,7 +33,7 @@ class Priority(models.IntegerChoices):
 
 
 class Work(models.Model):
-    """A row of the ledger: something to do, that one worker at a time holds by a lease."""
+    """A queued task, which one worker at a time holds by a lease."""
 
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
     reason = models.TextField(blank=True)

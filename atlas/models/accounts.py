@@ -1,3 +1,5 @@
+"""Accounts, their roles and their API tokens."""
+
 from django.contrib.auth.models import AbstractUser
 from django.db import models
 

@@ -1,7 +1,68 @@
+"""Proteins, antibodies, cohorts, tissues and patients."""
+
 from django.db import models
 from django.db.models import Q
 
 from atlas.models.batches import Published
+
+
+class Cohort(models.Model):
+    """The Atlas, or one study. Patient ids belong to their cohort, and a screen never pools cohorts."""
+
+    ATLAS_NAME = "Human Protein Atlas"
+
+    name = models.CharField(max_length=100)
+    folded_name = models.CharField(max_length=200, unique=True)
+    simulated = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def label(self) -> str:
+        """The name as plain text, marked if the cohort is simulated."""
+        needs_mark = self.simulated and "simulated" not in self.folded_name
+        return f"{self.name} (simulated)" if needs_mark else self.name
+
+    @property
+    def is_atlas(self) -> bool:
+        return self.name == self.ATLAS_NAME
+
+
+class Tissue(models.Model):
+    """A normal tissue or a cancer type, named in lower case."""
+
+    name = models.CharField(max_length=100)
+    is_cancer = models.BooleanField()
+    normals = models.JSONField(
+        default=dict, help_text="For a cancer: the user's choice of normal tissues, each with its cell types"
+    )
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "is_cancer"], name="one_tissue_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def condition(self) -> str:
+        return "cancer" if self.is_cancer else "normal"
+
+
+class Patient(models.Model):
+    cohort = models.ForeignKey(Cohort, models.PROTECT, related_name="patients")
+    name = models.CharField(max_length=100)
+    folded_name = models.CharField(max_length=200)
+    sex = models.CharField(max_length=20, blank=True)
+    age = models.PositiveSmallIntegerField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cohort", "folded_name"], name="one_patient_per_cohort")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Protein(models.Model):
@@ -49,11 +110,11 @@ class Synonym(models.Model):
 class Antibody(models.Model):
     """An antibody as one cohort used it.
 
-    An Atlas antibody may have several targets. A lab's has one, and its `key` says which, so that
-    a sheet which calls every antibody "1" does not hand one protein's images to all the others.
+    An Atlas antibody may have several targets. A lab's has one, which is part of its `key`, so that
+    proteins do not share their images when a sheet calls every antibody "1".
     """
 
-    cohort = models.ForeignKey("Cohort", models.PROTECT, related_name="antibodies")
+    cohort = models.ForeignKey(Cohort, models.PROTECT, related_name="antibodies")
     name = models.CharField(max_length=100)
     key = models.CharField(max_length=220)
     release = models.CharField(
