@@ -1,1 +1,1 @@
-"""Analysis of stored images: queueing it, running it and keeping its results."""
+"""Analyses of stored images: the queue, the results, and their cells and pictures."""

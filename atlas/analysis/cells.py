@@ -1,4 +1,4 @@
-"""Stored cells: what the active classifier says of each, and their outlines as GeoJSON for QuPath."""
+"""Stored cells: the active classifier's call for each, and their outlines as GeoJSON for QuPath."""
 
 import io
 from collections.abc import Callable, Collection
@@ -38,6 +38,7 @@ def cell_calls(analysis_ids: Collection[int]) -> Callable[[int, int], CellCall]:
 
 
 def cell_outlines(analysis: Analysis) -> dict[str, Any]:
+    """A FeatureCollection of QuPath cell objects, in the field's pixels."""
     outlines, nuclei = (_geometries(mask) for mask in (analysis.cell_mask, analysis.nucleus_mask))
     call_of = cell_calls([analysis.pk])
     features = []

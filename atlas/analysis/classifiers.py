@@ -1,4 +1,4 @@
-"""The classifiers that come with Markerlens, and which ones are active."""
+"""The built-in classifiers, the active ones, and their loaded models."""
 
 from functools import lru_cache
 from typing import Any
@@ -18,12 +18,12 @@ def scorer_fingerprint(version: int) -> str:
 
 
 def shown_card(model: Model) -> dict[str, Any]:
-    """The long lists of what a model was trained on stay in its file."""
+    """The model card for the database. The long training record stays in the file."""
     return {key: value for key, value in model.card.items() if key != "seen"}
 
 
 def register_built_ins() -> None:
-    """Records this version's built-ins. Each takes over from an earlier one, never from a trained one."""
+    """Stores this version's built-in classifiers. Each replaces an active built-in, never a trained one."""
     model = starter_model()
     file = store_bytes(model.data, extension="onnx")
     scorer = {

@@ -1,4 +1,4 @@
-"""Feature sets in and out of the database, and the measuring of those that are not stored by default."""
+"""Stores and loads feature sets, and measures the families that are only computed on demand."""
 
 import io
 from collections import defaultdict
@@ -65,6 +65,7 @@ def field_streams(field: Field) -> dict[str, BinaryIO]:
 
 
 def analyse_stored_core(analysis: Analysis, *, families: Iterable[str]) -> CoreResult:
+    """Scores the core with the analysis's settings, and also measures these on-demand families."""
     assert analysis.core is not None
     assert analysis.core.blob is not None
     with analysis.core.blob.open() as stream:
@@ -80,7 +81,7 @@ def analyse_stored_core(analysis: Analysis, *, families: Iterable[str]) -> CoreR
 def ensure_features(
     analysis_ids: Collection[int], *, families: Iterable[str], progress: Progress = no_progress
 ) -> None:
-    """Each image's features are stored as they come, so an interrupted run loses nothing."""
+    """Measures the on-demand families where they are missing. An interrupted call keeps what it has done."""
     for family in on_demand(families):
         stored = StoredFeatures.objects.filter(names__family=family, names__version=current_version(family))
         missing = sorted(set(analysis_ids) - set(stored.values_list("analysis", flat=True)))

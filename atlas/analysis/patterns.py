@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from django.db.models import Q, QuerySet, TextField
@@ -13,8 +14,12 @@ from atlas.models import Classifier, Field, GeneSummary, Prediction, Review, Tar
 from imaging.fluorescence.pattern_calls import PatternCall, by_pattern, combine_fields
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, PATTERNS, pattern_of
 
-# A field's cell line, number of cells, probabilities and flags.
-_FieldRow = tuple[str, int, list[float], str]
+
+class _FieldRow(NamedTuple):
+    cell_line: str
+    cells: int
+    probabilities: list[float]
+    flags: str
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class CellLinePattern:
 def patterns_by_cell_line(
     protein_ids: Collection[int], *, cohort_id: int | None = None, fields: QuerySet[Field] | None = None
 ) -> dict[int, list[CellLinePattern]]:
-    """By protein. A curator's locations stand in for the prediction, and an excluded field does not count."""
+    """By protein. A curator's locations replace the prediction, and excluded fields are left out."""
     targets = Target.objects.current().filter(protein__in=protein_ids)
     if cohort_id:
         targets = targets.filter(antibody__cohort=cohort_id)
@@ -51,18 +56,14 @@ def patterns_by_cell_line(
         reviewed = dict.fromkeys(filter(None, map(pattern_of, locations or [])), 1.0)
         probabilities = reviewed if locations else by_pattern(predicted.get(analysis, {}))
         if probabilities and decision != Review.Decision.EXCLUDE:
+            ordered = [probabilities.get(name, 0) for name in PATTERNS]
             by_antibody[antibody].append(
-                (
-                    cell_line,
-                    cells or 0,
-                    [probabilities.get(name, 0) for name in PATTERNS],
-                    "" if locations else flags,
-                )
+                _FieldRow(cell_line, cells or 0, ordered, "" if locations else flags)
             )
     grouped: dict[int, dict[str, list[_FieldRow]]] = defaultdict(lambda: defaultdict(list))
     for protein, antibody in targets.values_list("protein", "antibody"):
         for row in by_antibody[antibody]:
-            grouped[protein][cell_line_key(row[0])].append(row)
+            grouped[protein][cell_line_key(row.cell_line)].append(row)
     return {
         protein: [_combine(rows) for _, rows in sorted(cell_lines.items())]
         for protein, cell_lines in grouped.items()
@@ -79,7 +80,7 @@ def atlas_locations(protein_ids: Collection[int]) -> dict[int, list[str]]:
 
 
 def fields_showing(pattern: str) -> QuerySet[Field]:
-    """Those with the pattern in a curator's decision, or else in the active prediction."""
+    """The fields with the pattern in a curator's decision, or else in the active prediction."""
     names = "|".join((pattern, *ATLAS_LOCATIONS_BY_PATTERN[pattern]))
     active = Classifier.objects.filter(active=True, task=Task.FIELD_PATTERN).only("pk").first()
     predicted = Prediction.objects.filter(classifier=active, label__regex=f"(^|;)({names})(;|$)")

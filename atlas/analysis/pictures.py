@@ -10,8 +10,9 @@ import numpy as np
 from PIL import Image
 
 from atlas.analysis.cells import cell_outlines
-from atlas.analysis.run import field_streams
-from atlas.models import Analysis, Blob, Field, TissueImage
+from atlas.analysis.features import field_streams
+from atlas.models import Analysis, AnyImage, Blob
+from atlas.models.kinds import CORE, FIELD, ImageKind, kind_of
 from atlas.storage.picture_cache import derived_file, derived_key
 from imaging.errors import ImageError
 from imaging.fluorescence.channel_files import read_channels
@@ -23,7 +24,17 @@ from imaging.planes import rescale
 from imaging.tissue.analysis import analyze_core
 from imaging.tissue.brightfield import to_rgb
 
-JPEG_QUALITY = 80
+VERSION = 1
+THUMBNAIL_SIDE = 240
+THUMBNAIL_QUALITY = 80
+PREVIEW_SIDE = 1000
+OVERLAYS = ("dab", "haematoxylin", "cells", "tissue", "patches")
+_ENCODING = (
+    *(cv2.IMWRITE_JPEG_QUALITY, 92),
+    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
+)
+
+type Files = dict[str, bytes]
 
 
 def core_pixels(stream: BinaryIO) -> np.ndarray:
@@ -43,20 +54,8 @@ def core_thumbnail(blob: Blob, *, side: int) -> bytes:
         picture = Image.open(stream) if blob.extension == "jpg" else Image.fromarray(core_pixels(stream))
         picture.thumbnail((side, side))
         encoded = io.BytesIO()
-        picture.convert("RGB").save(encoded, "JPEG", quality=JPEG_QUALITY)
+        picture.convert("RGB").save(encoded, "JPEG", quality=THUMBNAIL_QUALITY)
     return encoded.getvalue()
-
-
-VERSION = 1
-THUMBNAIL_SIDE = 240
-PREVIEW_SIDE = 1000
-OVERLAYS = ("dab", "haematoxylin", "cells", "tissue", "patches")
-_ENCODING = (
-    *(cv2.IMWRITE_JPEG_QUALITY, 92),
-    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
-)
-
-Files = dict[str, bytes]
 
 
 def picture_key(analysis: Analysis) -> str:
@@ -64,12 +63,12 @@ def picture_key(analysis: Analysis) -> str:
     return derived_key(VERSION, analysis.recipe, analysis.pk)
 
 
-def picture(image: Field | TissueImage, name: str) -> bytes:
+def picture(image: AnyImage, name: str) -> bytes:
     """Raises FileNotFoundError for a picture that the image lacks, and ImageError if it cannot be drawn."""
-    makers = _FIELD_MAKERS if isinstance(image, Field) else _CORE_MAKERS
-    if image.analysis is None or name not in makers:
+    renderers = _RENDERERS[kind_of(image)]
+    if image.analysis is None or name not in renderers:
         raise FileNotFoundError(name)
-    return derived_file(picture_key(image.analysis), name, lambda: makers[name](image))
+    return derived_file(picture_key(image.analysis), name, lambda: renderers[name](image))
 
 
 def cells_geojson(analysis: Analysis) -> bytes:
@@ -93,7 +92,7 @@ def _core_thumbnail(core: Any) -> Files:
 
 
 def _core_original(core: Any) -> Files:
-    """From the pixels as they were scored: a browser would turn the file itself by its EXIF tag."""
+    """Encoded from the scored pixels, because a browser would rotate the file by its EXIF tag."""
     with core.blob.open() as stream:
         rgb = core_pixels(stream)
     preview = rescale(rgb, min(1, PREVIEW_SIDE / max(rgb.shape)))
@@ -112,7 +111,7 @@ def _core_overlays(core: Any) -> Files:
 
 
 def _read_field(field: Any) -> FieldImage:
-    """Every channel, also one that the analysis set aside. Drawing needs no pixel size."""
+    """Every channel, even one that the analysis ignored. Drawing needs no pixel size."""
     order = parse_channel_order(field.analysis.given_channels)
     return FieldImage(read_channels(field_streams(field), order).planes, pixel_size=1)
 
@@ -131,12 +130,15 @@ def _field_channels(field: Any) -> Files:
     return channels | {"layout.json": layout}
 
 
-_CORE_MAKERS: dict[str, Callable[[Any], Files]] = {
-    "thumbnail.jpg": _core_thumbnail,
-    **dict.fromkeys(("layout.json", "preview.jpg", "original.jpg"), _core_original),
-    **dict.fromkeys((f"{name}.jpg" for name in OVERLAYS), _core_overlays),
-}
-_FIELD_MAKERS: dict[str, Callable[[Any], Files]] = {
-    "thumbnail.jpg": _field_thumbnail,
-    **dict.fromkeys(("layout.json", *(f"{role}.jpg" for role in ROLES)), _field_channels),
+# Pictures that share their work are drawn and cached together.
+_RENDERERS: dict[ImageKind, dict[str, Callable[[Any], Files]]] = {
+    CORE: {
+        "thumbnail.jpg": _core_thumbnail,
+        **dict.fromkeys(("layout.json", "preview.jpg", "original.jpg"), _core_original),
+        **dict.fromkeys((f"{name}.jpg" for name in OVERLAYS), _core_overlays),
+    },
+    FIELD: {
+        "thumbnail.jpg": _field_thumbnail,
+        **dict.fromkeys(("layout.json", *(f"{role}.jpg" for role in ROLES)), _field_channels),
+    },
 }

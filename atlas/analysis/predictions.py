@@ -1,7 +1,6 @@
-"""Turns what an analysis stored into a classifier's prediction. No pixel is read."""
+"""Predicts from an analysis's stored features and measurements, without reading the image."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
@@ -9,15 +8,17 @@ from django.db.models.functions import Coalesce
 
 from atlas.analysis.classifiers import active_classifiers, load_model, scorer_fingerprint
 from atlas.analysis.features import border_flags, load_features
-from atlas.models import Analysis, Classifier, Field, Prediction, State, Target, Task, TissueImage
+from atlas.models import Analysis, Classifier, Prediction, State, Target, Task
+from atlas.models.kinds import FIELD, kind_of_task
 from atlas.work.progress import Progress, no_progress
 from imaging.feature_set import FeatureSet
-from imaging.fluorescence.pattern_calls import DOUBTFUL_FLAGS, PatternCall
+from imaging.fluorescence.pattern_calls import PatternCall
 from imaging.fluorescence.patterns import classify_field
+from imaging.quality import UNCERTAIN_FIELD_FLAGS, first_flag
 
 DIGITS = 6
 UNCERTAIN_BELOW = 0.5
-CHUNK = 200
+ANALYSES_AT_ONCE = 200
 
 
 def by_class(classes: Sequence[str], values: Sequence[float] | np.ndarray) -> dict[str, float]:
@@ -25,11 +26,11 @@ def by_class(classes: Sequence[str], values: Sequence[float] | np.ndarray) -> di
 
 
 def fold_files(analyses: QuerySet[Analysis], classifier: Classifier) -> dict[int, str | None]:
-    """By analysis: the file of the fold that left out its protein, if it is a training protein.
+    """By analysis: the file of the fold model that left out its protein, or None for an unseen protein.
 
-    They come fold by fold, so that each file is loaded once.
+    They are sorted by file, so that each is loaded once.
     """
-    antibody = "field__antibody" if classifier.task == Task.FIELD_PATTERN else "core__antibody"
+    antibody = f"{kind_of_task(classifier.task)}__antibody"
     targets = Target.objects.filter(antibody=OuterRef(OuterRef(antibody)))
     folds = classifier.fold_models.order_by("gene").values("file")
     fold = Coalesce(
@@ -44,13 +45,14 @@ def fold_files(analyses: QuerySet[Analysis], classifier: Classifier) -> dict[int
 def field_prediction(
     analysis: Analysis, classifier: Classifier, cells: np.ndarray, call: PatternCall, *, out_of_fold: bool
 ) -> Prediction:
+    """Unsaved. `cells` are probabilities, of shape (cells, classes)."""
     return Prediction(
         analysis=analysis,
         classifier=classifier,
         label=";".join(call.patterns),
         probabilities=by_class(classifier.classes, call.probabilities),
         confidence=float(call.confidence),
-        uncertain=bool(call.uncertain) or not DOUBTFUL_FLAGS.isdisjoint(analysis.flags.split(";")),
+        uncertain=bool(call.uncertain or first_flag(analysis.flags, UNCERTAIN_FIELD_FLAGS)),
         out_of_fold=out_of_fold,
         variation=by_class(classifier.classes, call.variation),
         cell_probabilities=np.round(cells.astype(float), 3).tolist(),
@@ -60,16 +62,16 @@ def field_prediction(
 def core_prediction(
     analysis: Analysis, classifier: Classifier, features: Sequence[FeatureSet], fold: str | None
 ) -> Prediction | None:
-    """None if the classifier needs what this analysis did not measure."""
+    """Unsaved. None if the classifier needs features that this analysis lacks."""
     prediction = Prediction(analysis=analysis, classifier=classifier)
     if classifier.file_id is None:
         if classifier.fingerprint != scorer_fingerprint(analysis.version):
             return None
-        axis = "level" if classifier.task == Task.TISSUE_LEVEL else "location"
-        prediction.label = analysis.measurements[axis]
-        prediction.probabilities = analysis.measurements[f"{axis}_probabilities"]
+        aspect = Task(classifier.task).aspect
+        prediction.label = analysis.measurements[aspect]
+        prediction.probabilities = analysis.measurements[f"{aspect}_probabilities"]
     elif classifier.task == Task.TISSUE_LOCATION and analysis.measurements.get("location") == "":
-        prediction.probabilities = {}  # There is no stain to place, or nuclei cannot be seen.
+        prediction.probabilities = {}  # No location: there is no stain, or the nuclei are not resolved.
     else:
         model, prediction.out_of_fold = load_model(fold or classifier.file_id), fold is not None
         if not (usable := model.pick(features)):
@@ -83,12 +85,10 @@ def core_prediction(
 
 
 def unpredicted(classifier: Classifier) -> QuerySet[Analysis]:
-    """The finished analyses that count and that this classifier has not seen."""
-    images: type[Any] = Field if classifier.task == Task.FIELD_PATTERN else TissueImage
+    """The images' finished analyses that have no prediction from this classifier."""
+    images = kind_of_task(classifier.task).objects
     predicted = Prediction.objects.filter(analysis=OuterRef("pk"), classifier=classifier)
-    return Analysis.objects.filter(
-        ~Exists(predicted), state=State.OK, pk__in=images.objects.values("analysis")
-    )
+    return Analysis.objects.filter(~Exists(predicted), state=State.OK, pk__in=images.values("analysis"))
 
 
 def predict_missing(*, classifiers: Sequence[Classifier] = (), progress: Progress = no_progress) -> int:
@@ -96,9 +96,9 @@ def predict_missing(*, classifiers: Sequence[Classifier] = (), progress: Progres
     made = 0
     for classifier in classifiers or active_classifiers().values():
         ids = list(folds := fold_files(unpredicted(classifier), classifier))
-        for start in range(0, len(ids), CHUNK):
+        for start in range(0, len(ids), ANALYSES_AT_ONCE):
             progress(start / len(ids), f"Predicting with {classifier.name}")
-            predictions = _predict_stored(classifier, ids[start : start + CHUNK], folds)
+            predictions = _predict_stored(classifier, ids[start : start + ANALYSES_AT_ONCE], folds)
             made += len(Prediction.objects.bulk_create(predictions, ignore_conflicts=True))
     return made
 
@@ -108,7 +108,7 @@ def _predict_stored(classifier: Classifier, ids: list[int], folds: dict[int, str
         ids, families=load_model(classifier.file_id).families if classifier.file_id else []
     )
     analyses = sorted(Analysis.objects.filter(pk__in=ids), key=lambda row: folds[row.pk] or "")
-    if classifier.task == Task.FIELD_PATTERN:
+    if classifier.task in FIELD.tasks:
         on_border = border_flags(ids)
         predictions = (
             _predict_field(row, classifier, features[row.pk], np.array(on_border[row.pk]), folds[row.pk])

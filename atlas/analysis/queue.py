@@ -1,4 +1,4 @@
-"""Which analyses count, and the queueing of those that are missing."""
+"""Queues analyses, and finds those that are current: the latest of an image that is not withdrawn."""
 
 import hashlib
 import json
@@ -8,51 +8,47 @@ from django.db import transaction
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from atlas.models import Analysis, Field, Priority, State, TissueImage
+from atlas.models import Analysis, AnyImage, Priority, State
 from atlas.models.batches import in_effect
-from atlas.models.images import about
+from atlas.models.kinds import KINDS, about, kind_of
 from atlas.work import leases
 from atlas.work.wake import ANALYSES, wake
-from imaging.versions import CORE_ANALYSIS_VERSION, FIELD_ANALYSIS_VERSION
+
+IMAGES_PER_TRANSACTION = 100
 
 
 def of_current_images(rows: QuerySet[Any]) -> QuerySet[Any]:
-    """Those whose `analysis` is the present one of a field or core that is in effect.
+    """The rows whose `analysis` is current.
 
     Each row looks its image up. Given a join, PostgreSQL reads every image before it returns one page.
     """
     images = (
-        Subquery(model.objects.current().filter(analysis=OuterRef("analysis")).values("pk"))
-        for model in (TissueImage, Field)
+        Subquery(kind.objects.current().filter(analysis=OuterRef("analysis")).values("pk")) for kind in KINDS
     )
     return rows.alias(image_id=Coalesce(*images)).filter(image_id__isnull=False)
 
 
 def stuck_analyses(state: str) -> QuerySet[Analysis]:
-    """Those in this state that still count: not replaced by a newer one, and not of a withdrawn image."""
-    core, field = (Q(**{f"{kind}__analysis": F("pk")}) & in_effect(f"{kind}__") for kind in ("core", "field"))
+    """The current analyses in this state."""
+    core, field = (Q(**{f"{kind}__analysis": F("pk")}) & in_effect(f"{kind}__") for kind in KINDS)
     return Analysis.objects.filter(core | field, state=state)
 
 
 @transaction.atomic(savepoint=False)
-def queue_analysis(image: Field | TissueImage, *, priority: int = Priority.BULK) -> Analysis:
-    """Makes the analysis under the image's present settings the one that counts, queueing it if it is new.
+def queue_analysis(image: AnyImage, *, priority: int = Priority.BULK) -> Analysis:
+    """Makes the analysis with the image's present settings its current one, and queues it if it is new.
 
     The caller wakes the workers, once for all that it has queued.
     """
-    if isinstance(image, Field):
-        version, mask, channels = FIELD_ANALYSIS_VERSION, image.cell_mask_id, image.channels
-        pixels = sorted(image.files.values_list("blob_id", flat=True))
-    else:
-        version, mask, channels = CORE_ANALYSIS_VERSION, image.region_id, ""
-        pixels = [image.blob_id or ""]
+    kind = kind_of(image)
+    # The order of these keys is part of every stored recipe.
     given = {
-        "version": version,
+        "version": kind.analysis_version,
         "given_pixel_size": image.pixel_size,
-        "given_channels": channels,
-        "given_mask_id": mask,
+        "given_channels": getattr(image, "channels", ""),
+        "given_mask_id": getattr(image, kind.mask_column),
     }
-    recipe = hashlib.sha256(json.dumps([given, pixels]).encode()).hexdigest()
+    recipe = hashlib.sha256(json.dumps([given, image.file_hashes()]).encode()).hexdigest()
     analysis = Analysis.objects.get_or_create(
         **about(image), recipe=recipe, defaults={**given, "priority": priority}
     )[0]
@@ -63,11 +59,11 @@ def queue_analysis(image: Field | TissueImage, *, priority: int = Priority.BULK)
 
 
 def queue_outdated() -> int:
-    """Queues the images that an earlier version of Markerlens analysed in another way."""
+    """Queues the images whose analysis has an earlier version number, and returns how many."""
     count = 0
-    for model, version in ((Field, FIELD_ANALYSIS_VERSION), (TissueImage, CORE_ANALYSIS_VERSION)):
-        outdated: QuerySet[Any] = model.objects.current().filter(analysis__version__lt=version)
-        while images := list(outdated[:100]):
+    for kind in KINDS:
+        outdated = kind.objects.current().filter(analysis__version__lt=kind.analysis_version)
+        while images := list(outdated[:IMAGES_PER_TRANSACTION]):
             with transaction.atomic():
                 for image in images:
                     queue_analysis(image, priority=Priority.BACKGROUND)
@@ -76,7 +72,7 @@ def queue_outdated() -> int:
 
 
 def retry_analyses(*, only: int | None = None) -> int:
-    """Queues again the failed analyses that still count, or `only` the one with this id."""
+    """Queues the current failed analyses again, or `only` the one with this id."""
     failed = stuck_analyses(State.FAILED)
     count = leases.retry_failed(failed if only is None else failed.filter(pk=only))
     wake(ANALYSES)

@@ -1,4 +1,4 @@
-"""Analyses one claimed image and stores all that came of it in one transaction."""
+"""Analyses one leased image, and stores the results in one transaction."""
 
 import io
 from contextlib import suppress
@@ -8,6 +8,7 @@ from atlas.analysis.classifiers import active_classifiers, load_model
 from atlas.analysis.features import analyse_stored_core, field_streams, store_features
 from atlas.analysis.predictions import by_class, core_prediction, field_prediction, fold_files
 from atlas.models import Analysis, Cell, Classifier, Field, Prediction, State, Task
+from atlas.models.kinds import CORE
 from atlas.storage.blobs import store_bytes
 from atlas.work import leases
 from imaging.fluorescence.analysis import FieldResult, analyze_field
@@ -20,9 +21,8 @@ from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
 
 def run_analysis(analysis: Analysis) -> None:
-    image = analysis.image
-    if isinstance(image, Field):
-        _analyse_field(analysis, image)
+    if analysis.field:
+        _analyse_field(analysis, analysis.field)
     else:
         _analyse_core(analysis)
 
@@ -34,7 +34,7 @@ def _fold(analysis: Analysis, classifier: Classifier) -> str | None:
 
 
 def _usable_model(classifier: Classifier, fold: str | None = None) -> Model | None:
-    """None for the built-in scorer, and for a classifier that an upgrade has left behind."""
+    """None for the built-in scorer, and for a classifier that needs an earlier version's features."""
     with suppress(ModelError):
         if classifier.file_id:
             check_current(model := load_model(fold or classifier.file_id))
@@ -90,7 +90,7 @@ def _analyse_field(analysis: Analysis, field: Field) -> None:
 
 def _analyse_core(analysis: Analysis) -> None:
     active = active_classifiers()
-    classifiers = [active[Task.TISSUE_LEVEL], active[Task.TISSUE_LOCATION]]
+    classifiers = [active[task] for task in CORE.tasks]
     families = {family for model in map(_usable_model, classifiers) if model for family in model.families}
     result = analyse_stored_core(analysis, families=families)
     predictions = []

@@ -1,12 +1,12 @@
-"""What a classifier was trained on. Its file carries the record, so that it holds in another installation."""
+"""The genes and files that a classifier was trained on. The record is in its file, so an export keeps it."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import batched
 from typing import Any
 
 from atlas.analysis.classifiers import load_model
-from atlas.models import Classifier, Field, FieldFile, Target
-from atlas.models.images import AnyImage
+from atlas.models import AnyImage, Classifier, Field, FieldFile, Target
 from atlas.storage.bulk import ROWS_AT_ONCE
 from imaging.learning.model_file import SEEN_DIGITS
 
@@ -20,7 +20,7 @@ def record_of(images: Sequence[AnyImage]) -> dict[str, list[str]]:
 
 
 def record_in(classifier: Classifier) -> Mapping[str, Any] | None:
-    """None if its file does not say. The built-in scorer was trained on nothing."""
+    """None if its file has no record. The built-in scorer was trained on nothing."""
     if classifier.file_id is None:
         return {}
     record = load_model(classifier.file_id).card.get("seen")
@@ -49,9 +49,9 @@ def _genes() -> dict[int, set[str]]:
 
 
 def _files(images: Sequence[AnyImage]) -> dict[int, set[str]]:
+    """By image: its files' shortened hashes. `file_hashes` would take one query for each field."""
     files = defaultdict(set)
-    for start in range(0, len(images), ROWS_AT_ONCE):
-        chunk = images[start : start + ROWS_AT_ONCE]
+    for chunk in batched(images, ROWS_AT_ONCE, strict=False):
         fields = FieldFile.objects.filter(field__in=[image.pk for image in chunk if isinstance(image, Field)])
         of_cores = [(image.pk, image.blob_id) for image in chunk if not isinstance(image, Field)]
         for image, sha256 in [*fields.values_list("field", "blob"), *of_cores]:

@@ -1,4 +1,8 @@
-"""Curators' decisions. Every one is kept; the image points at the one that stands."""
+"""Curators' decisions. All are kept, and the image points at the one in force.
+
+`seen` is the id of the image's latest change that the curator saw, or None. A later change raises
+ConflictError, so that two curators cannot overwrite each other unawares.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,15 +14,14 @@ from django.db.models import QuerySet
 from atlas.analysis.queue import queue_analysis
 from atlas.catalog import vocabulary
 from atlas.errors import ConflictError, InputError
-from atlas.models import Field, Prediction, Priority, Review, Task, TissueImage, User
-from atlas.models.images import about
+from atlas.models import AnyImage, Prediction, Priority, Review, Task, TissueImage, User
+from atlas.models.kinds import CORE, FIELD, about, kind_of
 from atlas.storage.blobs import store_bytes
 from atlas.work.wake import ANALYSES, wake
 from imaging.tissue.score import level_from_grades
 from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
 Decision = Review.Decision
-Image = Field | TissueImage
 MAX_REASON_LENGTH = 2000
 
 
@@ -34,45 +37,45 @@ class Labels:
     location: str = ""
 
 
-def changes_to(image: Image) -> QuerySet[Review]:
-    """The latest first. Its id, or None if there is none, is the `seen` of the next decision."""
+def changes_to(image: AnyImage) -> QuerySet[Review]:
+    """The image's reviews other than second reads, latest first."""
     return Review.objects.filter(**about(image)).exclude(decision=Decision.SECOND_READ).order_by("-pk")
 
 
-def accept(image: Image, *, author: User, seen: int | None) -> Review:
-    """Keeps the prediction's labels, so that they stand whatever a later classifier says."""
+def accept(image: AnyImage, *, author: User, seen: int | None) -> Review:
+    """Copies the predicted labels, so that a later classifier cannot change them."""
     active = Prediction.objects.filter(analysis=image.analysis_id, classifier__active=True)
     labels = dict(active.values_list("classifier__task", "label"))
     if not any(labels.values()):
         raise InputError(f"{image} has no prediction to accept")
-    if isinstance(image, Field):
+    if kind_of(image) is FIELD:
         return _decide(image, Decision.ACCEPT, author, seen, locations=labels[Task.FIELD_PATTERN].split(";"))
-    level, location = (labels.get(task, "") for task in (Task.TISSUE_LEVEL, Task.TISSUE_LOCATION))
+    level, location = (labels.get(task, "") for task in CORE.tasks)
     return _decide(
         image, Decision.ACCEPT, author, seen, level=level, location="" if level == LEVELS[0] else location
     )
 
 
-def correct(image: Image, labels: Labels, *, author: User, seen: int | None, reason: str = "") -> Review:
+def correct(image: AnyImage, labels: Labels, *, author: User, seen: int | None, reason: str = "") -> Review:
     return _decide(
-        image, Decision.CORRECT, author, seen, reason=_checked_reason(reason), **_checked(image, labels)
+        image, Decision.CORRECT, author, seen, reason=_checked_reason(reason), **_label_columns(image, labels)
     )
 
 
-def exclude(image: Image, *, author: User, seen: int | None, reason: str) -> Review:
+def exclude(image: AnyImage, *, author: User, seen: int | None, reason: str) -> Review:
     if not reason.strip():
         raise InputError("Give a reason for the exclusion")
     return _decide(image, Decision.EXCLUDE, author, seen, reason=_checked_reason(reason))
 
 
 @transaction.atomic
-def undo(image: Image, *, author: User, seen: int | None) -> Review:
-    """Brings back the decision that stood before the present one."""
-    standing = _lock(image, seen).review
-    if standing is None:
+def undo(image: AnyImage, *, author: User, seen: int | None) -> Review:
+    """Restores the decision that the present one replaced."""
+    undone = _lock(image, seen).review
+    if undone is None:
         raise InputError(f"{image} has no decision to undo")
-    _point(image, standing.replaces)
-    return Review.objects.create(**about(image), decision=Decision.UNDO, author=author, replaces=standing)
+    _set_review(image, undone.replaces)
+    return Review.objects.create(**about(image), decision=Decision.UNDO, author=author, replaces=undone)
 
 
 def draw_region(core: TissueImage, geojson: bytes | None, *, author: User, seen: int | None) -> Review:
@@ -89,27 +92,28 @@ def draw_region(core: TissueImage, geojson: bytes | None, *, author: User, seen:
         return Review.objects.create(core=core, decision=Decision.REGION, author=author, region=region)
 
 
-def second_read(image: Image, labels: Labels, *, author: User) -> Review:
+def second_read(image: AnyImage, labels: Labels, *, author: User) -> Review:
     """A blind reading, for measuring agreement. It changes no result."""
     return Review.objects.create(
-        **about(image), decision=Decision.SECOND_READ, author=author, **_checked(image, labels)
+        **about(image), decision=Decision.SECOND_READ, author=author, **_label_columns(image, labels)
     )
 
 
 @transaction.atomic
-def _decide(image: Image, decision: str, author: User, seen: int | None, **fields: Any) -> Review:
-    standing = _lock(image, seen).review
+def _decide(image: AnyImage, decision: str, author: User, seen: int | None, **fields: Any) -> Review:
+    previous = _lock(image, seen).review
     review = Review.objects.create(
-        **about(image), decision=decision, author=author, replaces=standing, **fields
+        **about(image), decision=decision, author=author, replaces=previous, **fields
     )
-    _point(image, review)
+    _set_review(image, review)
     return review
 
 
-def _lock(image: Image, seen: int | None) -> Image:
-    """The image as stored, unless someone has changed it since the curator looked."""
-    stored = type(image).objects.select_for_update().get(pk=image.pk)
-    if not type(image).objects.current().filter(pk=image.pk).exists():
+def _lock(image: AnyImage, seen: int | None) -> AnyImage:
+    """Locks the image's row and returns it as stored."""
+    rows = kind_of(image).objects.filter(pk=image.pk)
+    stored = rows.select_for_update().get()
+    if not rows.current().exists():
         raise InputError(f"{image} is withdrawn, or its batch is still loading")
     latest = changes_to(stored).first()
     if latest and latest.pk != seen:
@@ -119,7 +123,7 @@ def _lock(image: Image, seen: int | None) -> Image:
     return stored
 
 
-def _point(image: Image, review: Review | None) -> None:
+def _set_review(image: AnyImage, review: Review | None) -> None:
     image.review = review
     image.save(update_fields=["review"])
 
@@ -130,14 +134,21 @@ def _checked_reason(reason: str) -> str:
     return reason.replace("\0", "").strip()
 
 
-def _checked(image: Image, labels: Labels) -> dict[str, Any]:
-    if isinstance(image, Field):
-        locations = vocabulary.location_terms(";".join(labels.locations))
-        if unknown := [name for name in locations if not vocabulary.is_known_location(name)]:
-            raise InputError(f"Unknown location: {', '.join(unknown)}")
-        if not locations:
-            raise InputError("Give at least one location")
-        return {"locations": locations}
+def _label_columns(image: AnyImage, labels: Labels) -> dict[str, Any]:
+    """The labels in the Atlas's vocabulary. Raises InputError if they are unknown or incomplete."""
+    return _field_labels(labels) if kind_of(image) is FIELD else _core_labels(labels)
+
+
+def _field_labels(labels: Labels) -> dict[str, Any]:
+    locations = vocabulary.location_terms(";".join(labels.locations))
+    if unknown := [name for name in locations if not vocabulary.is_known_location(name)]:
+        raise InputError(f"Unknown location: {', '.join(unknown)}")
+    if not locations:
+        raise InputError("Give at least one location")
+    return {"locations": locations}
+
+
+def _core_labels(labels: Labels) -> dict[str, Any]:
     terms = {
         "level": (vocabulary.level_term(labels.level), LEVELS),
         "intensity": (vocabulary.intensity_term(labels.intensity), INTENSITIES),

@@ -3,14 +3,18 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from itertools import batched
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q
 
 from atlas.catalog.tissues import DEFAULT_NORMALS, without_number
 from atlas.files.tables.values import cell_line_key
 from atlas.models import Annotation, Batch, Field, Prediction, Task, Tissue, TissueImage
-from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS, pattern_of
+from atlas.models.kinds import KINDS
+from imaging.vocabulary import pattern_of
+
+PREDICTIONS_AT_ONCE = 500
+ANTIBODIES_PER_UPDATE = 50
 
 
 def labels_of_cores(cores: Sequence[TissueImage]) -> dict[int, list[Annotation]]:
@@ -65,19 +69,11 @@ def compared_cell_types() -> dict[str, set[str]]:
     return compared
 
 
-CHUNK = 500
-ANTIBODIES_PER_UPDATE = 50
-_SCALES: dict[str, tuple[str, Sequence[str]]] = {
-    Task.TISSUE_LEVEL: ("level", LEVELS),
-    Task.TISSUE_LOCATION: ("location", TISSUE_LOCATIONS),
-}
-
-
 def compare_with_labels(*, seconds: float = 2) -> None:
-    """Catches up with new predictions and labels for about this long. The next call goes on from there."""
+    """Updates `Prediction.label_gap` for about this long. The next call continues from there."""
     deadline = time.monotonic() + seconds
     for batch in Batch.objects.exclude(state=Batch.State.LOADING).exclude(compared_when=F("state")):
-        _forget_gaps(batch)
+        _clear_gaps(batch)
     while _compare_some() and time.monotonic() < deadline:
         pass
 
@@ -91,32 +87,27 @@ def graded_gap(predicted: str, given: Sequence[str], scale: Sequence[str]) -> in
 
 
 def pattern_gap(predicted: Sequence[str], locations: Sequence[str]) -> int:
-    """2 with no pattern in common, and 1 with only some."""
+    """0 if the patterns are the same or none is given, 1 if some are shared, and 2 if none is."""
     called, given = (set(filter(None, map(pattern_of, names))) for names in (predicted, locations))
     return 0 if not given or given == called else 1 if given & called else 2
 
 
-def _forget_gaps(batch: Batch) -> None:
+def _clear_gaps(batch: Batch) -> None:
+    """Clears the gaps of the antibodies whose labels the batch added or withdrew."""
     relabelled = Annotation.objects.filter(Q(batch=batch) | Q(withdrawn_in=batch))
-    antibodies = list(relabelled.values_list("antibody", flat=True).distinct())
-    for start in range(0, len(antibodies), ANTIBODIES_PER_UPDATE):
-        for model in (Field, TissueImage):
-            images: QuerySet[Any] = model.objects.filter(
-                antibody__in=antibodies[start : start + ANTIBODIES_PER_UPDATE]
-            )
-            compared = Prediction.objects.filter(analysis__in=images.values("analysis")).exclude(
-                label_gap=None
-            )
-            compared.update(label_gap=None)
+    antibodies = relabelled.values_list("antibody", flat=True).distinct()
+    for chunk in batched(antibodies, ANTIBODIES_PER_UPDATE, strict=False):
+        for kind in KINDS:
+            analyses = kind.objects.filter(antibody__in=chunk).values("analysis")
+            Prediction.objects.filter(analysis__in=analyses).exclude(label_gap=None).update(label_gap=None)
     Batch.objects.filter(pk=batch.pk).update(compared_when=batch.state)
 
 
 def _compare_some() -> bool:
-    """Whether there was anything to compare."""
+    """Fills in one chunk of empty gaps. False if none was left."""
     waiting = Prediction.objects.filter(label_gap=None).order_by("pk")
-    rows = list(
-        waiting.values_list("pk", "classifier__task", "label", "analysis__field", "analysis__core")[:CHUNK]
-    )
+    columns = ("pk", "classifier__task", "label", "analysis__field", "analysis__core")
+    rows = list(waiting.values_list(*columns)[:PREDICTIONS_AT_ONCE])
     if not rows:
         return False
     fields = Field.objects.filter(pk__in={field for *_, field, _ in rows})
@@ -127,8 +118,8 @@ def _compare_some() -> bool:
         if field:
             gap = pattern_gap(label.split(";"), locations[field])
         else:
-            axis, scale = _SCALES[task]
-            gap = graded_gap(label, [getattr(given, axis) for given in grades[core]], scale)
+            given = [getattr(annotation, Task(task).aspect) for annotation in grades[core]]
+            gap = graded_gap(label, given, Task(task).classes)
         by_gap[gap].append(prediction)
     for gap, predictions in by_gap.items():
         Prediction.objects.filter(pk__in=predictions).update(label_gap=gap)

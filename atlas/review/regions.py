@@ -1,4 +1,4 @@
-"""The part of a core that counts, as a curator outlines it."""
+"""The region of a core to score, as a curator outlines it."""
 
 import json
 from typing import Any

@@ -10,21 +10,37 @@ import numpy as np
 from django.db.models import Exists, F, OuterRef, QuerySet
 
 from atlas.analysis.training_record import record_in, was_seen
-from atlas.models import Classifier, Field, Prediction, Review, Task, TissueImage, User
-from imaging.vocabulary import LEVELS, PATTERNS, TISSUE_LOCATIONS, pattern_of
+from atlas.models import Classifier, Prediction, Review, Task, User
+from atlas.models.kinds import KINDS, ImageKind, kind_named
+from imaging.vocabulary import pattern_of
+
+MODEL = "the model"
+LATEST_READS = 1000
+_GRADED = (Review.Decision.ACCEPT, Review.Decision.CORRECT)
+# Ids times a constant, modulo a prime, give a fixed order that looks random.
+_SHUFFLE, _PRIME = 48271, 65537
+
+type Answers = dict[str, Any]  # By task: a level, a location or a set of patterns.
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """`kappa` is None where chance alone explains every answer, as when both readers always say the same."""
+    """`same` is the share of identical answers. `kappa` is None if both readers only ever give one answer."""
 
     images: int
     same: float
     kappa: float | None
 
 
+@dataclass(frozen=True)
+class Comparison:
+    readers: tuple[str, str]
+    task: Task
+    agreement: Agreement
+
+
 def graded_agreement(pairs: Sequence[tuple[str, str]], scale: Sequence[str]) -> Agreement:
-    """Cohen's kappa with quadratic weights, so that a near miss costs less than a far one."""
+    """Kappa with quadratic weights (Cohen 1968), for pairs of answers on an ordered scale."""
     counts = np.zeros((len(scale), len(scale)))
     for first, second in pairs:
         counts[scale.index(first), scale.index(second)] += 1
@@ -39,7 +55,10 @@ def graded_agreement(pairs: Sequence[tuple[str, str]], scale: Sequence[str]) -> 
 def pooled_agreement(
     pairs: Sequence[tuple[Collection[str], Collection[str]]], classes: Sequence[str]
 ) -> Agreement:
-    """Kappa pooled over the yes-or-no decisions on each class, with each class's own chance agreement."""
+    """Kappa for pairs of sets of classes, pooled over the yes-or-no decisions on each class.
+
+    Each class has its own chance agreement.
+    """
     first, second = (
         np.array([[name in pair[side] for name in classes] for pair in pairs]) for side in (0, 1)
     )
@@ -52,36 +71,20 @@ def _kappa(observed_disagreement: float, chance_disagreement: float) -> float | 
     return float(1 - observed_disagreement / chance_disagreement) if chance_disagreement else None
 
 
-MODEL = "the model"
-LATEST_READS = 1000
-_READINGS = (Review.Decision.ACCEPT, Review.Decision.CORRECT)
-_SHUFFLE, _PRIME = 48271, 65537
-_MODELS: dict[str, type[Field | TissueImage]] = {"core": TissueImage, "field": Field}
-
-Answers = dict[str, Any]  # By task: a level, a location or a set of patterns.
-
-
-@dataclass(frozen=True)
-class Comparison:
-    readers: tuple[str, str]
-    task: Task
-    agreement: Agreement
-
-
 def awaiting_second_read(reader: User, kind: str) -> QuerySet[Any]:
-    """Images that someone else has graded and this reader has never judged, in a fixed scrambled order."""
+    """Images that someone else has graded and this reader has never judged, in a fixed shuffled order."""
     judged = Review.objects.filter(author=reader, **{kind: OuterRef("pk")})
-    graded = _MODELS[kind].objects.current().filter(review__decision__in=_READINGS, analysis__isnull=False)
+    graded = kind_named(kind).objects.current().filter(review__decision__in=_GRADED, analysis__isnull=False)
     return graded.filter(~Exists(judged)).order_by(F("pk") * _SHUFFLE % _PRIME, "pk")
 
 
 def compare_readers() -> list[Comparison]:
-    """Every two curators, and each curator and the model, on the images of the latest second reads.
+    """Compares each pair of curators, and each curator with the model, on the latest second reads.
 
-    A decision was made with the prediction in view, so only blind reads are set against the model.
+    A decision was made with the prediction in view, so only blind reads are compared with the model.
     """
     pairs: dict[tuple[str, str, str], list[tuple[Any, Any]]] = defaultdict(list)
-    for kind in _MODELS:
+    for kind in KINDS:
         for decided, blind, predicted in _readings(kind):
             readers = sorted((decided | blind).items())
             for (first, said), (second, also_said) in (
@@ -91,39 +94,38 @@ def compare_readers() -> list[Comparison]:
                 for task in said.keys() & also_said.keys():
                     pairs[first, second, task].append((said[task], also_said[task]))
     return [
-        Comparison((first, second), Task(task), _agreement(task, answers))
+        Comparison((first, second), Task(task), _agreement(Task(task), answers))
         for (first, second, task), answers in sorted(pairs.items())
     ]
 
 
-def _agreement(task: str, answers: Sequence[tuple[Any, Any]]) -> Agreement:
-    if task == Task.FIELD_PATTERN:
-        return pooled_agreement(answers, PATTERNS)
-    return graded_agreement(answers, LEVELS if task == Task.TISSUE_LEVEL else TISSUE_LOCATIONS)
+def _agreement(task: Task, answers: Sequence[tuple[Any, Any]]) -> Agreement:
+    measure = pooled_agreement if task == Task.FIELD_PATTERN else graded_agreement
+    return measure(answers, task.classes)
 
 
-def _readings(kind: str) -> Iterator[tuple[dict[str, Answers], dict[str, Answers], Answers]]:
-    """For each image: the standing decision and the blind reads, by author, and the prediction."""
-    columns = ("author__username", "level", "location", "locations")
+def _readings(kind: ImageKind) -> Iterator[tuple[dict[str, Answers], dict[str, Answers], Answers]]:
+    """For each image: the decision in force and the blind reads, by author, and the prediction."""
+    columns = (kind.name, "author__username", "level", "location", "locations")
     reads = Review.objects.filter(decision=Review.Decision.SECOND_READ, **{f"{kind}__isnull": False})
     blind: dict[int, dict[str, Answers]] = defaultdict(dict)
-    for image, author, *labels in reads.order_by("-pk").values_list(kind, *columns)[:LATEST_READS]:
+    for image, author, *labels in reads.order_by("-pk").values_list(*columns)[:LATEST_READS]:
         blind[image][author] = _answers(*labels)  # A reader's first answer is the blind one.
-    images = list(_MODELS[kind].objects.filter(pk__in=list(blind)).values_list("review", "analysis"))
-    standing = Review.objects.filter(pk__in=[review for review, _ in images], decision__in=_READINGS)
+    images = list(kind.objects.filter(pk__in=list(blind)).values_list("review", "analysis"))
+    in_force = Review.objects.filter(pk__in=[review for review, _ in images], decision__in=_GRADED)
     decided = {
-        image: {author: _answers(*labels)} for image, author, *labels in standing.values_list(kind, *columns)
+        image: {author: _answers(*labels)} for image, author, *labels in in_force.values_list(*columns)
     }
     predicted = _predictions(kind, [analysis for _, analysis in images])
     for image, by_author in blind.items():
         yield decided.get(image, {}), by_author, predicted[image]
 
 
-def _predictions(kind: str, analyses: list[int]) -> dict[int, Answers]:
-    """The active classifiers' answers, except where one learnt from the image that it answers for."""
+def _predictions(kind: ImageKind, analyses: list[int]) -> dict[int, Answers]:
+    """The active classifiers' answers, except on the images that they were trained on."""
     image = f"analysis__{kind}"
     answers = Prediction.objects.filter(classifier__active=True, analysis__in=analyses).exclude(label="")
-    seen = _learnt_from(kind, analyses)
+    seen = _training_images(kind, analyses)
     predicted: dict[int, Answers] = defaultdict(dict)
     for pk, task, label, out_of_fold in answers.values_list(
         image, "classifier__task", "label", "out_of_fold"
@@ -133,12 +135,12 @@ def _predictions(kind: str, analyses: list[int]) -> dict[int, Answers]:
     return predicted
 
 
-def _learnt_from(kind: str, analyses: list[int]) -> set[tuple[str, int]]:
-    """The task and image wherever a classifier's own record has the image, or it carries no record."""
-    images: list[Any] = list(_MODELS[kind].objects.filter(analysis__in=analyses))
+def _training_images(kind: ImageKind, analyses: list[int]) -> set[tuple[str, int]]:
+    """The (task, image) pairs that a classifier was trained on. With no training record, it may be all."""
+    images = list(kind.objects.filter(analysis__in=analyses))
     seen: set[tuple[str, int]] = set()
     for classifier in Classifier.objects.filter(active=True, file__isnull=False).defer("card"):
-        if images and (classifier.task == Task.FIELD_PATTERN) == (kind == "field"):
+        if images and classifier.task in kind.tasks:
             record = record_in(classifier)
             known = images if record is None else compress(images, was_seen(images, record))
             seen.update((classifier.task, image.pk) for image in known)

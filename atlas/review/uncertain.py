@@ -1,20 +1,20 @@
-"""Images that no curator has decided on, and whose prediction is unsure or at odds with a label."""
+"""Unreviewed images whose prediction is uncertain or disagrees with a given label."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from atlas.models import Classifier, Field, Prediction, Task, TissueImage
+from atlas.models import Classifier, Prediction, Task
+from atlas.models.kinds import kind_of_task
 
-# One step is within what pathologists differ by among themselves.
-LEAST_GAP = 2
-_ASPECTS = {Task.FIELD_PATTERN: "pattern", Task.TISSUE_LEVEL: "level", Task.TISSUE_LOCATION: "location"}
+# Pathologists often differ from each other by one step.
+MIN_GAP = 2
 
 
 @dataclass(frozen=True)
 class Doubt:
-    """`kind` is field or core. A larger `urgency` goes first within its queue."""
+    """An image in a review queue. `kind` is field or core, and a larger `urgency` goes first."""
 
     kind: str
     image_id: int
@@ -38,7 +38,7 @@ def disagreeing(*, limit: int) -> list[Doubt]:
     return [
         Doubt(kind, image, _gap_in_words(aspect, gap), (gap, confidence or 0))
         for kind, aspect, predictions in _undecided()
-        for image, gap, confidence in predictions.filter(label_gap__gte=LEAST_GAP)
+        for image, gap, confidence in predictions.filter(label_gap__gte=MIN_GAP)
         .order_by("-label_gap", "-confidence")
         .values_list("image", "label_gap", "confidence")[:limit]
     ]
@@ -53,12 +53,12 @@ def _gap_in_words(aspect: str, gap: int) -> str:
 
 
 def _undecided() -> list[tuple[str, str, QuerySet[Any]]]:
-    """Each active classifier's predictions that count, with the kind of image and what they predict."""
+    """By active classifier: the kind of image, the aspect, and the predictions for unreviewed images."""
     found = []
     for classifier, task in Classifier.objects.filter(active=True).order_by("task").values_list("pk", "task"):
-        kind, model = ("field", Field) if task == Task.FIELD_PATTERN else ("core", TissueImage)
+        kind = kind_of_task(task)
         # As a subquery, this lets the database walk an index and stop at the limit. A join reads every row.
-        image = model.objects.current().filter(analysis=OuterRef("analysis"), review=None).values("pk")[:1]
+        image = kind.objects.current().filter(analysis=OuterRef("analysis"), review=None).values("pk")[:1]
         predictions = Prediction.objects.filter(classifier=classifier).annotate(image=Subquery(image))
-        found.append((kind, _ASPECTS[Task(task)], predictions.filter(image__isnull=False)))
+        found.append((kind.name, Task(task).aspect, predictions.filter(image__isnull=False)))
     return found
