@@ -1,1 +1,4 @@
-"""The REST API for images and what is known of them. `markerlens.api_urls` has the routes."""
+"""The REST API for images, their results and accounts. `markerlens.api_urls` has the routes.
+
+The docstrings of views and serializers are published in the OpenAPI schema.
+"""

@@ -1,4 +1,4 @@
-"""Who is asking, and what their role allows."""
+"""Authentication by token, and permission by role."""
 
 from typing import Any
 

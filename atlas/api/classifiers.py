@@ -15,9 +15,8 @@ from rest_framework.response import Response
 
 from atlas.api.filters import FlagFilter, choice_filter
 from atlas.api.jobs import JobSerializer, accepted
-from atlas.api.openapi import file_of
 from atlas.api.requests import Body, text_field, validated
-from atlas.api.views import Endpoint, Readable
+from atlas.api.views import Endpoint, Readable, file_of
 from atlas.models import Classifier, Role, Task
 from atlas.training import exchange, jobs
 from atlas.training import request as options

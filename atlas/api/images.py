@@ -1,4 +1,4 @@
-"""Fields and cores, with their files and masks."""
+"""Fields and cores, with their analyses, files and masks."""
 
 from typing import Any
 
@@ -7,25 +7,111 @@ from django.http import FileResponse, Http404, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
 from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 
 from atlas.analysis.cells import cell_outlines
 from atlas.api.filters import AntibodyFilter, FlagFilter, IdFilter, choice_filter, text_filter
-from atlas.api.image_serializers import CoreSerializer, FieldSerializer
-from atlas.api.openapi import file_of
-from atlas.api.proteins import current_targets
-from atlas.api.views import Readable, download
+from atlas.api.proteins import AntibodySerializer, current_targets
+from atlas.api.views import Readable, download, file_of
 from atlas.catalog.tissues import tissue_term
 from atlas.files.tables.values import fold
 from atlas.ingest.batch_images import in_batch
-from atlas.models import Blob, Field, Patient, Prediction, Review, State, Tissue, TissueImage
+from atlas.models import (
+    Analysis,
+    Blob,
+    Field,
+    FieldFile,
+    Patient,
+    Prediction,
+    Review,
+    State,
+    Tissue,
+    TissueImage,
+)
+from atlas.models.kinds import CORE
 
 Decision = Review.Decision
+_IMAGE_FIELDS = ["id", "name", "antibody", "batch", "url", "analysis", "review"]
+
+
+class PredictionSerializer(serializers.ModelSerializer):
+    task = serializers.CharField(source="classifier.task")
+    probabilities = serializers.DictField(child=serializers.FloatField(), help_text="By class")
+
+    class Meta:
+        model = Prediction
+        fields = [
+            *("id", "task", "classifier", "label", "probabilities"),
+            *("confidence", "uncertain", "out_of_fold"),
+        ]
+
+
+class AnalysisSerializer(serializers.ModelSerializer):
+    status = serializers.CharField(source="state", help_text="pending, running, ok, unusable or failed")
+    flags = serializers.SerializerMethodField()
+    predictions = PredictionSerializer(source="active_predictions", many=True)
+
+    class Meta:
+        model = Analysis
+        fields = [
+            *("id", "status", "reason", "flags", "pixel_size", "pixel_size_source"),
+            *("measurements", "predictions"),
+        ]
+
+    def get_flags(self, analysis: Analysis) -> list[str]:
+        return analysis.flags.split(";") if analysis.flags else []
+
+
+class ReviewSerializer(serializers.ModelSerializer):
+    author = serializers.CharField(source="author.username")
+
+    class Meta:
+        model = Review
+        fields = [
+            *("id", "field", "core", "decision", "locations", "level", "intensity", "quantity", "location"),
+            *("cell_type", "reason", "replaces", "author", "created_at"),
+        ]
+
+
+class ImageSerializer(serializers.ModelSerializer):
+    antibody = AntibodySerializer()
+    url = serializers.CharField(help_text="Where the Atlas lists it; empty for your own")
+    analysis = AnalysisSerializer(allow_null=True, help_text="Null until its pixels are fetched")
+    review = ReviewSerializer(allow_null=True, help_text="It outranks the predictions")
+
+
+class FieldFileSerializer(serializers.ModelSerializer):
+    sha256 = serializers.CharField(source="blob_id")
+
+    class Meta:
+        model = FieldFile
+        fields = ["id", "name", "sha256"]
+
+
+class FieldSerializer(ImageSerializer):
+    files = FieldFileSerializer(many=True)
+
+    class Meta:
+        model = Field
+        fields = [*_IMAGE_FIELDS, "cell_line", "channels", "files"]
+
+
+class CoreSerializer(ImageSerializer):
+    patient = serializers.CharField(source="patient.name")
+    patient_id = serializers.IntegerField()
+    tissue = serializers.CharField(source="tissue.name")
+    condition = serializers.CharField(source="tissue.condition", help_text="normal or cancer")
+    sha256 = serializers.CharField(source="blob_id", allow_null=True)
+
+    class Meta:
+        model = TissueImage
+        fields = [*_IMAGE_FIELDS, "patient", "patient_id", "tissue", "condition", "histology", "sha256"]
 
 
 def _with_results(images: QuerySet[Any], *more: Any) -> QuerySet[Any]:
-    """Related rows are fetched for the page alone: joined, they would slow the search for it."""
+    """Related rows are prefetched for one page only, because joins would slow the search for the page."""
     predictions = Prediction.objects.filter(classifier__active=True).select_related("classifier")
     predictions = predictions.defer("cell_probabilities", "classifier__card").order_by("classifier__task")
     return images.prefetch_related(
@@ -79,7 +165,7 @@ class CoreFilter(ImageFilter):
 class Cores(Readable):
     """Tissue cores, with the active classifiers' predictions and the review that stands."""
 
-    queryset = _with_results(TissueImage.objects.current(), "patient", "tissue")
+    queryset = _with_results(TissueImage.objects.current(), *CORE.related)
     serializer_class = CoreSerializer
     filterset_class = CoreFilter
 

@@ -1,11 +1,12 @@
-"""What every operation's description shares: its role, its errors and its token."""
+"""What every operation's description shares: its role, its errors and its token.
+
+This cannot join `requests` or `views`: DRF imports it, by its name in the settings, while they are loading.
+"""
 
 from typing import Any
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiResponse
 
 from atlas.api.access import TokenAuthentication, role_needed
 from atlas.api.errors import ErrorSerializer
@@ -31,8 +32,3 @@ class TokenScheme(OpenApiAuthenticationExtension):
 
     def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer"}
-
-
-def file_of(media_type: str) -> dict[tuple[int, str], OpenApiResponse]:
-    """The `responses` of an operation that sends a file."""
-    return {(200, media_type): OpenApiResponse(OpenApiTypes.BINARY, "The file")}

@@ -1,4 +1,4 @@
-"""Pages that follow an id, so that the last costs what the first does and new rows shift nothing."""
+"""Cursor pagination by id: the last page is as fast as the first, and new rows shift nothing."""
 
 from typing import Any
 

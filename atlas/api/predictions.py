@@ -16,9 +16,10 @@ from atlas.api.filters import (
     gene_id,
     text_filter,
 )
-from atlas.api.image_serializers import PredictionSerializer
+from atlas.api.images import PredictionSerializer
 from atlas.api.views import Readable
-from atlas.models import Analysis, Classifier, Field, Prediction, Task, TissueImage
+from atlas.models import Analysis, Classifier, Prediction, Task
+from atlas.models.kinds import KINDS
 
 
 class ImagePredictionSerializer(PredictionSerializer):
@@ -42,11 +43,8 @@ class PredictionFilter(FilterSet):
 
     def of_gene(self, rows: QuerySet[Prediction], _: str, gene: str) -> QuerySet[Prediction]:
         antibodies = antibodies_of(gene_id(gene))
-        fields, cores = (
-            model.objects.filter(antibody__in=antibodies).values("analysis") for model in (Field, TissueImage)
-        )
-        analyses: QuerySet[Any, Any] = fields.union(cores, all=True)
-        return rows.filter(analysis__in=analyses)
+        cores, fields = (kind.objects.filter(antibody__in=antibodies).values("analysis") for kind in KINDS)
+        return rows.filter(analysis__in=cores.union(fields, all=True))
 
     def by_classifier(self, rows: QuerySet[Prediction], name: str, value: Any) -> QuerySet[Prediction]:
         return rows.filter(classifier__in=list(Classifier.objects.filter(**{name: value}).only("pk")))

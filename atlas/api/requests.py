@@ -57,6 +57,10 @@ def names_field(most: int, **options: Any) -> serializers.ListField:
     )
 
 
+def counts_field(**options: Any) -> serializers.DictField:
+    return serializers.DictField(child=serializers.IntegerField(), **options)
+
+
 def validated(body: type[serializers.Serializer], data: Any, **options: Any) -> dict[str, Any]:
     serializer = body(data=data, **options)
     serializer.is_valid(raise_exception=True)

@@ -10,16 +10,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from atlas.api.filters import IdFilter, choice_filter, text_filter
-from atlas.api.image_serializers import ReviewSerializer
+from atlas.api.images import ReviewSerializer
 from atlas.api.requests import Body, id_field, names_field, text_field, validated
 from atlas.api.views import Readable
 from atlas.errors import InputError
-from atlas.models import Field, Review, TissueImage, User
+from atlas.models import Review, User
+from atlas.models.kinds import CORE, KINDS, ImageKind
 from atlas.review import decisions
 from atlas.review.regions import region_geojson
 
 Decision = Review.Decision
-_CORE_LABELS = {"level", "intensity", "quantity", "location", "cell_type"}
 
 
 class DecisionSerializer(Body):
@@ -45,18 +45,16 @@ class DecisionSerializer(Body):
     )
 
     def validate(self, data: dict[str, Any]) -> dict[str, Any]:
-        if ("field" in data) == ("core" in data):
-            raise InputError("Give either a field or a core")
-        kind, labels = ("field", {"locations"}) if "field" in data else ("core", _CORE_LABELS)
-        if data["decision"] == Decision.REGION and kind == "field":
+        kind = _kind_in(data)
+        if data["decision"] == Decision.REGION and kind is not CORE:
             raise InputError("Only a core has a region")
         takes = {
-            Decision.CORRECT: {*labels, "reason"},
-            Decision.SECOND_READ: labels,
+            Decision.CORRECT: {*kind.label_columns, "reason"},
+            Decision.SECOND_READ: {*kind.label_columns},
             Decision.EXCLUDE: {"reason"},
             Decision.REGION: {"outlines"},
         }.get(data["decision"], set())
-        if extra := {name for name in data if data[name]} - takes - {kind, "decision", "seen"}:
+        if extra := {name for name in data if data[name]} - takes - {kind.name, "decision", "seen"}:
             raise InputError(
                 f"The decision {data['decision']} on a {kind} takes no {', '.join(sorted(extra))}"
             )
@@ -82,9 +80,16 @@ class Reviews(Readable):
     def create(self, request: Request) -> Response:
         """Accepts, corrects or excludes an image, undoes its last decision, or sets a core's region."""
         body = validated(DecisionSerializer, request.data)
-        model, name = (Field, "field") if "field" in body else (TissueImage, "core")
-        image = get_object_or_404(model.objects.current(), pk=body.pop(name))
+        kind = _kind_in(body)
+        image = get_object_or_404(kind.objects.current(), pk=body.pop(kind.name))
         return self.show(_decide(image, self.user, **body), status=201)
+
+
+def _kind_in(body: dict[str, Any]) -> ImageKind:
+    named = [kind for kind in KINDS if kind.name in body]
+    if len(named) != 1:
+        raise InputError("Give either a field or a core")
+    return named[0]
 
 
 def _decide(

@@ -3,28 +3,91 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import QueryDict
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
+from rest_framework.exceptions import UnsupportedMediaType, ValidationError
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from atlas.api.batches import BatchDetailSerializer, RowSerializer, accepted_batch, counts_field
-from atlas.api.requests import Body, JsonParser, validated
-from atlas.api.upload_bodies import (
-    ParcelSerializer,
-    PartSerializer,
-    WholeUploadSerializer,
-    parcel_of,
-    read_form,
-)
+from atlas.api.batches import BatchDetailSerializer, RowSerializer, accepted_batch
+from atlas.api.requests import Body, JsonParser, counts_field, refuse_repeats, text_field, validated
 from atlas.api.views import Endpoint
 from atlas.errors import InputError, LimitError
-from atlas.files.uploads.limits import MAX_REQUEST_FILES
+from atlas.files.sheets import SHEET_DEFAULTS
+from atlas.files.uploads.incoming import incoming
+from atlas.files.uploads.limits import MAX_PATH_LENGTH, MAX_REQUEST_FILES
+from atlas.files.uploads.manifest import Parcel, open_parcel
 from atlas.ingest.uploads import service
 from atlas.ingest.uploads.service import check_parcel, submit_upload
 from atlas.models import Role, Upload, UploadFile
+
+
+class PartSerializer(Body):
+    files = serializers.ListField(
+        child=serializers.FileField(allow_empty_file=True),
+        required=False,
+        help_text="Images, masks or ZIPs of them",
+    )
+    paths = serializers.ListField(
+        child=serializers.CharField(max_length=MAX_PATH_LENGTH, trim_whitespace=False),
+        required=False,
+        help_text="One for each of the files, in order: its name with its folders",
+    )
+
+    def validate(self, data: dict[str, Any]) -> dict[str, Any]:
+        files, paths = data.get("files", []), data.pop("paths", [])
+        if paths and len(paths) != len(files):
+            raise ValidationError({"paths": f"There are {len(paths)} paths for {len(files)} files"})
+        paths = paths or [""] * len(files)
+        return data | {"files": [incoming(file, path=path) for file, path in zip(files, paths, strict=True)]}
+
+
+class ParcelSerializer(PartSerializer):
+    sheet = serializers.FileField(
+        required=False, help_text="CSV, TSV or XLSX. It may instead be among the files, or in their ZIP"
+    )
+    sheet_path = text_field(MAX_PATH_LENGTH, help_text="The sheet's name with its folders")
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {
+            column: text_field(help_text=f"The {column} of rows that name none") for column in SHEET_DEFAULTS
+        }
+
+
+class WholeUploadSerializer(ParcelSerializer):
+    dry_run = serializers.BooleanField(default=False, help_text="Check every row, and store nothing")
+    names = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        help_text="For a dry run with no pixels: the paths of the files to come, one to a line",
+    )
+
+
+def read_form(body: type[PartSerializer], request: Request) -> dict[str, Any]:
+    """Any file but the sheet is one of the `files`, whatever its part is called."""
+    if request.content_type and not request.content_type.startswith("multipart/form-data"):
+        raise UnsupportedMediaType(request.content_type)
+    form = QueryDict(mutable=True)
+    parts: list[tuple[str, Any]] = [
+        *request.query_params.lists(),
+        *request.POST.lists(),
+        *request.FILES.lists(),
+    ]
+    for name, values in parts:
+        is_file = name != "sheet" and name in request.FILES
+        # A form that was left empty sends an empty text in place of a file.
+        form.setlistdefault("files" if is_file else name).extend(value for value in values if value != "")
+    refuse_repeats(form, lists=("files", "paths"))
+    return validated(body, form)
+
+
+def parcel_of(form: dict[str, Any]) -> Parcel:
+    sheet = incoming(form["sheet"], path=form.get("sheet_path", "")) if "sheet" in form else None
+    defaults = {column: form.get(column, "") for column in SHEET_DEFAULTS}
+    return open_parcel(form["files"], sheet=sheet, defaults=defaults)
 
 
 class DryRunSerializer(serializers.Serializer):

@@ -3,6 +3,8 @@
 from typing import Any, cast
 
 from django.http import FileResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiResponse
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -44,6 +46,7 @@ class Readable(mixins.ListModelMixin, mixins.RetrieveModelMixin, Endpoint):
 
 
 def to_poll(shown: serializers.Serializer) -> Response:
+    """A 202 that points at the job or batch to poll."""
     # DRF's links are a subclass of str, which a WSGI server may refuse as a header.
     return Response(shown.data, status=202, headers={"Location": str(shown.data["url"])})
 
@@ -51,3 +54,8 @@ def to_poll(shown: serializers.Serializer) -> Response:
 def download(blob: Blob, *, name: str) -> FileResponse:
     """As an attachment, so that no stored file is shown as one of the site's own pages."""
     return FileResponse(blob.open(), as_attachment=True, filename=name.replace("/", "_").replace("\\", "_"))
+
+
+def file_of(media_type: str) -> dict[tuple[int, str], OpenApiResponse]:
+    """The `responses` of an operation that sends a file."""
+    return {(200, media_type): OpenApiResponse(OpenApiTypes.BINARY, "The file")}

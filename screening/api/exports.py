@@ -7,9 +7,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from atlas.api.filters import GENE_HELP, gene_id
-from atlas.api.openapi import file_of
 from atlas.api.requests import id_field, text_field, validated
-from atlas.api.views import Endpoint
+from atlas.api.views import Endpoint, file_of
 from atlas.catalog.cohorts import find_cohort
 from screening.exports.selection import Selection
 from screening.exports.tables import TABLES, stream_csv

@@ -13,11 +13,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.reverse import reverse
 
-from atlas.api.batches import counts_field
 from atlas.api.filters import GENE_HELP, FlagFilter, IdFilter, choice_filter, gene_id, text_filter
-from atlas.api.openapi import file_of
-from atlas.api.requests import id_field, validated
-from atlas.api.views import Readable, download
+from atlas.api.requests import counts_field, id_field, validated
+from atlas.api.views import Readable, download, file_of
 from screening.models import Result, ScreenRun
 from screening.runs.comparison import changed_calls, with_causes
 

@@ -1,7 +1,7 @@
 """Which images an export covers, in chunks of whole proteins."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,8 @@ import pandas as pd
 from django.db.models import Count, QuerySet
 
 from atlas.ingest.batch_images import in_batch
-from atlas.models import Cohort, Field, Target, TissueImage
+from atlas.models import Cohort, Target
+from atlas.models.kinds import ImageKind
 
 CHUNK_IMAGES = 5000
 CHUNK_PROTEINS = 500
@@ -20,28 +21,29 @@ PARENTS = ["cohort_id", "cohort", "simulated", "protein_id", "gene", "name", "an
 class Chunk:
     """Some proteins of one cohort. `parents` has the PARENTS of each pair of protein and antibody."""
 
-    targets: QuerySet[Target]
+    selection: Selection
     parents: pd.DataFrame
-    cores: QuerySet[TissueImage]
-    fields: QuerySet[Field]
+
+    def images(self, kind: ImageKind) -> QuerySet[Any]:
+        return self.selection.images(kind).filter(antibody__in=self.parents["antibody_id"].unique().tolist())
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Current images whose pixels are here."""
+    """Current images that have been fetched."""
 
     protein_id: int | None = None
     cohort: Cohort | None = None
     batch_id: int | None = None
 
-    def chunks(self, *models: type[Field | TissueImage]) -> Iterator[Chunk]:
+    def chunks(self, kinds: Sequence[ImageKind]) -> Iterator[Chunk]:
         """Of the proteins that have images of these kinds."""
         for cohort in [self.cohort] if self.cohort else Cohort.objects.order_by("pk"):
             targets = Target.objects.current().filter(antibody__cohort=cohort)
             if self.protein_id is not None:
                 targets = targets.filter(protein=self.protein_id)
             proteins, images = [], 0
-            for protein, count in sorted(self._images_by_protein(targets, models).items()):
+            for protein, count in sorted(self._images_by_protein(targets, kinds).items()):
                 proteins.append(protein)
                 images += count
                 if images >= CHUNK_IMAGES or len(proteins) >= CHUNK_PROTEINS:
@@ -50,15 +52,15 @@ class Selection:
             if proteins:
                 yield self._chunk(cohort, targets.filter(protein__in=proteins))
 
-    def _images(self, model: Any) -> QuerySet[Any]:
-        images = model.objects.current().filter(analysis__isnull=False)
+    def images(self, kind: ImageKind) -> QuerySet[Any]:
+        images = kind.objects.current().filter(analysis__isnull=False)
         return in_batch(images, self.batch_id) if self.batch_id else images
 
-    def _images_by_protein(self, targets: QuerySet[Target], models: tuple[Any, ...]) -> Counter[int]:
+    def _images_by_protein(self, targets: QuerySet[Target], kinds: Sequence[ImageKind]) -> Counter[int]:
         pairs = list(targets.values_list("protein", "antibody"))
         by_antibody: Counter[int] = Counter()
-        for model in models:
-            images = self._images(model)
+        for kind in kinds:
+            images = self.images(kind)
             # For many antibodies, one pass over all images is far quicker than a join.
             if len(pairs) <= CHUNK_PROTEINS:
                 images = images.filter(antibody__in=[antibody for _, antibody in pairs])
@@ -77,9 +79,4 @@ class Selection:
             )
             for target in targets.select_related("protein", "antibody").order_by("protein", "antibody")
         ]
-        parents = pd.DataFrame(rows, columns=PARENTS)
-        antibodies = parents["antibody_id"].unique().tolist()
-        cores, fields = (
-            self._images(model).filter(antibody__in=antibodies) for model in (TissueImage, Field)
-        )
-        return Chunk(targets, parents, cores, fields)
+        return Chunk(self, pd.DataFrame(rows, columns=PARENTS))

@@ -1,1 +1,1 @@
-"""The order in which curators meet images, and their verdicts on proteins."""
+"""The review queue, and curators' verdicts on proteins."""

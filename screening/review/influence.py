@@ -1,4 +1,4 @@
-"""Which cores of a run would most change a result, if a curator graded them otherwise."""
+"""The cores of a run whose regrading could most change a call."""
 
 import io
 import json
@@ -7,6 +7,7 @@ from dataclasses import astuple
 import numpy as np
 import pandas as pd
 
+from atlas.models.kinds import CORE
 from atlas.review.uncertain import Doubt
 from atlas.storage.picture_cache import derived_file, derived_key
 from screening.models import ScreenRun
@@ -23,11 +24,11 @@ MAX_CORES = 1000
 # Proteins up to this P are near enough to a call for a core or two to matter.
 NEAR_P = 0.2
 # A core counts if it could move its arm's mean by this share of the axis.
-LEAST_SHIFT = 0.02
+MIN_SHIFT = 0.02
 
 
 def influential_cores(run: ScreenRun) -> list[Doubt]:
-    """The most influential first. A run never changes, so this is worked out once."""
+    """The most influential first. A run never changes, so the ranking is cached."""
 
     def make() -> dict[str, bytes]:
         return {"influence.json": json.dumps(list(map(astuple, _rank(run)))).encode()}
@@ -37,9 +38,9 @@ def influential_cores(run: ScreenRun) -> list[Doubt]:
 
 
 def possible_shift(cores: pd.DataFrame, axis: Axis) -> pd.Series:
-    """How far each core could move its arm's mean: its weight there, times how far off it may be.
+    """How far each core could move its arm's mean, in the axis's units: its weight times its likely error.
 
-    It may be off by the spread of its own probabilities, and by its distance from the arm's median.
+    The error is the SD of the core's own probabilities, plus its distance from the arm's median.
     """
     cores = cores[cores[axis.score].notna()]
     arm = cores.groupby(["assay", "is_cancer"])
@@ -51,7 +52,7 @@ def possible_shift(cores: pd.DataFrame, axis: Axis) -> pd.Series:
 
 
 def slack(p_value: float, q_value: float) -> float:
-    """Orders of magnitude to the nearer threshold of a call, plus one so that none counts without bound."""
+    """One plus the orders of magnitude to the nearer threshold of a call, so that it can be a divisor."""
     ratios = np.maximum([p_value / SUGGESTIVE_P, q_value / CANDIDATE_Q], 1e-300)
     return 1 + float(np.abs(np.log10(ratios)).min())
 
@@ -71,7 +72,7 @@ def _rank(run: ScreenRun) -> list[Doubt]:
     doubts = []
     for axis in AXES:
         shifts = possible_shift(cores, axis)
-        chosen = cores.assign(shift=shifts)[lambda table, top=axis.top: table["shift"] >= LEAST_SHIFT * top]
+        chosen = cores.assign(shift=shifts)[lambda table, top=axis.top: table["shift"] >= MIN_SHIFT * top]
         for gene, core, shift in chosen[["gene", "image", "shift"]].itertuples(index=False):
             result = results[gene]
             if (axis_p := result.details.get(f"{axis.name}_p")) is not None and axis_p <= NEAR_P:
@@ -80,5 +81,5 @@ def _rank(run: ScreenRun) -> list[Doubt]:
                     f"Could move the {axis.name} effect of {result.name} ({call}) by {shift:.2f} {axis.unit}"
                 )
                 urgency = shift / axis.top / slack(result.p_value or 0, result.q_value or 0)
-                doubts.append(Doubt("core", int(core), why, (urgency,)))
+                doubts.append(Doubt(CORE.name, int(core), why, (urgency,)))
     return sorted(doubts, key=lambda doubt: doubt.urgency, reverse=True)[:MAX_CORES]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import batched
 
 from atlas.models import TissueImage
 from atlas.review import uncertain
@@ -21,12 +22,11 @@ class Queue:
 
 
 def influential(*, limit: int) -> list[Doubt]:
-    """From the latest runs of the screens that ran last, without the cores that have been decided since."""
+    """The unreviewed influential cores of the most recent screens' latest runs."""
     ranked = _ordered(doubt for run in latest_runs()[:RECENT_SCREENS] for doubt in influential_cores(run))
     undecided = TissueImage.objects.current().filter(review=None)
     found: list[Doubt] = []
-    for start in range(0, len(ranked), 2 * limit):
-        some = ranked[start : start + 2 * limit]
+    for some in batched(ranked, 2 * limit, strict=False):
         waiting = set(
             undecided.filter(pk__in=[doubt.image_id for doubt in some]).values_list("pk", flat=True)
         )
@@ -49,7 +49,7 @@ EVERYTHING = "all"
 
 
 def queued(name: str) -> list[Doubt]:
-    """The head of one queue, or of all of them in turn. It fills up from behind as images are decided."""
+    """The first LENGTH images of one queue, or of all the queues in turn."""
     found: list[Doubt] = []
     for queue in QUEUES.values() if name == EVERYTHING else [QUEUES[name]]:
         if len(found) < LENGTH:

@@ -11,14 +11,14 @@ MAX_NOTE_LENGTH = 2000
 
 @transaction.atomic
 def give_verdict(result: Result, decision: str, *, note: str, author: User, seen: int | None) -> Verdict:
-    """`seen` is the verdict that stood when the curator looked."""
+    """`seen` is the id of the verdict that the curator saw. A later one raises ConflictError."""
     if decision == Verdict.Decision.DISMISSED and not note.strip():
         raise InputError(f"Say in the note why {result.name} is dismissed")
     screen = Screen.objects.select_for_update().get(pk=result.run.screen_id)
-    standing = screen.verdicts.filter(protein=result.protein_id, stands=True)
-    if (before := standing.first()) and before.pk != seen:
+    in_force = screen.verdicts.filter(protein=result.protein_id, stands=True)
+    if (before := in_force.first()) and before.pk != seen:
         raise ConflictError(f"{result.name} has changed since you opened it: {before}. Look again")
-    standing.update(stands=False)
+    in_force.update(stands=False)
     return screen.verdicts.create(
         protein_id=result.protein_id, run=result.run, decision=decision, note=note.strip(), author=author
     )

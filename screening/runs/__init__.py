@@ -1,1 +1,1 @@
-"""Frozen runs of a saved screen: their inputs, their making and their comparison."""
+"""Runs of a saved screen: their scope, inputs, files and comparison."""

@@ -17,7 +17,7 @@ CORRECTION = "the correction over other proteins"
 PARAMETERS = "parameters"
 OTHER_ARMS = "a different comparison"
 SOFTWARE = "a new version of Markerlens"
-_COMPARED = [
+_COMPARED_COLUMNS = [
     *("protein_id", "core_id", "analysis_id", "review_id", "classifier"),
     *("status", "condition", "tissue", "patient"),
 ]
@@ -38,24 +38,20 @@ class CallChange:
     @property
     def kind(self) -> str:
         """A new or lost candidate, or any other change."""
-        return (
-            "new"
-            if self.after == Result.Call.CANDIDATE
-            else "lost"
-            if self.before == Result.Call.CANDIDATE
-            else "changed"
-        )
+        if self.after == Result.Call.CANDIDATE:
+            return "new"
+        return "lost" if self.before == Result.Call.CANDIDATE else "changed"
 
 
 def changed_calls(before: ScreenRun, after: ScreenRun) -> list[CallChange]:
     """New candidates first, then lost ones, each by rank. `with_causes` explains them."""
     changes = [
         CallChange(protein, gene, name, before=other or "", after=call)
-        for protein, gene, name, call, other in _unlike(after, before)
+        for protein, gene, name, call, other in _differing_calls(after, before)
     ]
     changes += [
         CallChange(protein, gene, name, before=call, after="")
-        for protein, gene, name, call, other in _unlike(before, after)
+        for protein, gene, name, call, other in _differing_calls(before, after)
         if other is None
     ]
     return sorted(changes, key=lambda change: ("new", "lost", "changed").index(change.kind))
@@ -75,7 +71,7 @@ def with_causes(changes: Sequence[CallChange], before: ScreenRun, after: ScreenR
             causes: tuple[str, ...] = ("the watch list",)
         else:
             causes = (*found.get(str(change.protein_id), ()), *settings)
-        # Other proteins enter a protein's q, and its P through the scatter between slides.
+        # Other proteins affect a protein's q, and its P through the variance between slides.
         explained.append(replace(change, causes=causes or (CORRECTION if same_software else SOFTWARE,)))
     return explained
 
@@ -92,12 +88,11 @@ def summarise_changes(before: ScreenRun, after: ScreenRun) -> dict[str, Any]:
     }
 
 
-def _unlike(run: ScreenRun, other: ScreenRun) -> QuerySet[Any, tuple[Any, ...]]:
+def _differing_calls(run: ScreenRun, other: ScreenRun) -> QuerySet[Any, tuple[Any, ...]]:
     """The run's proteins that the other lacks or calls otherwise, with both calls."""
     twin = other.results.filter(per_antibody=False, protein=OuterRef("protein"))
-    rows = run.results.filter(~Exists(twin.filter(call=OuterRef("call"))), per_antibody=False).order_by(
-        "rank"
-    )
+    same_call = Exists(twin.filter(call=OuterRef("call")))
+    rows = run.results.filter(~same_call, per_antibody=False).order_by("rank")
     return rows.values_list("protein", "gene", "name", "call", Subquery(twin.values("call")))
 
 
@@ -111,7 +106,7 @@ def _differ(before: ScreenRun, after: ScreenRun, *settings: str) -> bool:
 
 
 def _inputs(text: bytes) -> pd.DataFrame:
-    return pd.read_csv(io.BytesIO(text), usecols=_COMPARED, dtype=object, na_filter=False)
+    return pd.read_csv(io.BytesIO(text), usecols=_COMPARED_COLUMNS, dtype=object, na_filter=False)
 
 
 def _core_causes(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
@@ -119,9 +114,8 @@ def _core_causes(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     cores = old.merge(new, on=["protein_id", "core_id"], how="outer", suffixes=("_old", "_new")).fillna("")
 
     def differs(*columns: str) -> pd.Series:
-        return pd.concat([cores[f"{name}_old"] != cores[f"{name}_new"] for name in columns], axis=1).any(
-            axis=1
-        )
+        changed = [cores[f"{name}_old"] != cores[f"{name}_new"] for name in columns]
+        return pd.concat(changed, axis=1).any(axis=1)
 
     was_there, is_there = (~cores[f"status_{side}"].isin(["", *AWAITED]) for side in ("old", "new"))
     both, is_listed = was_there & is_there, cores["status_new"] != ""

@@ -1,7 +1,7 @@
-"""The table that a run is computed from: a row per core and protein, in the form of a score table."""
+"""Stored cores as a score table: what a run is computed from, and what the exports show."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any
 
@@ -10,100 +10,105 @@ import pandas as pd
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
-from atlas.models import Classifier, GeneSummary, Prediction, Review, State, Task
-from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
-from screening.runs.scope import CoreSet
-from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS
+from atlas.models import Classifier, GeneSummary, Prediction, Review, State, Task, Tissue, TissueImage
+from atlas.models.analysis import EXCLUDED, NOT_ANALYSED, NOT_FETCHED
+from imaging.vocabulary import LEVELS
+from screening.runs.scope import Scope
+from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS, NUMBER_COLUMNS
 
-COLUMNS = [
-    *(
-        "gene",
-        "name",
-        "antibody",
-        "condition",
-        "tissue",
-        "patient",
-        "image",
-        "status",
-        "flags",
-        "reliability",
-    ),
-    *("level_score", *LEVEL_COLUMNS, *LOCATION_COLUMNS),
+# The order is part of each run's fingerprint.
+INPUT_COLUMNS = [
+    *("gene", "name", "antibody", "condition", "tissue", "patient", "image"),
+    *("status", "flags", "reliability", *NUMBER_COLUMNS),
     *("classifier", "release", "protein_id", "core_id", "analysis_id", "review_id"),
 ]
-_STATUS_OF_STATE = {State.PENDING: "not analysed yet", State.RUNNING: "not analysed yet", "": "not fetched"}
-AWAITED = sorted(set(_STATUS_OF_STATE.values()))
-_AXES = {
-    Task.TISSUE_LEVEL: ("level", LEVELS, LEVEL_COLUMNS),
-    Task.TISSUE_LOCATION: ("location", TISSUE_LOCATIONS, LOCATION_COLUMNS),
-}
+AWAITED = (NOT_ANALYSED, NOT_FETCHED)
+_STATUS_OF_STATE = {State.PENDING: NOT_ANALYSED, State.RUNNING: NOT_ANALYSED, "": NOT_FETCHED}
+_PROBABILITIES = {Task.TISSUE_LEVEL: LEVEL_COLUMNS, Task.TISSUE_LOCATION: LOCATION_COLUMNS}
 
 
-def gather_inputs(scope: CoreSet, classifiers: Mapping[str, Classifier]) -> pd.DataFrame:
-    """Every score comes from these classifiers or from a curator. Rows are ordered by protein."""
+def gather_inputs(scope: Scope, classifiers: Mapping[str, Classifier]) -> pd.DataFrame:
+    """The INPUT_COLUMNS, with a row for each core and each protein that its antibody binds, by protein."""
+    cores = core_scores(scope.cores, classifiers)
+    shares_name = cores["image"].duplicated(keep=False)
+    cores["image"] = cores["image"].mask(shares_name, cores["image"] + " #" + cores["core_id"].astype(str))
+    table = cores.merge(_targets(scope), on="antibody_id").sort_values(["protein_id", "core_id"])
+    return table[INPUT_COLUMNS].reset_index(drop=True)
+
+
+def core_scores(
+    stored: QuerySet[TissueImage], classifiers: Mapping[str, Classifier], **lookups: str
+) -> pd.DataFrame:
+    """A row per core, with its status, labels and scores from these classifiers (by task) or from a curator.
+
+    Each of `lookups` adds a column, as in `reason="analysis__reason"`.
+    """
     cores = frame_of(
-        scope.cores,
+        stored,
         core_id="pk",
         antibody_id="antibody",
         tissue_id="tissue",
         patient="patient__name",
         image="name",
         analysis_id="analysis",
-        state="analysis__state",
+        status="analysis__state",
         flags="analysis__flags",
         review_id="review",
+        **lookups,
     )
-    cores = cores.astype({"analysis_id": "Int64", "review_id": "Int64"}).fillna({"state": "", "flags": ""})
-    cores["tissue"] = cores["tissue_id"].map({tissue.pk: tissue.name for tissue in scope.tissues})
-    cores["condition"] = cores["tissue_id"].map({tissue.pk: tissue.condition for tissue in scope.tissues})
-    shares_name = cores["image"].duplicated(keep=False)
-    cores["image"] = cores["image"].mask(shares_name, cores["image"] + " #" + cores["core_id"].astype(str))
-    for task, (_, classes, columns) in _AXES.items():
-        cores[columns] = (
-            _probabilities(scope, classifiers[task], classes).reindex(cores["analysis_id"]).to_numpy()
-        )
-    cores["status"] = cores["state"].replace(_STATUS_OF_STATE)
+    cores = cores.astype({"analysis_id": "Int64", "review_id": "Int64"}).fillna({"status": "", "flags": ""})
+    cores["status"] = cores["status"].replace(_STATUS_OF_STATE)
+    tissues = Tissue.objects.all()
+    cores["tissue"] = cores["tissue_id"].map({tissue.pk: tissue.name for tissue in tissues})
+    cores["condition"] = cores["tissue_id"].map({tissue.pk: tissue.condition for tissue in tissues})
+    for task, columns in _PROBABILITIES.items():
+        predicted = _predictions(stored, classifiers[task]).reindex(cores["analysis_id"])
+        cores[columns] = predicted[list(task.classes)].to_numpy()
+        cores[task.aspect] = predicted["label"].fillna("").to_numpy()
     _apply_reviews(cores)
     cores["level_score"] = (cores[LEVEL_COLUMNS].to_numpy() @ np.arange(len(LEVELS))).round(6)
-    cores["classifier"] = "+".join(str(classifiers[task].pk) for task in _AXES)
-    table = cores.merge(_targets(scope), on="antibody_id").sort_values(["protein_id", "core_id"])
-    return table[COLUMNS].reset_index(drop=True)
+    cores["classifier"] = "+".join(str(classifiers[task].pk) for task in _PROBABILITIES)
+    return cores
 
 
 def frame_of(rows: QuerySet[Any], **columns: Any) -> pd.DataFrame:
+    """Each keyword names a column, and gives its lookup or expression."""
     return pd.DataFrame(list(rows.values_list(*columns.values())), columns=list(columns))
 
 
-def _probabilities(scope: CoreSet, classifier: Classifier, classes: Sequence[str]) -> pd.DataFrame:
-    """By analysis. A class that the classifier lacks has probability 0."""
-    predictions = Prediction.objects.filter(
-        classifier=classifier, analysis__in=scope.cores.values("analysis")
+def _predictions(cores: QuerySet[TissueImage], classifier: Classifier) -> pd.DataFrame:
+    """By analysis: the label, and each class's probability, which is 0 if the classifier lacks the class."""
+    predictions = Prediction.objects.filter(classifier=classifier, analysis__in=cores.values("analysis"))
+    stored = frame_of(
+        predictions, analysis="analysis", label="label", text=Cast("probabilities", TextField())
     )
-    stored = frame_of(predictions, analysis="analysis", text=Cast("probabilities", TextField()))
     parsed = json.loads(f"[{','.join(stored['text'].tolist())}]")  # One call is far faster than one a row.
-    table = pd.DataFrame(parsed, index=stored["analysis"].astype("Int64"), columns=list(classes), dtype=float)
-    return table.dropna(how="all").fillna(0)
+    table = pd.DataFrame(parsed, columns=list(Task(classifier.task).classes), dtype=float)
+    table = table.dropna(how="all").fillna(0)
+    return stored[["analysis", "label"]].astype({"analysis": "Int64"}).join(table).set_index("analysis")
 
 
 def _apply_reviews(cores: pd.DataFrame) -> None:
-    """A curator's label overrules the prediction and the flags. An accepted one keeps its finer score."""
+    """A curator's label overrules the prediction and the flags. An accepted one keeps its probabilities."""
     # By id, since a curator may have decided again while the cores were read.
     parts = ["decision", "level", "location"]
-    standing = Review.objects.only(*parts).in_bulk(cores["review_id"].dropna().tolist())
-    reviews = pd.DataFrame(map(attrgetter(*parts), standing.values()), index=list(standing), columns=parts)
-    reviews = reviews.reindex(cores["review_id"]).fillna("")
+    by_id = Review.objects.only(*parts).in_bulk(cores["review_id"].dropna().tolist())
+    reviews = pd.DataFrame(map(attrgetter(*parts), by_id.values()), index=list(by_id), columns=parts)
+    reviews = reviews.reindex(cores["review_id"]).fillna("").set_axis(cores.index)
+    cores["decision"] = reviews["decision"]
     accepted = (reviews["decision"] == Review.Decision.ACCEPT).to_numpy()
-    for axis, classes, columns in _AXES.values():
+    for task, columns in _PROBABILITIES.items():
+        labels = reviews[task.aspect]
         predicted = cores[columns].to_numpy(copy=True)
-        reviewed = reviews[axis].to_numpy()[:, None] == np.array(classes, dtype=object)
+        reviewed = labels.to_numpy()[:, None] == np.array(task.classes, dtype=object)
         agrees = accepted & ~np.isnan(predicted[:, 0]) & (predicted.argmax(axis=1) == reviewed.argmax(axis=1))
         cores[columns] = np.where((reviewed.any(axis=1) & ~agrees)[:, None], reviewed, predicted)
-    graded = (reviews["level"] != "").to_numpy()
-    cores.loc[graded, ["status", "flags"]] = [State.OK.value, ""]
-    cores.loc[(reviews["decision"] == Review.Decision.EXCLUDE).to_numpy(), "status"] = "excluded by a curator"
+        cores[task.aspect] = labels.where(labels != "", cores[task.aspect])
+    cores.loc[reviews["level"] != "", ["status", "flags"]] = [State.OK.value, ""]
+    cores.loc[reviews["decision"] == Review.Decision.EXCLUDE, "status"] = EXCLUDED
 
 
-def _targets(scope: CoreSet) -> pd.DataFrame:
+def _targets(scope: Scope) -> pd.DataFrame:
     targets = frame_of(
         scope.targets,
         antibody_id="antibody",
@@ -115,7 +120,7 @@ def _targets(scope: CoreSet) -> pd.DataFrame:
         reliability="antibody__reliability",
     )
     targets["gene"] = targets["gene"].mask(targets["gene"] == "", targets["name"])
-    # The tables' grade is of the Atlas's own staining, so a lab's antibody does not get it.
+    # The Atlas's tables grade its own staining, so their reliability does not apply to a lab's antibody.
     ungraded = scope.targets.exclude(antibody__release="").filter(antibody__reliability="")
     summaries = GeneSummary.objects.current().filter(
         protein__in=ungraded.values("protein"), kind=GeneSummary.Kind.NORMAL

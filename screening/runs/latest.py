@@ -15,7 +15,7 @@ def latest_runs() -> QuerySet[ScreenRun]:
 
 
 def since(run: ScreenRun) -> dict[str, Any]:
-    """What has happened in the run's cohort that it could not know."""
+    """Counts the reviews and batches since the run, and says whether one of its classifiers was replaced."""
     decided = Review.objects.filter(
         created_at__gt=run.created_at, core__antibody__cohort=run.screen.cohort_id
     ).exclude(decision=Review.Decision.SECOND_READ)

@@ -22,7 +22,7 @@ PATIENTS = "patients.csv.gz"
 HEADER_BYTES = 2048
 _ROW = re.compile(rb'(?:[^"\n]++|"[^"]*+")*+\n')  # A quoted cell may hold a line break.
 
-Span = tuple[int, int]
+type Span = tuple[int, int]
 
 
 class Packed(NamedTuple):
@@ -33,7 +33,7 @@ class Packed(NamedTuple):
 
 
 def pack_by_gene(table: bytes, genes: pd.Series) -> Packed:
-    """`table` is CSV with a row for each of `genes`. A gene's rows lie together."""
+    """`table` is CSV with a row for each of `genes`. A gene's rows must be adjacent."""
     lines = iter(_ROW.findall(table))
     packed, spans = bytearray(gzip.compress(next(lines), mtime=0)), {}
     for gene, rows in groupby(genes.tolist()):

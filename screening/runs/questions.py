@@ -1,4 +1,4 @@
-"""Checks what a screen asks, and saves it."""
+"""Validates a screen's settings, and saves it."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -50,19 +50,19 @@ def build_screen(
 
 
 def save_once(screen: Screen) -> Screen:
-    """The saved screen that asks the same, so that its runs form one history; else this one, saved."""
-    asked: dict[str, Any] = {
+    """Saves the screen, unless one has the same settings: that is returned, so that runs form one history."""
+    settings: dict[str, Any] = {
         name: getattr(screen, name)
         for name in ("cohort", "cancer", "normals", "subtype", "genes", "parameters", "triaged_genes")
     }
-    same = Screen.objects.filter(**asked).order_by("pk").first()
+    same = Screen.objects.filter(**settings).order_by("pk").first()
     if same is None:
         screen.save()
     return same or screen
 
 
 def queue_run(screen: Screen, *, user: User | None) -> Job:
-    """The job's result names the run."""
+    """The job's result holds the run's id."""
     return queue_job("screen", {"screen": screen.pk}, key=f"screen {screen.pk}", user=user)
 
 

@@ -6,23 +6,19 @@ from django.db.models import Count, Q, QuerySet
 
 from atlas.catalog.genes import find_protein
 from atlas.catalog.pairs import Pair, find_pair
-from atlas.models import Protein, Target, Tissue, TissueImage
+from atlas.models import Protein, Target, TissueImage
 from screening.models import Screen
 
 
 @dataclass(frozen=True)
-class CoreSet:
-    """Some cores, with their antibodies' targets and their tissues."""
+class Scope:
+    """The cores of a screen's two arms. For the Atlas, only antibodies with a fetched core are included.
+
+    `outside` counts the cohort's other cores by reason. `watched` is None for a gene that is not stored.
+    """
 
     targets: QuerySet[Target]
     cores: QuerySet[TissueImage]
-    tissues: list[Tissue]
-
-
-@dataclass(frozen=True)
-class Scope(CoreSet):
-    """`cores` are the two arms', for antibodies with at least one fetched. `outside` counts the rest."""
-
     outside: dict[str, int]
     watched: dict[str, Protein | None]
     pair: Pair
@@ -56,7 +52,6 @@ def find_scope(screen: Screen) -> Scope:
     return Scope(
         targets=targets,
         cores=in_pair.filter(of_subtype),
-        tissues=tissues,
         outside={reason: cores for reason, cores in sorted(outside.items()) if cores},
         watched=proteins,
         pair=pair,

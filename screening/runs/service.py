@@ -1,9 +1,11 @@
-"""Runs a saved screen. The command, the API, the pages and the schedule all come here."""
+"""Runs a saved screen and stores the run, for the command, the API, the pages and the schedule."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,20 +19,29 @@ from atlas.catalog.releases import release_rank
 from atlas.errors import InputError
 from atlas.files.tables.writing import csv_text
 from atlas.models import Blob, Classifier, Job, Task, TissueImage, User
+from atlas.models.kinds import CORE
+from atlas.storage.blobs import store_bytes, store_stream
+from atlas.storage.bulk import insert_plain
 from atlas.work.progress import Progress, no_progress
 from imaging.versions import RELEASE
-from screening.models import Screen, ScreenRun, TriageRecord
+from screening.models import Result, Screen, ScreenRun, TriageRecord
 from screening.report.cards import choose_leaders
 from screening.report.context import ReportContext
 from screening.report.formats import counted
+from screening.report.outputs import records, rounded, write_outputs
 from screening.report.page import all_left_out
+from screening.runs.comparison import summarise_changes
 from screening.runs.inputs import AWAITED, gather_inputs
-from screening.runs.packing import pack_by_gene
+from screening.runs.packing import INPUTS, PATIENTS, Packed, Span, pack_by_gene
 from screening.runs.scope import Scope, find_scope
-from screening.runs.storing import store_run
 from screening.statistics import ScreenOutcome, ScreenParameters, screen_scores
 
 THUMBNAIL_SIDE = 360
+ROWS_PER_TRANSACTION = 1000
+_RESULT_COLUMNS = (
+    *("gene", "name", "antibody", "rank", "call", "p_value", "q_value"),
+    *("expression_effect", "location_effect", "normal_patients", "cancer_patients"),
+)
 
 
 def run_screen(
@@ -40,11 +51,11 @@ def run_screen(
     only_if_changed: bool = False,
     progress: Progress = no_progress,
 ) -> ScreenRun | None:
-    """A new frozen run. With `only_if_changed`, None if the latest run had the same question and inputs."""
-    started = timezone.now()  # What is decided from here on may be missing from the run.
+    """The new run. With `only_if_changed`, None if the latest run had the same question and inputs."""
+    started = timezone.now()  # Later reviews may be missing from the run.
     progress(0, "Gathering scores")
     classifiers = active_classifiers()
-    predict_missing(classifiers=[classifiers[Task.TISSUE_LEVEL], classifiers[Task.TISSUE_LOCATION]])
+    predict_missing(classifiers=[classifiers[task] for task in CORE.tasks])
     scope = find_scope(screen)
     if not scope.cores.exists():
         raise InputError(
@@ -75,7 +86,7 @@ def run_screen(
     progress(0.6, "Writing the report")
     context = _report_context(run, scope, inputs, outcome)
     run.left_out, run.notes = all_left_out(outcome, context), list(context.notes)
-    store_run(run, outcome, inputs, packed, context)
+    _store(run, outcome, inputs, packed, context)
     return run
 
 
@@ -106,7 +117,7 @@ def _question(screen: Screen, scope: Scope) -> dict[str, Any]:
 
 
 def _provenance(classifiers: Mapping[str, Classifier], inputs: pd.DataFrame) -> dict[str, Any]:
-    used = (classifiers[task] for task in (Task.TISSUE_LEVEL, Task.TISSUE_LOCATION))
+    used = (classifiers[task] for task in CORE.tasks)
     return {
         "software": RELEASE,
         "classifiers": {
@@ -129,7 +140,7 @@ def _report_context(
         return core_thumbnail(blob, side=THUMBNAIL_SIDE) if blob else None
 
     provenance = {
-        f"{task.removeprefix('tissue-')} classifier": f"{used['name']} (#{used['id']})"
+        f"{Task(task).aspect} classifier": f"{used['name']} (#{used['id']})"
         for task, used in run.provenance["classifiers"].items()
     }
     if releases := run.provenance["atlas_releases"]:
@@ -182,3 +193,51 @@ def _notes(screen: Screen, scope: Scope, inputs: pd.DataFrame) -> list[str]:
             f"No core is of the normal tissue that {screen.cancer} is compared with: see `markerlens pair`"
         )
     return notes
+
+
+def _store(
+    run: ScreenRun,
+    outcome: ScreenOutcome,
+    inputs: pd.DataFrame,
+    packed_inputs: Packed,
+    context: ReportContext,
+) -> None:
+    """The results are written in several transactions, so the run stays hidden until it is `complete`."""
+    run.files = {}
+    with tempfile.TemporaryDirectory() as folder:
+        write_outputs(outcome, inputs, context, Path(folder))
+        for path in sorted(Path(folder).iterdir()):
+            with path.open("rb") as stream:
+                run.files[path.name] = store_stream(stream, extension=path.suffix[1:]).pk
+        patients = pack_by_gene(Path(folder, "patients.csv").read_bytes(), outcome.patients["gene"])
+    packed = {INPUTS: packed_inputs, PATIENTS: patients}
+    run.files |= {name: store_bytes(file.data, extension="csv.gz").pk for name, file in packed.items()}
+    run.calls = outcome.results["call"].value_counts().to_dict()
+    previous = run.screen.runs.finished().order_by("pk").last()
+    run.save()
+
+    proteins = dict(inputs[["gene", "protein_id"]].drop_duplicates().to_numpy().tolist())
+    spans = {
+        gene: {name: found[gene] for name, (_, found) in packed.items() if gene in found} for gene in proteins
+    }
+    for table in map(rounded, (outcome.results, outcome.antibodies)):
+        for start in range(0, len(table), ROWS_PER_TRANSACTION):
+            insert_plain(_results(run, table.iloc[start : start + ROWS_PER_TRANSACTION], proteins, spans))
+    run.changes = summarise_changes(previous, run) if previous else {}
+    run.complete = True
+    run.save(update_fields=["changes", "complete"])
+
+
+def _results(
+    run: ScreenRun, table: pd.DataFrame, proteins: Mapping[str, int], spans: Mapping[str, Mapping[str, Span]]
+) -> Iterator[Result]:
+    for details in records(table):
+        row = {column: details.pop(column) for column in _RESULT_COLUMNS if column in details}
+        yield Result(
+            run=run,
+            protein_id=proteins[row["gene"]],
+            per_antibody="antibody" in row,
+            details=details,
+            spans=spans[row["gene"]],
+            **row,
+        )
