@@ -13,14 +13,13 @@ from benchmarks.command_timing import time_call
 from benchmarks.fields import cases, channel_files
 from benchmarks.machine import describe_machine
 from imaging.fluorescence.features import measure_field
-from imaging.fluorescence.features.basics import intensity_features, shape_features
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
-from imaging.fluorescence.features.filters import FINEST_BLUR, sampled
 from imaging.fluorescence.features.grid import lay_on_grid
-from imaging.fluorescence.features.measure import stains_in
-from imaging.fluorescence.features.profile import profile_features
+from imaging.fluorescence.features.measure import reference_stains
+from imaging.fluorescence.features.morphology import intensity_features, shape_features
+from imaging.fluorescence.features.structure import profile_features
 from imaging.fluorescence.features.texture import DOWNSAMPLINGS, texture_features
-from imaging.fluorescence.features.zones import GRID
+from imaging.fluorescence.features.zones import FINEST_BLUR, GRID, half_grid
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.fluorescence.loading import load_field
 from imaging.fluorescence.segmentation import segment_field
@@ -51,10 +50,10 @@ def our_families(image: FieldImage, cell_labels: np.ndarray, nucleus_labels: np.
     cells, blurred = scene.cells, blur(protein.astype(np.float32), FINEST_BLUR)
     intensity_features(cells, protein, GRID)
     shape_features(cells, scene.nuclear_areas, GRID)
-    profile_features(scene, protein, scene.zones.listed(sampled(blurred)))
+    profile_features(scene, protein, scene.zones.listed(half_grid(blurred)))
     texture_features(cells, protein)
     stain = Stain.within(cells, protein, cv2.convertScaleAbs(blurred))
-    for role, reference in stains_in(scene, cells).items():
+    for role, reference in reference_stains(scene, cells).items():
         colocalisation_features(cells, stain, reference, role)
 
 

@@ -1,4 +1,4 @@
-"""Turns a field's files into one plane per role."""
+"""Reads a field's files into one plane per role: separate channels, multi-channel files and composites."""
 
 import re
 from collections.abc import Mapping
@@ -6,22 +6,39 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 
 from imaging.errors import ImageError
-from imaging.fluorescence.channels import COLOURS, ChannelOrder, assign_roles, is_not_a_stain, role_of_name
-from imaging.fluorescence.colour_pictures import split_colours, tint_of, untint
-from imaging.fluorescence.contrast import stretch
-from imaging.fluorescence.field_image import ROLES
+from imaging.fluorescence.channels import (
+    COLOURS,
+    ChannelOrder,
+    assign_roles,
+    is_merge_or_brightfield,
+    role_of_name,
+)
+from imaging.fluorescence.field_image import ROLES, stretch, subsample
 from imaging.fluorescence.grouping import split_channel
 from imaging.io import Picture, read_image, strip_ending
+from imaging.statistics import quantile
 
 _COLOUR_BY_TINT = {(1, 0, 0): "red", (0, 1, 0): "green", (0, 0, 1): "blue", (1, 1, 0): "yellow"}
+
+# Shares of the brightest colour. JPEG leaks each colour into the others.
+_JPEG_LEAK = 0.13
+_LOSSLESS_LEAK = 0.04
+_PURE_TINT_TOLERANCE = 0.2
+_MIXED_TINT_TOLERANCE = 0.1
+_BLUR_SIDE = 4
+_WHITE_SHARE = 0.8
+_MIN_BAR_SHARE = 0.02
+_BAR_MARGIN = 4
+_BAR_ZONE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Channels:
-    """Stretched uint8 planes by role, and what the files' metadata said."""
+    """Stretched (height, width) uint8 planes by role, and the files' pixel size (microns) and z depth."""
 
     planes: dict[str, np.ndarray]
     pixel_size: float | None
@@ -33,9 +50,10 @@ class Channels:
 
 
 def read_channels(files: Mapping[str, BinaryIO], order: ChannelOrder) -> Channels:
+    """Reads the files of one field, given by name. Raises ImageError if their roles or sizes do not fit."""
     suffixes = {name: split_channel(PurePath(name).name)[1] for name in files}
     # A merged or brightfield picture beside the channels' own files adds nothing.
-    stains = [name for name, suffix in suffixes.items() if suffix and not is_not_a_stain(suffix)]
+    stains = [name for name, suffix in suffixes.items() if suffix and not is_merge_or_brightfield(suffix)]
     if len(stains) > 1:
         return _from_separate_files({name: files[name] for name in stains}, suffixes, order)
     candidates = stains or list(files)
@@ -99,11 +117,11 @@ def _only_channel(picture: Picture) -> np.ndarray | None:
         return pixels[..., 0]
     if not picture.is_colour:
         return None
-    # JPEG smears a yellow channel's colour as far as a second stain would, so there the name decides.
-    tint = tint_of(pixels, sample_side=128, may_mix=not picture.is_lossy)
+    # JPEG distorts a yellow tint as much as a second stain would, so there the file name decides.
+    tint = _tint_of(pixels, sample_side=128, may_mix=not picture.is_lossy)
     if tint is not None:
-        return untint(pixels, tint)
-    shown = [plane for plane in split_colours(picture) if plane is not None]
+        return _untint(pixels, tint)
+    shown = [plane for plane in _split_colours(picture) if plane is not None]
     return shown[0] if len(shown) == 1 else None
 
 
@@ -111,15 +129,15 @@ def _split_picture(name: str, picture: Picture, order: ChannelOrder) -> dict[str
     """The planes by role of a field that is one file."""
     pixels = picture.pixels
     if pixels.shape[2] == 1:
-        return {_lone_role(name, "".join(picture.channel_names), order): pixels[..., 0]}
+        return {_single_channel_role(name, "".join(picture.channel_names), order): pixels[..., 0]}
     planes: list[np.ndarray | None]
     names = list(picture.channel_names)
     if _is_rgb(picture):
-        tint = tint_of(pixels)
+        tint = _tint_of(pixels)
         colour = "" if tint is None else _COLOUR_BY_TINT.get(tuple(np.rint(tint).astype(int)), "")
         if tint is not None and len(order.by_position) != 3:
-            return {_lone_role(name, colour, order): untint(pixels, tint)}
-        planes, names = split_colours(picture), list(COLOURS[:3])
+            return {_single_channel_role(name, colour, order): _untint(pixels, tint)}
+        planes, names = _split_colours(picture), list(COLOURS[:3])
     else:
         planes = [pixels[..., index] for index in range(pixels.shape[2])]
     roles = assign_roles(names or [""] * len(planes), order)
@@ -135,10 +153,10 @@ def _is_rgb(picture: Picture) -> bool:
     return alpha.size == 0 or bool(np.mean(alpha == alpha.max()) > 0.5 and alpha.max() > 0)
 
 
-def _lone_role(name: str, own_label: str, order: ChannelOrder) -> str:
-    """A single channel is what the user, its file name or its label says.
+def _single_channel_role(name: str, own_label: str, order: ChannelOrder) -> str:
+    """The role of a field's only channel: from the user's order, its file name or its label.
 
-    Failing those it is taken for a nuclear stain, which gives masks and cannot give a wrong location.
+    The default is the nucleus, which gives masks and cannot give a wrong location.
     """
     suffix = split_channel(name)[1]
     if len(order.by_position) == 1 or (order.by_name and suffix):
@@ -149,3 +167,62 @@ def _lone_role(name: str, own_label: str, order: ChannelOrder) -> str:
 
 def _natural_order(text: str) -> list[str]:
     return [part.zfill(4) if part.isdigit() else part for part in re.split(r"(\d+)", text.lower())]
+
+
+def _split_colours(picture: Picture) -> list[np.ndarray | None]:
+    """The red, green and blue planes without any scale bar, and None for a colour that shows nothing."""
+    planes = [np.array(picture.pixels[..., index]) for index in range(3)]
+    _erase_scale_bars(planes)
+    red, green, blue = (_smooth_signal(plane) for plane in planes)
+    # A reference covers much of a field, but the protein may be one small spot.
+    peaks = [quantile(red, 0.999), float(green.max()), quantile(blue, 0.999)]
+    threshold = (_JPEG_LEAK if picture.is_lossy else _LOSSLESS_LEAK) * max(peaks)
+    return [plane if peak > threshold else None for plane, peak in zip(planes, peaks, strict=True)]
+
+
+def _tint_of(rgb: np.ndarray, *, sample_side: int = 256, may_mix: bool = True) -> np.ndarray | None:
+    """The colour of a picture that shows one channel, scaled to a largest part of 1; None for a composite."""
+    colours = _smooth_signal(rgb[..., :3], sample_side).reshape(-1, 3)
+    direction = np.abs(np.linalg.eigh(colours.T @ colours)[1][:, 2])
+    along = colours @ direction
+    if along.max() <= 0:
+        return np.ones(3)
+    off_line = np.abs(colours - np.outer(along, direction))
+    tint = direction / direction.max()
+    # Two colocalised stains also give a mixed colour, so a mixed tint must fit more closely than a pure one.
+    tolerance = _MIXED_TINT_TOLERANCE if may_mix and np.sort(tint)[1] > 0.4 else _PURE_TINT_TOLERANCE
+    return tint if quantile(off_line, 0.9999) <= tolerance * quantile(along, 0.9999) else None
+
+
+def _untint(rgb: np.ndarray, tint: np.ndarray) -> np.ndarray:
+    """The one channel that a tinted picture shows. Green is preferred, because JPEG preserves it best."""
+    index = int(np.argmax(tint * [1.05, 1.1, 1]))
+    if rgb.dtype == np.uint8 and rgb.flags.c_contiguous:
+        return cv2.extractChannel(rgb, index)
+    return np.ascontiguousarray(rgb[..., index])
+
+
+def _smooth_signal(pixels: np.ndarray, sample_side: int = 512) -> np.ndarray:
+    smooth = cv2.blur(np.nan_to_num(subsample(pixels, sample_side), posinf=0, neginf=0), (_BLUR_SIDE,) * 2)
+    return smooth - smooth.min(axis=0).min(axis=0)
+
+
+def _erase_scale_bars(planes: list[np.ndarray]) -> None:
+    """Blanks white horizontal bars near the top or bottom edge, with their captions."""
+    height, width = planes[0].shape
+    white_level = _WHITE_SHARE * max(float(np.nanmax(plane, initial=0)) for plane in planes)
+    zone = max(1, round(_BAR_ZONE_SHARE * height))
+    for rows in (slice(0, zone), slice(height - zone, height)):
+        bands = [plane[rows] for plane in planes]
+        white = (np.minimum.reduce(bands) > white_level).view(np.uint8)
+        ink = np.zeros_like(white)
+        for left, top, length, thickness, area in cv2.connectedComponentsWithStats(white)[2][1:]:
+            is_bar = length >= max(5 * thickness, _MIN_BAR_SHARE * width, 12)
+            if is_bar and area > 0.85 * length * thickness:
+                reach = length // 2
+                around = np.s_[max(0, top - reach) : top + reach, max(0, left - reach) : left + 3 * reach]
+                ink[around] = white[around]
+        if ink.any():
+            covered = cv2.dilate(ink, np.ones((2 * _BAR_MARGIN + 1,) * 2, np.uint8)).view(bool)
+            for band in bands:
+                band[covered] = quantile(band, 0.1)

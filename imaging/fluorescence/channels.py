@@ -1,4 +1,4 @@
-"""The words that name a channel: in file names, in metadata and in `--channels`."""
+"""Finds a channel's role from its name in a file name, in metadata or in `--channels`."""
 
 import re
 from collections.abc import Sequence
@@ -18,14 +18,14 @@ _WORDS_BY_ROLE = {
 _ROLE_BY_WORD = {word: role for role, words in _WORDS_BY_ROLE.items() for word in words.split()}
 COLOURS = ("red", "green", "blue", "yellow")
 _SKIP_WORDS = ("", "skip", "none", "ignore")
-_NOT_A_STAIN = ("brightfield", "bf", "dic", "tpmt", "merge", "merged", "overlay", "composite")
+_MERGE_OR_BRIGHTFIELD = ("brightfield", "bf", "dic", "tpmt", "merge", "merged", "overlay", "composite")
 _NUMBERED = r"(?:channel|chan|ch|c|w)\d{1,2}"
 # These say that a file is a channel, but not what it shows.
 _DYE = re.compile(
     r"cy[2357]|tritc|txred|texasred|farred|rfp|mcherry|cfp|cyan|magenta|phalloidin"
     r"|(af|alexa|alexafluor)?(555|561|568|594|633|640|647)"
 )
-_HOW_TO_GIVE = (
+_ORDER_HINT = (
     "give the order with --channels (in a sheet, the channels column), such as "
     "nucleus,protein,microtubules,er; write skip for a channel to leave out"
 )
@@ -33,14 +33,14 @@ _HOW_TO_GIVE = (
 
 @dataclass(frozen=True)
 class ChannelOrder:
-    """What the user said of the channels: roles by position, or by name. None skips a channel."""
+    """The roles that the user gave, by position or by name. None skips a channel."""
 
     by_position: tuple[str | None, ...] = ()
     by_name: dict[str, str | None] = field(default_factory=dict)
 
 
 def parse_channel_order(text: str) -> ChannelOrder:
-    """Reads `nucleus,protein,skip` or `cy5=protein,green=microtubules`. Empty text says nothing."""
+    """Parses `nucleus,protein,skip` or `cy5=protein,green=microtubules`. Empty text gives no roles."""
     text = re.sub(r"\s*=\s*", "=", text.strip(" ,;"))
     entries = [
         entry.rpartition("=") for entry in re.split("[,;]" if re.search("[,;]", text) else r"\s+", text)
@@ -48,7 +48,7 @@ def parse_channel_order(text: str) -> ChannelOrder:
     if not text:
         return ChannelOrder()
     roles = tuple(_parse_role(word) for _, _, word in entries)
-    names = [_fold(name) for name, _, _ in entries]
+    names = [_normalise(name) for name, _, _ in entries]
     for role in _WORDS_BY_ROLE:
         if roles.count(role) > 1:
             raise ImageError(f"the channel order {text!r} has {role} twice")
@@ -62,32 +62,37 @@ def parse_channel_order(text: str) -> ChannelOrder:
 
 
 def assign_roles(names: Sequence[str], order: ChannelOrder) -> list[str | None]:
-    """The role of each channel, from the user's order or else from its name (empty if it has none)."""
+    """Each channel's role, from the user's order or else from its name, which may be empty.
+
+    A skipped channel gets None. Raises ImageError if the roles are ambiguous.
+    """
     listed = f" ({', '.join(name or 'unnamed' for name in names)})" if any(names) else ""
     if order.by_position:
         if len(order.by_position) != len(names):
             raise ImageError(
                 f"the field has {len(names)} channels{listed}, but the channel order lists "
-                f"{len(order.by_position)}; {_HOW_TO_GIVE}"
+                f"{len(order.by_position)}; {_ORDER_HINT}"
             )
         return list(order.by_position)
-    roles = [order.by_name.get(_fold(name), role_of_name(name)) for name in names]
+    roles = [order.by_name.get(_normalise(name), role_of_name(name)) for name in names]
     unknown = [
         index
         for index, name in enumerate(names)
-        if roles[index] is None and _fold(name) not in order.by_name and not is_not_a_stain(name)
+        if roles[index] is None
+        and _normalise(name) not in order.by_name
+        and not is_merge_or_brightfield(name)
     ]
-    # Beside known references, one more named stain can only be the protein.
+    # With a known nucleus and no protein, a single unknown stain must be the protein.
     if len(unknown) == 1 and "nucleus" in roles and "protein" not in roles and names[unknown[0]]:
         roles[unknown.pop()] = "protein"
     taken = [role for role in roles if role]
     if unknown or not taken or len(set(taken)) < len(taken):
-        raise ImageError(f"the order of the {len(names)} channels{listed} is ambiguous; {_HOW_TO_GIVE}")
+        raise ImageError(f"the order of the {len(names)} channels{listed} is ambiguous; {_ORDER_HINT}")
     return roles
 
 
 def role_of_name(name: str) -> str | None:
-    """The one role that a channel's name points to. What was stained outranks its dye or colour."""
+    """The role that a channel's name implies, if only one. The name of a stain overrides that of a colour."""
     word = _without_number(name)
     if word in _ROLE_BY_WORD or _DYE.fullmatch(word):
         return _ROLE_BY_WORD.get(word)
@@ -100,26 +105,31 @@ def role_of_name(name: str) -> str | None:
 def is_channel_word(text: str) -> bool:
     """Whether text is a colour, a stain or a channel number, or a number with one of those: `w1DAPI`."""
     word = _without_number(text)
-    return is_numbered(text) or word in _ROLE_BY_WORD or word in _NOT_A_STAIN or bool(_DYE.fullmatch(word))
+    return (
+        is_numbered(text)
+        or word in _ROLE_BY_WORD
+        or word in _MERGE_OR_BRIGHTFIELD
+        or bool(_DYE.fullmatch(word))
+    )
 
 
 def is_numbered(text: str) -> bool:
-    return bool(re.fullmatch(_NUMBERED, _fold(text)))
+    return bool(re.fullmatch(_NUMBERED, _normalise(text)))
 
 
-def is_not_a_stain(name: str) -> bool:
-    return _without_number(name) in _NOT_A_STAIN
+def is_merge_or_brightfield(name: str) -> bool:
+    return _without_number(name) in _MERGE_OR_BRIGHTFIELD
 
 
 def _parse_role(word: str) -> str | None:
-    if _fold(word) not in (*_ROLE_BY_WORD, *_SKIP_WORDS):
+    if _normalise(word) not in (*_ROLE_BY_WORD, *_SKIP_WORDS):
         raise ImageError(f"{word.strip()!r} is not a channel; use protein, nucleus, microtubules, er or skip")
-    return _ROLE_BY_WORD.get(_fold(word))
+    return _ROLE_BY_WORD.get(_normalise(word))
 
 
 def _without_number(text: str) -> str:
-    return re.sub(f"^{_NUMBERED}(?=[a-z])|(?<=[a-z]){_NUMBERED}$", "", _fold(text))
+    return re.sub(f"^{_NUMBERED}(?=[a-z])|(?<=[a-z]){_NUMBERED}$", "", _normalise(text))
 
 
-def _fold(word: str) -> str:
+def _normalise(word: str) -> str:
     return re.sub(r"[\W_]+", "", word.lower())

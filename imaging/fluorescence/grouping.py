@@ -1,4 +1,4 @@
-"""Sorts files into fields by their names."""
+"""Groups files into fields by their names."""
 
 import re
 from collections import defaultdict
@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 
 from imaging.errors import ImageError
-from imaging.fluorescence.channels import COLOURS, is_channel_word, is_not_a_stain, role_of_name
+from imaging.fluorescence.channels import COLOURS, is_channel_word, is_merge_or_brightfield, role_of_name
 from imaging.io import strip_ending
 
 _SEPARATORS = "_-. "
 _GAP = f"[{re.escape(_SEPARATORS)}]+"
-_MOST_SUFFIX_WORDS = 3  # "Alexa Fluor 488"
+_MAX_SUFFIX_WORDS = 3  # "Alexa Fluor 488"
 _SEVERAL_COLOURS = re.compile(f"({_GAP}({'|'.join(COLOURS)})){{2}}$", re.IGNORECASE)  # An Atlas composite.
 _IMAGEJ_SPLIT = re.compile(r"(C\d)-(.+)")
 _WELL = re.compile(f"(.+?){_GAP}([A-P])\\d\\d?", re.IGNORECASE)
@@ -23,7 +23,7 @@ def split_channel(name: str) -> tuple[str, str]:
     bare = strip_ending(name)
     if _SEVERAL_COLOURS.search(bare):
         return bare, ""
-    starts = [0, *(gap.end() for gap in re.finditer(_GAP, bare))][-_MOST_SUFFIX_WORDS:]
+    starts = [0, *(gap.end() for gap in re.finditer(_GAP, bare))][-_MAX_SUFFIX_WORDS:]
     for start in starts:
         # In "plate_C1_blue", C1 is a well, not a channel number.
         if is_channel_word(bare[start:]) and not re.match(f"c\\d+{_GAP}", bare[start:], re.IGNORECASE):
@@ -40,7 +40,7 @@ def group_fields(paths: Iterable[PurePath]) -> dict[PurePath, list[PurePath]]:
     `dapi.tif` and `gfp.tif`, are one field named after their folder.
     """
     files = sorted(set(paths))
-    plates, series = _plates(files), _series(files)
+    plates, series = _plate_stems(files), _series_stems(files)
     by_stem: dict[tuple[PurePath, str], list[PurePath]] = defaultdict(list)
     for path in files:
         stem, suffix = split_channel(path.name)
@@ -55,7 +55,7 @@ def group_fields(paths: Iterable[PurePath]) -> dict[PurePath, list[PurePath]]:
 
 
 def files_of_field(reference: PurePath, groups: Mapping[PurePath, list[PurePath]]) -> list[PurePath]:
-    """The files that a sheet means by a common stem, by their own folder, or by any one of them."""
+    """The files of the field that a sheet names by their common stem, their folder, or any one of them."""
     folder, name = reference.parent, reference.name
     stem = split_channel(name)[0] or folder.name or "field"
     ending = name.removeprefix(strip_ending(name))
@@ -68,14 +68,14 @@ def files_of_field(reference: PurePath, groups: Mapping[PurePath, list[PurePath]
     raise ImageError(f"no image is named {name!r}, with or without a channel suffix")
 
 
-def _plates(files: list[PurePath]) -> set[tuple[PurePath, str]]:
-    """The stems that are followed by a well outside row C, so that their `C1` is no channel."""
+def _plate_stems(files: list[PurePath]) -> set[tuple[PurePath, str]]:
+    """The stems that are followed by a well outside row C. After these, `C1` is a well and not a channel."""
     wells = ((path.parent, _WELL.fullmatch(strip_ending(path.name))) for path in files)
     return {(folder, well[1]) for folder, well in wells if well and well[2].upper() != "C"}
 
 
-def _series(files: list[PurePath]) -> set[tuple[PurePath, str]]:
-    """The stems that are followed by a number that is no wavelength, so that their `488` is none either."""
+def _series_stems(files: list[PurePath]) -> set[tuple[PurePath, str]]:
+    """The stems that are followed by a serial number. After these, `488` is one too, and not a wavelength."""
     numbered = ((path.parent, _SERIAL.fullmatch(strip_ending(path.name))) for path in files)
     return {(folder, match[1]) for folder, match in numbered if match and not is_channel_word(match[2])}
 
@@ -83,8 +83,8 @@ def _series(files: list[PurePath]) -> set[tuple[PurePath, str]]:
 def _name_members(stem: str, members: list[PurePath]) -> Iterator[tuple[str, PurePath]]:
     """The field name of each file among those that share a stem."""
     parts = [split_channel(path.name) for path in members]
-    stains = {suffix.lower() for _, suffix in parts if suffix and not is_not_a_stain(suffix)}
-    # A lone "image_488" is more likely a serial number than a channel, and a lone "dapi" has no other name.
+    stains = {suffix.lower() for _, suffix in parts if suffix and not is_merge_or_brightfield(suffix)}
+    # A single "image_488" is probably a serial number, and a single "dapi" keeps that as its field's name.
     has_channels = len(stains) > 1 or any(
         own_stem and role_of_name(suffix) and not suffix.isdigit() for own_stem, suffix in parts
     )

@@ -1,24 +1,33 @@
-"""Loads a field: its channels, its nuclei and its pixel size."""
+"""Loads a field: reads its channels, finds its nuclei and pixel size, and drops misleading references."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import BinaryIO
 
+import cv2
+import numpy as np
+
 from imaging.fluorescence.channel_files import Channels, read_channels
 from imaging.fluorescence.channels import parse_channel_order
-from imaging.fluorescence.field_image import FieldImage
-from imaging.fluorescence.references import misleading_references
+from imaging.fluorescence.field_image import CYTOPLASM_STAINS, NOISE_SNR, FieldImage, signal_to_noise
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
 from imaging.io import ImageTooLargeError
 from imaging.options import check_pixel_size
+from imaging.planes import blur, resize
+from imaging.statistics import quantile
 
 TYPICAL_NUCLEUS_MICRONS = 16.0
 PLAUSIBLE_NUCLEUS_MICRONS = (6.0, 32.0)
 POSSIBLE_NUCLEUS_MICRONS = (1.5, 50.0)
 MAX_FIELD_MICRONS = 7000
-# With nothing to go by: a confocal microscope's usual sampling, but no narrower a field than a cell or two.
+# Without metadata or nuclei, assume a typical confocal pixel, in a field at least a cell or two wide.
 _ASSUMED_PIXEL_SIZE = 0.08
-_NARROWEST_ASSUMED_FIELD_MICRONS = 65.0
+_MIN_ASSUMED_FIELD_MICRONS = 65.0
+
+_COARSE_SHAPE = (64, 64)
+# Microtubules and ER correlate at 0.7 or more in most fields, and under 0.2 between different fields.
+_MIN_CORRELATION = 0.3
+_RING = (0.1, 0.4)  # Outside the nuclei, in their diameters.
 
 
 @dataclass(frozen=True)
@@ -40,12 +49,15 @@ class LoadedField:
 def load_field(
     files: Mapping[str, BinaryIO], *, channels: str = "", pixel_size: float | None = None
 ) -> LoadedField:
-    """Reads the files of one field. Their names, the keys of `files`, tell their channels."""
-    return with_scale(read_channels(files, parse_channel_order(channels)), pixel_size)
+    """Reads the files of one field. Their names, the keys of `files`, identify the channels.
+
+    `channels` is as for `--channels`. `pixel_size` is in microns, and overrides the metadata.
+    """
+    return field_from_channels(read_channels(files, parse_channel_order(channels)), pixel_size)
 
 
-def with_scale(channels: Channels, given: float | None, nuclei: Nuclei | None = None) -> LoadedField:
-    """Finds the nuclei unless they are given, and settles the pixel size."""
+def field_from_channels(channels: Channels, given: float | None, nuclei: Nuclei | None = None) -> LoadedField:
+    """Finds the nuclei if none are passed, and chooses the pixel size. `given` is the user's, in microns."""
     check_pixel_size(given)
     if nuclei is None and "nucleus" in channels.planes:
         nuclei = find_nuclei(channels.planes["nucleus"])
@@ -57,7 +69,7 @@ def with_scale(channels: Channels, given: float | None, nuclei: Nuclei | None = 
         "given": given,
         "metadata": channels.pixel_size,
         "nuclei": estimate,
-        "assumed": max(_ASSUMED_PIXEL_SIZE, _NARROWEST_ASSUMED_FIELD_MICRONS / side),
+        "assumed": max(_ASSUMED_PIXEL_SIZE, _MIN_ASSUMED_FIELD_MICRONS / side),
     }
     source, pixel_size = next((source, size) for source, size in sizes.items() if size)
     estimate = estimate or pixel_size
@@ -68,7 +80,7 @@ def with_scale(channels: Channels, given: float | None, nuclei: Nuclei | None = 
             f"at {working_size:.3g} µm a pixel the field is {side * working_size / 1000:,.1f} mm wide; "
             f"the limit is {MAX_FIELD_MICRONS / 1000:g} mm, so check the pixel size or split it into tiles"
         )
-    ignored = misleading_references(channels.planes, nuclei)
+    ignored = _misleading_references(channels.planes, nuclei)
     planes = {role: plane for role, plane in channels.planes.items() if role not in ignored}
     return LoadedField(
         image=FieldImage(planes or channels.planes, working_size),
@@ -83,3 +95,25 @@ def with_scale(channels: Channels, given: float | None, nuclei: Nuclei | None = 
 
 def _within(value: float, limits: tuple[float, float]) -> bool:
     return limits[0] <= value <= limits[1]
+
+
+def _misleading_references(planes: Mapping[str, np.ndarray], nuclei: Nuclei | None) -> tuple[str, ...]:
+    """The cytoplasm stains that are blank or, if the two disagree, the one that surrounds the nuclei less."""
+    stains = {role: planes[role] for role in CYTOPLASM_STAINS if role in planes}
+    blank = tuple(role for role, plane in stains.items() if signal_to_noise(plane) <= NOISE_SNR)
+    if blank or len(stains) < 2 or nuclei is None or not nuclei.count:
+        return blank
+    first, second = (np.sqrt(resize(plane, _COARSE_SHAPE), dtype=np.float32) for plane in stains.values())
+    if cv2.matchTemplate(first, second, cv2.TM_CCOEFF_NORMED).item() >= _MIN_CORRELATION:
+        return ()
+    distance = nuclei.distances()
+    ring = (distance > _RING[0]) & (distance < _RING[1])
+    if not ring.any():
+        return ()
+    return (min(stains, key=lambda role: _ring_brightness(stains[role], ring, nuclei.diameter)),)
+
+
+def _ring_brightness(stain: np.ndarray, ring: np.ndarray, diameter: float) -> float:
+    """How bright the dimmer part of the ring is, as a share of the stain's bright parts."""
+    smooth = blur(resize(stain, ring.shape), 0.1 * diameter)
+    return quantile(smooth[ring], 0.25) / max(1, quantile(smooth, 0.99))

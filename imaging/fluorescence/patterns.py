@@ -22,27 +22,28 @@ def starter_model() -> Model:
 
 
 def cell_weights(on_border: np.ndarray) -> np.ndarray:
-    """A cell cut by the border shows only part of its pattern, so it has less say."""
+    """A cell cut by the border shows only part of its pattern, so it weighs less."""
     return np.where(on_border, BORDER_WEIGHT, 1.0)
 
 
 def light_weights(cell_features: FeatureSet, on_border: np.ndarray) -> np.ndarray:
-    """A cell has a say in proportion to the protein in it: one without any shows only background."""
+    """`cell_weights` times each cell's total intensity, as a cell without protein shows only background."""
     light = cell_features.values[:, cell_features.names.index("intensity_total")]
     return cell_weights(on_border) * (np.nan_to_num(light) + 1e-6)
 
 
 def clearest_evidence(cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The root mean square: a few cells that show a pattern clearly outweigh many that half suggest it."""
+    """The weighted root mean square of (cells, classes) probabilities, which favours clear cells."""
     return np.sqrt(np.average(cells**2, axis=0, weights=weights))
 
 
 def classify_field(
     cell_features: FeatureSet, *, on_border: np.ndarray, model: Model | None = None
 ) -> tuple[np.ndarray, PatternCall]:
-    """Each cell's probabilities (cells x the model's classes), and the field's call.
+    """The probabilities, of shape (cells, the model's classes), and the field's call.
 
-    A model of whole fields takes one row of features, and gives every cell the field's probabilities.
+    `on_border` is boolean, of shape (cells,). A model of whole fields takes one row of features, and gives
+    every cell the field's probabilities.
     """
     model = model or starter_model()
     if model.task != TASK:

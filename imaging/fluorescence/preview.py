@@ -1,4 +1,4 @@
-"""Draws a field for people to look at."""
+"""Draws a field as a colour composite, with the outlines of its cells and nuclei."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ _TINTS = {
     "microtubules": (0.8, 0.0, 0.0),
     "er": (0.45, 0.35, 0.0),
 }
-# Without red against green, for readers who cannot tell them apart.
+# Without red against green, for colour-blind readers.
 SAFE_TINTS = {
     "protein": (0.25, 1.0, 0.1),
     "nucleus": (0.05, 0.3, 1.0),
@@ -37,7 +37,7 @@ def render_field(
 ) -> np.ndarray:
     """An RGB uint8 composite of at most `max_side` pixels a side, with outlines of the labels given."""
     scale = min(1, max_side / max(image.shape))
-    # The ER's yellow would pass for protein, so it is drawn only in place of microtubules.
+    # The ER's yellow could be mistaken for protein, so it is drawn only in place of microtubules.
     roles = [role for role in image.planes if role != "er" or "microtubules" not in image.planes]
     levels = 255 * np.linspace(0, 1, 256, dtype=np.float32) ** _GAMMA
     layers = [np.outer(levels, tints[role])[rescale(image.planes[role], scale)] for role in roles]

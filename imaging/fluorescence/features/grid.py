@@ -11,7 +11,11 @@ from imaging.fluorescence.field_image import FieldImage
 def lay_on_grid(
     image: FieldImage, cell_labels: np.ndarray, nucleus_labels: np.ndarray
 ) -> tuple[np.ndarray, Scene, np.ndarray]:
-    """The rows (label - 1) of the cells that cover a pixel of the grid, their scene, and the protein."""
+    """Resamples a field and its labels to GRID microns a pixel.
+
+    Returns the rows (label - 1) of the cells that still cover a pixel, their scene, and the uint8 protein
+    plane.
+    """
     image = image.resampled(GRID)
     rows, cells = renumbered(on_grid(cell_labels, image.shape))
     scene = Scene.build(image.planes, cells, on_grid(nucleus_labels, image.shape) > 0)
@@ -19,7 +23,7 @@ def lay_on_grid(
 
 
 def on_grid(labels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The label under the centre of each pixel of another grid."""
+    """Resizes labels to `shape`: each pixel takes the label under its centre."""
     rows, columns = (
         ((np.arange(new) + 0.5) * old / new).astype(int) for old, new in zip(labels.shape, shape, strict=True)
     )

@@ -1,4 +1,4 @@
-"""Gathers every family of features, for each cell and for the whole field."""
+"""Measures every family of features, for each cell and for the whole field."""
 
 from collections.abc import Iterator, Mapping
 from itertools import product
@@ -8,24 +8,23 @@ import cv2
 import numpy as np
 
 from imaging.feature_set import FeatureSet
-from imaging.fluorescence.features.basics import intensity_features, shape_features
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
-from imaging.fluorescence.features.columns import Columns, references_needed
-from imaging.fluorescence.features.filters import FINEST_BLUR
+from imaging.fluorescence.features.columns import references_needed
 from imaging.fluorescence.features.grid import lay_on_grid
-from imaging.fluorescence.features.objects import (
+from imaging.fluorescence.features.morphology import (
     Objects,
-    centres_of_fluorescence,
     distance_features,
+    intensity_features,
     object_features,
-    separated,
+    separate_objects,
+    shape_features,
+    skeleton_features,
 )
-from imaging.fluorescence.features.regions import Regions
+from imaging.fluorescence.features.regions import Columns, Regions, centres_of_fluorescence
 from imaging.fluorescence.features.scene import Scene
-from imaging.fluorescence.features.skeleton import skeleton_features
 from imaging.fluorescence.features.structure import structure_features
 from imaging.fluorescence.features.texture import adjacency_features, edge_features, texture_features
-from imaging.fluorescence.features.zones import GRID
+from imaging.fluorescence.features.zones import FINEST_BLUR, GRID
 from imaging.fluorescence.field_image import FieldImage
 from imaging.planes import blur
 from imaging.statistics import ratio
@@ -42,10 +41,11 @@ TILE_MARGIN = 50.0
 def measure_field(
     image: FieldImage, cell_labels: np.ndarray, nucleus_labels: np.ndarray
 ) -> tuple[FeatureSet, FeatureSet]:
-    """Features of each cell (row i is label i + 1) and of the whole field (one row), under the same names.
+    """The features of each cell, as (cells, 548), and of the whole field, as (1, 548), under the same names.
 
-    Labels have the image's shape. A feature is NaN when a channel or a part of the cell that it
-    needs is absent.
+    The labels have the image's shape, and row i is label i + 1. Lengths are in microns, and intensities in
+    stretched grey levels. A feature is NaN when a channel or a part of the cell that it needs is absent. The
+    set extends that of Newberg et al. (2009); docs/field-features.md defines it.
     """
     count = int(cell_labels.max())
     tiles = []
@@ -58,8 +58,8 @@ def measure_field(
     names = tiles[0][2].names
     values, best_area = np.full((count, len(names)), np.nan, np.float32), np.zeros(count)
     for rows, areas, measured, _ in tiles:
-        fuller = areas > best_area[rows]
-        values[rows[fuller]], best_area[rows[fuller]] = measured.values[fuller], areas[fuller]
+        larger = areas > best_area[rows]
+        values[rows[larger]], best_area[rows[larger]] = measured.values[larger], areas[larger]
     whole = _average(np.array([tile[3] for tile in tiles]), np.array([tile[1].sum() for tile in tiles]))
     return (
         FeatureSet(CELL_FAMILY, FEATURE_VERSION, names, values),
@@ -67,12 +67,21 @@ def measure_field(
     )
 
 
+def _windows(image: FieldImage) -> Iterator[tuple[slice, ...]]:
+    margin = round(TILE_MARGIN / image.pixel_size)
+    spans = []
+    for side in image.shape:
+        step = ceil(side / ceil(side * image.pixel_size / TILE))
+        spans.append([slice(max(0, start - margin), start + step + margin) for start in range(0, side, step)])
+    return product(*spans)
+
+
 def measure_cells(scene: Scene, protein: np.ndarray) -> FeatureSet:
     """Every feature of a protein plane that is already on the scene's grid."""
     cells = scene.cells
     blurred = blur(protein, FINEST_BLUR)
     columns = shape_features(cells, scene.nuclear_areas, GRID)
-    found, mask, objects = _region_features(cells, protein, blurred, stains_in(scene, cells))
+    found, mask, objects = _region_features(cells, protein, blurred, reference_stains(scene, cells))
     columns |= found
     centres = {"protein": centres_of_fluorescence(cells, protein), **scene.centres}
     columns |= distance_features(objects, centres, GRID)
@@ -82,24 +91,21 @@ def measure_cells(scene: Scene, protein: np.ndarray) -> FeatureSet:
 
 
 def measure_structure(scene: Scene, protein: np.ndarray) -> FeatureSet:
-    """Only the features of structure_features, which are all that the starter model reads."""
+    """Only the `structure_features`, which are all that the starter model reads."""
     blurred = blur(protein, FINEST_BLUR)
     return _feature_set(scene, structure_features(scene, protein, blurred))
 
 
-def _feature_set(scene: Scene, columns: Columns) -> FeatureSet:
-    values = np.array(list(columns.values()), np.float32).T.copy()
-    needs = [references_needed(name) for name in columns]
-    values[:, [not needed <= scene.present for needed in needs]] = np.nan
-    values[np.ix_(scene.nuclear_areas == 0, ["nucleus" in needed for needed in needs])] = np.nan
-    return FeatureSet(CELL_FAMILY, FEATURE_VERSION, tuple(columns), values)
-
-
-def stains_in(scene: Scene, regions: Regions) -> dict[str, Stain]:
-    return {
-        role: Stain.within(regions, plane, cv2.convertScaleAbs(scene.smooth_references[role]))
-        for role, plane in scene.references.items()
-    }
+def _measure_whole(scene: Scene, protein: np.ndarray, cells: FeatureSet) -> np.ndarray:
+    """The unsegmented image's features; those that need cells are the cells' means."""
+    whole = Regions(np.ones(protein.shape, np.int32), 1)
+    blurred = blur(protein, FINEST_BLUR)
+    stains = {role: stain for role, stain in reference_stains(scene, whole).items() if role in scene.present}
+    columns, _, _ = _region_features(whole, protein, blurred, stains)
+    means = _average(cells.values, scene.cells.areas)
+    return np.array(
+        [columns[name][0] if name in columns else mean for name, mean in zip(cells.names, means, strict=True)]
+    )
 
 
 def _region_features(
@@ -108,7 +114,7 @@ def _region_features(
     """The families that apply to a cell and to a whole field alike, with the objects that they found."""
     smooth = cv2.convertScaleAbs(blurred)
     stain = Stain.within(regions, protein, smooth)
-    mask = separated(regions, stain.mask)
+    mask = separate_objects(regions, stain.mask)
     objects = Objects.find(regions, mask)
     stretched = regions.stretched(smooth, 256)
     columns = intensity_features(regions, protein, GRID) | texture_features(regions, protein)
@@ -119,28 +125,22 @@ def _region_features(
     return columns, mask, objects
 
 
-def _measure_whole(scene: Scene, protein: np.ndarray, cells: FeatureSet) -> np.ndarray:
-    """The unsegmented image's features; those that need cells are the cells' means."""
-    whole = Regions(np.ones(protein.shape, np.int32), 1)
-    blurred = blur(protein, FINEST_BLUR)
-    stains = {role: stain for role, stain in stains_in(scene, whole).items() if role in scene.present}
-    columns, _, _ = _region_features(whole, protein, blurred, stains)
-    means = _average(cells.values, scene.cells.areas)
-    return np.array(
-        [columns[name][0] if name in columns else mean for name, mean in zip(cells.names, means, strict=True)]
-    )
+def reference_stains(scene: Scene, regions: Regions) -> dict[str, Stain]:
+    return {
+        role: Stain.within(regions, plane, cv2.convertScaleAbs(scene.smooth_references[role]))
+        for role, plane in scene.references.items()
+    }
+
+
+def _feature_set(scene: Scene, columns: Columns) -> FeatureSet:
+    values = np.array(list(columns.values()), np.float32).T.copy()
+    needs = [references_needed(name) for name in columns]
+    values[:, [not needed <= scene.present for needed in needs]] = np.nan
+    values[np.ix_(scene.nuclear_areas == 0, ["nucleus" in needed for needed in needs])] = np.nan
+    return FeatureSet(CELL_FAMILY, FEATURE_VERSION, tuple(columns), values)
 
 
 def _average(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each column's weighted mean over the rows in which it is known."""
     weights = weights + 1e-6
     return ratio(weights @ np.nan_to_num(rows), weights @ ~np.isnan(rows), empty=np.nan)
-
-
-def _windows(image: FieldImage) -> Iterator[tuple[slice, ...]]:
-    margin = round(TILE_MARGIN / image.pixel_size)
-    spans = []
-    for side in image.shape:
-        step = ceil(side / ceil(side * image.pixel_size / TILE))
-        spans.append([slice(max(0, start - margin), start + step + margin) for start in range(0, side, step)])
-    return product(*spans)

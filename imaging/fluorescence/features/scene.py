@@ -1,4 +1,4 @@
-"""All that can be worked out from the cells and reference channels before the protein is seen."""
+"""Puts a field on the measuring grid, and computes all that does not depend on the protein."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,10 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from imaging.fluorescence.features.filters import BANDS, FINEST_BLUR, SplitBlur, sampled
-from imaging.fluorescence.features.objects import centres_of_fluorescence
-from imaging.fluorescence.features.regions import GREYS, Regions
-from imaging.fluorescence.features.zones import GRID, Zones
+from imaging.fluorescence.features.regions import GREYS, Regions, centres_of_fluorescence
+from imaging.fluorescence.features.zones import BANDS, FINEST_BLUR, GRID, SplitBlur, Zones, half_grid
 from imaging.fluorescence.field_image import REFERENCES
 from imaging.planes import blur
 from imaging.statistics import ratio
@@ -17,7 +15,10 @@ from imaging.statistics import ratio
 
 @dataclass(frozen=True)
 class Scene:
-    """Cells and references on the measuring grid. An absent reference is a black plane."""
+    """A field's cells and reference channels on the measuring grid. An absent reference is a black plane.
+
+    Training measures many proteins in one scene, so its work is done once.
+    """
 
     present: frozenset[str]
     cells: Regions
@@ -51,7 +52,7 @@ class Scene:
 
     @cached_property
     def surroundings(self) -> dict[str, np.ndarray]:
-        """For each listed pixel: its place in its cell (microns), and each reference over the cell's mean."""
+        """For each zone pixel: its position in its cell (microns), and each reference over its mean there."""
         zones, owner = self.zones, self.zones.owner
         found = _positions(zones, owner, self.centres["nucleus"])
         for role, plane in self.references.items():
@@ -59,7 +60,7 @@ class Scene:
             levels = self.dna_levels if role == "nucleus" else self.split_blur.levels(smooth)
             means = ratio(self.cells.histograms(plane) @ GREYS, self.cells.areas)
             scale = (1 / (means + 1)).astype(np.float32)[owner]
-            listed = [zones.listed(level) * scale for level in (sampled(plane), *levels)]
+            listed = [zones.listed(level) * scale for level in (half_grid(plane), *levels)]
             found[role] = listed[2]
             for band, sharper, softer in zip(("grain", *BANDS), listed, listed[1:], strict=False):
                 found[f"{band}_{role}"] = sharper - softer

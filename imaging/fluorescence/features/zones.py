@@ -1,4 +1,4 @@
-"""The parts of each cell, from the nucleus's core to just beyond the outline."""
+"""Divides each cell into concentric zones, from the nucleus's core to just beyond the outline."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -6,10 +6,21 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from imaging.fluorescence.features.filters import sampled
 from imaging.fluorescence.features.regions import Regions
+from imaging.planes import blur
 
-GRID = 0.36  # microns a pixel: features are measured at this spacing, whatever the input's
+GRID = 0.36  # Microns a pixel. Features are measured on this grid, whatever the input's pixel size.
+
+# Microns from the nuclear outline at which the zones from NUCLEAR_RIM to CYTOPLASM_OUTER begin.
+_ZONE_STARTS = (-1.1, 0.0, 1.0, 3.5, 7.0)
+_EDGE_WIDTH = 1.7
+_HALO_KERNEL = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
+_MAX_DEPTH = 30.0
+_HOLE_DARKNESS = 0.9
+
+BANDS = ("fine", "medium", "coarse")
+FINEST_BLUR = 0.9  # In pixels. Each further blur is twice as wide, and a band is the difference of two.
+_FURTHER_BLURS = tuple(FINEST_BLUR * (factor**2 - 1) ** 0.5 / 2 for factor in (2, 4, 8))
 
 
 class Zone(IntEnum):
@@ -34,26 +45,19 @@ COMPARTMENTS = {
 }
 MAIN_COMPARTMENTS = ("cell", "nuclear", "cytoplasm")
 
-# Microns from the nuclear outline at which the zones from NUCLEAR_RIM to CYTOPLASM_OUTER begin.
-_ZONE_STARTS = (-1.1, 0.0, 1.0, 3.5, 7.0)
-_EDGE_WIDTH = 1.7
-_HALO_KERNEL = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))
-_FARTHEST = 30.0
-_HOLE_DARKNESS = 0.9
 
-
-def depth_in(mask: np.ndarray, spacing: float) -> np.ndarray:
-    """Microns from each pixel of a boolean mask to the nearest pixel outside it."""
-    return (
-        np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), _FARTHEST / spacing) * spacing
-    )
+def half_grid(plane: np.ndarray) -> np.ndarray:
+    """Every other pixel of every other row, which loses almost nothing of a blurred plane."""
+    return np.ascontiguousarray(plane[::2, ::2])
 
 
 @dataclass(frozen=True)
 class Zones:
-    """The sampled pixels of all cells and their halos, listed by cell and within a cell by zone.
+    """The pixels of all cells and their halos on the half grid, sorted by cell and then by zone.
 
     Those of zone z of the cell in row c are `pixels[bounds[i]:bounds[i + 1]]`, with i = c * len(Zone) + z.
+    `parts` labels the same zones. `from_nucleus` and `from_outline` are planes of distances in microns, the
+    first negative inside the nucleus.
     """
 
     pixels: np.ndarray
@@ -64,11 +68,11 @@ class Zones:
 
     @classmethod
     def divide(cls, cells: Regions, in_nucleus: np.ndarray, relative_dna: np.ndarray) -> Zones:
-        labels = sampled(cells.labels).astype(np.float32)
+        labels = half_grid(cells.labels).astype(np.float32)
         inside = labels > 0
-        from_nucleus = sampled(depth_in(~in_nucleus, GRID)) - sampled(depth_in(in_nucleus, GRID))
+        from_nucleus = half_grid(_depth_in(~in_nucleus, GRID)) - half_grid(_depth_in(in_nucleus, GRID))
         cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-        from_outline = depth_in(inside & (cv2.dilate(labels, cross) == labels), 2 * GRID)
+        from_outline = _depth_in(inside & (cv2.dilate(labels, cross) == labels), 2 * GRID)
 
         zone = np.full(labels.shape, Zone.NUCLEAR_CORE, np.uint8)
         for start in _ZONE_STARTS:
@@ -93,4 +97,34 @@ class Zones:
         return np.repeat(np.arange(len(sizes)), sizes)
 
     def listed(self, plane: np.ndarray) -> np.ndarray:
+        """The values of a plane on the half grid, in the order of `pixels`."""
         return plane.ravel().take(self.pixels, mode="clip")
+
+
+def _depth_in(mask: np.ndarray, spacing: float) -> np.ndarray:
+    """Microns from each pixel of a boolean mask to the nearest pixel outside it."""
+    return (
+        np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), _MAX_DEPTH / spacing) * spacing
+    )
+
+
+class SplitBlur:
+    """Blurs the inside and the outside of nuclei separately, so that their edge is not taken for texture."""
+
+    def __init__(self, in_nucleus: np.ndarray) -> None:
+        self._inside = half_grid(in_nucleus).astype(np.float32)
+        self._weights = []
+        for sigma in _FURTHER_BLURS:
+            share = blur(self._inside, sigma)
+            outer = (1 - self._inside) / np.maximum(1 - share, 1e-3)
+            self._weights.append((self._inside / np.maximum(share, 1e-3) - outer, outer))
+
+    def levels(self, smooth: np.ndarray) -> list[np.ndarray]:
+        """A float32 plane that has had the FINEST_BLUR, and its three further blurs, on the half grid."""
+        finest = half_grid(smooth)
+        nuclear = finest * self._inside
+        further = [
+            blur(nuclear, sigma) * inner + blur(finest, sigma) * outer
+            for sigma, (inner, outer) in zip(_FURTHER_BLURS, self._weights, strict=True)
+        ]
+        return [finest, *further]

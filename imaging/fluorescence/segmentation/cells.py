@@ -1,4 +1,4 @@
-"""Grows each nucleus into its cell, through the cytoplasm that the reference stains show."""
+"""Grows each nucleus into its cell through the cytoplasm stains, and joins binucleate cells."""
 
 import math
 
@@ -6,74 +6,57 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
-from imaging.fluorescence.segmentation.filters import disk, fill_holes, square, without_background
-from imaging.fluorescence.segmentation.flooding import watershed
+from imaging.fluorescence.segmentation.filters import disk, fill_holes, square, subtract_background
 from imaging.fluorescence.segmentation.nuclei import Nuclei
-from imaging.fluorescence.segmentation.regions import components
+from imaging.fluorescence.segmentation.regions import components, keep_labels, measure_regions, watershed
 from imaging.planes import blur, resize
 from imaging.statistics import quantile
 
-# Lengths are in typical nuclear diameters, and brightness is in that of the cytoplasm around nuclei.
-_GRAIN = 0.02
+# Lengths and areas are in those of a typical nucleus, and brightness in that of the cytoplasm around nuclei.
+_SMOOTHING = 0.02
 _RIM = 0.05
 _CYTOPLASM_RING = 0.4
-_WIDEST_CELL = 7.0
-_FAINTEST_CYTOPLASM = 0.12
-# Lifts the relief away from nuclei, so that one gap in a faint boundary does not let a cell flood the next.
+_MAX_CELL_WIDTH = 7.0
+_CYTOPLASM_THRESHOLD = 0.12
+# Raises the relief with distance from the seeds, so that a cell does not leak through a gap in its boundary.
 _COMPACTNESS = 45
 _FRINGE = 0.08
 _BODY_LEVELS = (0.25, 0.45)
-_SHORTEST_EDGE = 0.4
+_MIN_BORDER_CONTACT = 0.4
 # With no cytoplasm stain, a cell is a ring around its nucleus, and further out where the protein is.
-_BARE_RING = 0.5
+_UNSTAINED_RING = 0.5
 _PROTEIN_REACH = 1.5
 _PROTEIN_SHARE = 0.1
 
+# For joining the halves of a binucleate cell.
+_MIN_NUCLEAR_CONTACT = 0.6
+# Two nuclei of full size stay two cells, because they look the same as neighbours that touch.
+_MAX_JOINED_AREA = 1.75
+_MIN_SOLIDITY = 0.95
+# Separate cells with this many times their nuclei's area would not have touching nuclei.
+_LARGE_CELL_RATIO = 3.5
+
 
 def find_cells(image: FieldImage, nuclei: Nuclei) -> np.ndarray:
-    """Cell labels on the nuclei's grid. Each cell has its nucleus's label."""
+    """Cell labels on the nuclei's grid, by a seeded watershed. Each cell has its nucleus's label."""
     distance, diameter = nuclei.distances(), nuclei.diameter
     stains = [resize(image.planes[role], distance.shape) for role in CYTOPLASM_STAINS if role in image.planes]
     if not stains:
-        stained = (distance < _BARE_RING) | (_protein_cover(image, nuclei) & (distance < _PROTEIN_REACH))
-        return _flood(distance * (255 / _PROTEIN_REACH), nuclei.labels, _tidy(stained, distance, diameter))
+        stained = (distance < _UNSTAINED_RING) | (_protein_mask(image, nuclei) & (distance < _PROTEIN_REACH))
+        return _watershed_on(
+            distance * (255 / _PROTEIN_REACH), nuclei.labels, _clean_mask(stained, distance, diameter)
+        )
     body = _cytoplasm(stains, distance, diameter)
-    # The threshold leans a little on the brightness nearby, for dim cells and uneven light.
+    # The threshold adapts slightly to the local brightness, for dim cells and uneven illumination.
     nearby = blur(cv2.dilate(body, square(0.5 * diameter)), 0.12 * diameter).clip(0.3, 3)
-    mask = _tidy(body > _FAINTEST_CYTOPLASM * np.sqrt(np.sqrt(nearby)), distance, diameter)
+    mask = _clean_mask(body > _CYTOPLASM_THRESHOLD * np.sqrt(np.sqrt(nearby)), distance, diameter)
     smooth = blur(body, 0.03 * diameter)
-    # Cells whose nuclei lie outside the field compete under one spare label, or neighbours would annex them.
+    # Cells whose nuclei lie outside the field get a spare label, so that neighbours do not absorb them.
     spare = nuclei.count + 1
     seeds = np.where(_bodies_without_nuclei(smooth, distance, diameter), spare, nuclei.labels)
     relief = 170 - 85 * np.sqrt(smooth) + _COMPACTNESS * Nuclei(seeds, diameter).distances()
-    cells = _flood(relief, seeds, mask)
+    cells = _watershed_on(relief, seeds, mask)
     return cells * (cells != spare)
-
-
-def _flood(relief: np.ndarray, seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    return watershed(np.clip(relief, 0, 255).astype(np.uint8), seeds, mask)
-
-
-def _tidy(stained: np.ndarray, distance: np.ndarray, diameter: float) -> np.ndarray:
-    """Closes the gaps between fibres, fills vacuoles, and then trims the fringe that noise adds."""
-    around_nuclei = distance < _RIM
-    closed = cv2.morphologyEx((stained | around_nuclei).view(np.uint8), cv2.MORPH_CLOSE, disk(0.1 * diameter))
-    filled = fill_holes(closed, math.pi / 4 * diameter**2)
-    return (blur(filled, _FRINGE * diameter) > 0.5) | around_nuclei
-
-
-def _bodies_without_nuclei(body: np.ndarray, distance: np.ndarray, diameter: float) -> np.ndarray:
-    """Bright cytoplasm on the field's edge that darker ground parts from every nucleus."""
-    found = np.zeros(body.shape, bool)
-    near_nuclei = distance < _CYTOPLASM_RING
-    for level in _BODY_LEVELS:
-        parts = components(body > level)
-        on_edge = np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])
-        keep = np.bincount(on_edge, minlength=parts.max() + 1) >= _SHORTEST_EDGE * diameter
-        keep[0] = keep[parts[near_nuclei]] = False
-        if keep.any():
-            found |= keep[parts]
-    return found
 
 
 def _cytoplasm(stains: list[np.ndarray], distance: np.ndarray, diameter: float) -> np.ndarray:
@@ -83,14 +66,68 @@ def _cytoplasm(stains: list[np.ndarray], distance: np.ndarray, diameter: float) 
         ring &= distance > 0
     body = np.zeros(distance.shape, np.float32)
     for stain in stains:
-        signal = without_background(blur(stain, max(0.6, _GRAIN * diameter)), _WIDEST_CELL * diameter)
+        signal = subtract_background(blur(stain, max(0.6, _SMOOTHING * diameter)), _MAX_CELL_WIDTH * diameter)
         body += signal / (len(stains) * max(1, quantile(signal[ring], 0.6)))
     return body
 
 
-def _protein_cover(image: FieldImage, nuclei: Nuclei) -> np.ndarray:
+def _protein_mask(image: FieldImage, nuclei: Nuclei) -> np.ndarray:
     if "protein" not in image.planes:
         return np.zeros(nuclei.labels.shape, bool)
     smooth = blur(resize(image.planes["protein"], nuclei.labels.shape), 0.08 * nuclei.diameter)
-    signal = without_background(smooth, _WIDEST_CELL * nuclei.diameter)
+    signal = subtract_background(smooth, _MAX_CELL_WIDTH * nuclei.diameter)
     return signal > _PROTEIN_SHARE * quantile(signal, 0.995)
+
+
+def _clean_mask(stained: np.ndarray, distance: np.ndarray, diameter: float) -> np.ndarray:
+    """Closes the gaps between fibres, fills vacuoles, and then trims the fringe that noise adds."""
+    around_nuclei = distance < _RIM
+    closed = cv2.morphologyEx((stained | around_nuclei).view(np.uint8), cv2.MORPH_CLOSE, disk(0.1 * diameter))
+    filled = fill_holes(closed, math.pi / 4 * diameter**2)
+    return (blur(filled, _FRINGE * diameter) > 0.5) | around_nuclei
+
+
+def _bodies_without_nuclei(body: np.ndarray, distance: np.ndarray, diameter: float) -> np.ndarray:
+    """Bright cytoplasm on the field's edge that is not connected to any nucleus."""
+    found = np.zeros(body.shape, bool)
+    near_nuclei = distance < _CYTOPLASM_RING
+    for level in _BODY_LEVELS:
+        parts = components(body > level)
+        on_edge = np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])
+        keep = np.bincount(on_edge, minlength=parts.max() + 1) >= _MIN_BORDER_CONTACT * diameter
+        keep[0] = keep[parts[near_nuclei]] = False
+        if keep.any():
+            found |= keep[parts]
+    return found
+
+
+def _watershed_on(relief: np.ndarray, seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return watershed(np.clip(relief, 0, 255).astype(np.uint8), seeds, mask)
+
+
+def join_binucleate(cells: np.ndarray, nuclei: np.ndarray, diameter: float) -> tuple[np.ndarray, np.ndarray]:
+    """Merges cells whose small nuclei touch within one convex or large body, and renumbers both images.
+
+    `cells` and `nuclei` are labels on one grid, and `diameter` is a typical nucleus's in its pixels.
+    """
+    labels = nuclei.astype(np.uint16)
+    neighbour = cv2.dilate(labels, np.ones((3, 3), np.uint8))
+    touching = (labels > 0) & (neighbour != labels)
+    pairs, contacts = np.unique(np.array([labels[touching], neighbour[touching]]), axis=1, return_counts=True)
+    areas = np.bincount(nuclei.ravel())
+    boxes = measure_regions(cells).boxes
+    joined = np.arange(areas.size)
+    for pair in pairs.T[contacts >= _MIN_NUCLEAR_CONTACT * diameter]:
+        (top, left), (bottom, right) = boxes[pair - 1, :2].min(axis=0), boxes[pair - 1, 2:].max(axis=0)
+        both = np.isin(cells[top:bottom, left:right], pair)
+        area = areas[pair].sum()
+        is_one_body = both.sum() >= _LARGE_CELL_RATIO * area or _solidity(both) >= _MIN_SOLIDITY
+        if is_one_body and area <= _MAX_JOINED_AREA * math.pi / 4 * diameter**2:
+            joined[joined == joined[pair[1]]] = joined[pair[0]]
+    renumbered = keep_labels(joined, joined == np.arange(areas.size))
+    return renumbered[cells], renumbered[nuclei]
+
+
+def _solidity(mask: np.ndarray) -> float:
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return sum(map(cv2.contourArea, contours)) / max(cv2.contourArea(cv2.convexHull(np.vstack(contours))), 1)

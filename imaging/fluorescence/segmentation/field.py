@@ -1,15 +1,21 @@
-"""Segments a whole field by one of the methods."""
+"""Segments a whole field, by the default method or the paper's."""
+
+import math
 
 import cv2
 import numpy as np
 
 from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
-from imaging.fluorescence.segmentation.binucleate import join_binucleate
-from imaging.fluorescence.segmentation.cells import find_cells
+from imaging.fluorescence.segmentation.cells import find_cells, join_binucleate
 from imaging.fluorescence.segmentation.filters import disk, fill_holes
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
-from imaging.fluorescence.segmentation.paper import paper_watershed
-from imaging.fluorescence.segmentation.regions import enlarge_labels
+from imaging.fluorescence.segmentation.regions import (
+    check_count,
+    components,
+    enlarge_labels,
+    keep_labels,
+    watershed,
+)
 from imaging.options import check_method
 from imaging.planes import blur, rescale
 from imaging.statistics import quantile
@@ -17,19 +23,29 @@ from imaging.statistics import quantile
 _REGION_GRID_SIDE = 256
 _REGION_SHARE = 0.08
 
+# Newberg et al. give no sizes, so these are ours.
+_GRID_MICRONS = 0.32
+_EROSION_MICRONS = 2.0
+_SPECK_MICRONS = 3.0
+_NUCLEUS_MICRONS = (5.0, 35.0)
+_EMPTY_PATCH_MICRONS = 1.5
+_RELIEF_BLUR_MICRONS = 0.6
+
 
 def segment_field(
     image: FieldImage, *, method: str = "default", nuclei: Nuclei | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Cell and nucleus labels as uint16 at the image's size, from 1 up. A nucleus has its cell's label.
+    """Cell and nucleus labels, each (height, width) uint16, from 1 up. A nucleus has its cell's label.
 
-    `nuclei` are those already found. With no nucleus channel, all that is stained is one region.
+    The default method grows the nuclei through the cytoplasm stains; pass `nuclei` if they are already found.
+    The method "paper" is the seeded watershed of Newberg et al. (2009). With no nucleus channel, everything
+    that is stained is one region.
     """
     check_method(method)
     if "nucleus" not in image.planes:
         return enlarge_labels(_stained_region(image), image.shape), np.zeros(image.shape, np.uint16)
     if method == "paper":
-        cells, seeds = paper_watershed(image)
+        cells, seeds = _paper_watershed(image)
     else:
         nuclei = nuclei or find_nuclei(image.planes["nucleus"])
         cells, seeds = _grow_cells(image, nuclei)
@@ -56,3 +72,32 @@ def _stained_region(image: FieldImage) -> np.ndarray:
         stained = stained | (smooth > low + _REGION_SHARE * (high - low))
     closed = cv2.morphologyEx(stained.view(np.uint8), cv2.MORPH_CLOSE, disk(12))
     return fill_holes(closed, closed.size / 8).view(np.uint8)
+
+
+def _paper_watershed(image: FieldImage) -> tuple[np.ndarray, np.ndarray]:
+    """Cell and nucleus labels, on a grid no finer than _GRID_MICRONS."""
+    guide = next((role for role in ("er", "microtubules") if role in image.planes), None)
+    microns = max(_GRID_MICRONS, image.pixel_size)
+    scale = image.pixel_size / microns
+    dna = image.planes["nucleus"]
+    stained = rescale((dna > np.argmax(np.bincount(dna.ravel()))) * np.uint8(255), scale) > 127
+    element = disk(_EROSION_MICRONS / microns)
+    seeds = components(cv2.erode(fill_holes(stained, 30 / microns**2).view(np.uint8), element).view(bool))
+    seeds = keep_labels(seeds, _diameters(seeds) * microns >= _SPECK_MICRONS)
+    check_count(int(seeds.max()))
+    diameters = _diameters(seeds) * microns
+    # Seeds of the wrong size take part in the watershed, and their regions are then dropped.
+    acceptable = np.append((diameters >= _NUCLEUS_MICRONS[0]) & (diameters <= _NUCLEUS_MICRONS[1]), False)
+    nuclei = cv2.dilate(seeds.astype(np.uint16), element)
+    if guide is None:
+        return keep_labels(nuclei, acceptable), keep_labels(nuclei, acceptable)
+    er = rescale(image.planes[guide], scale)
+    empty = cv2.morphologyEx((er == 0).view(np.uint8), cv2.MORPH_OPEN, disk(_EMPTY_PATCH_MICRONS / microns))
+    seeds[(empty > 0) & (nuclei == 0)] = acceptable.size - 1
+    relief = 255 - cv2.GaussianBlur(er, (0, 0), _RELIEF_BLUR_MICRONS / microns)
+    regions = watershed(relief, np.where(nuclei > 0, nuclei, seeds), np.ones(er.shape, bool))
+    return keep_labels(regions, acceptable), keep_labels(nuclei, acceptable)
+
+
+def _diameters(labels: np.ndarray) -> np.ndarray:
+    return 2 * np.sqrt(np.bincount(labels.ravel()) / math.pi)

@@ -1,4 +1,4 @@
-"""Small filters that the segmenters share."""
+"""Morphology, thresholding and background subtraction for segmentation. Lengths are in pixels."""
 
 import cv2
 import numpy as np
@@ -30,16 +30,16 @@ def fill_holes(mask: np.ndarray, max_area: float) -> np.ndarray:
     return filled.view(bool)
 
 
-def bright_regions(signal: np.ndarray) -> np.ndarray:
-    """Otsu's threshold on the square root, which a few very bright objects do not carry off."""
+def otsu_mask(signal: np.ndarray) -> np.ndarray:
+    """The pixels above Otsu's threshold of the square root, which is robust to a few very bright objects."""
     root = cv2.normalize(np.sqrt(signal), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
     return cv2.threshold(root, 0, 1, cv2.THRESH_OTSU)[1].view(bool)
 
 
-def without_background(smooth: np.ndarray, width: float) -> np.ndarray:
-    """Takes off whatever is wider than `width`: uneven light, haze and what is left of the offset."""
+def subtract_background(smooth: np.ndarray, width: float) -> np.ndarray:
+    """Subtracts whatever is wider than `width`: uneven illumination, haze and any remaining offset."""
     coarse = rescale(smooth, min(1, _BACKGROUND_WINDOW / width))
-    # An opening cuts the top off a slope or a dome, so the broad trend comes off first.
+    # An opening underestimates a sloping or domed background, so the broad trend is removed first.
     trend = resize(_trend(resize(coarse, (_TREND_SIDE, _TREND_SIDE))), coarse.shape)
     window = square(min(_BACKGROUND_WINDOW, width))
     background = trend + cv2.blur(cv2.morphologyEx(coarse - trend, cv2.MORPH_OPEN, window), (9, 9))

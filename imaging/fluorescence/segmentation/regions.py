@@ -1,4 +1,4 @@
-"""Operations on label images."""
+"""Operations on label images: measuring, renumbering, enlarging, and a seeded watershed."""
 
 from typing import NamedTuple
 
@@ -11,66 +11,29 @@ from imaging.planes import resize_labels
 
 MAX_CELLS = 10_000
 
+_LEVELS = 256
 
-class Regions(NamedTuple):
-    """Row i describes label i + 1. `boxes` is top, left, bottom, right (exclusive); `centres` is x, y."""
+
+class RegionProperties(NamedTuple):
+    """Row i describes label i + 1, in pixels.
+
+    `areas` is (n,). `centres` is (n, 2): x, y. `boxes` is (n, 4): top, left, and the exclusive bottom, right.
+    """
 
     areas: np.ndarray
     centres: np.ndarray
     boxes: np.ndarray
 
 
-def components(mask: np.ndarray) -> np.ndarray:
-    return cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1]
-
-
-def label_means(labels: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    """The mean of the values that go with each of the labels 1..count. Both arrays are flat."""
-    sizes = np.bincount(labels, minlength=count + 1)
-    return (np.bincount(labels, values, count + 1) / np.maximum(sizes, 1))[1:]
-
-
-def keep_labels(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    """The labels for which `keep`, indexed by label, is true, renumbered from 1."""
-    keep = keep & (np.arange(keep.size) > 0)
-    return (np.cumsum(keep) * keep).astype(np.int32)[labels]
-
-
-def check_count(count: int) -> None:
-    if count > MAX_CELLS:
-        raise ImageError(f"the field has over {MAX_CELLS:,} objects, which is the limit; split it into tiles")
-
-
-def measure_regions(labels: np.ndarray) -> Regions:
+def measure_regions(labels: np.ndarray) -> RegionProperties:
+    """The area, centroid and bounding box of each label in a (height, width) image."""
     labels = np.ascontiguousarray(labels, np.uint16)
     count = int(labels.max()) + 1
     sums = np.zeros((count, 3))
     boxes = np.tile(np.array([*labels.shape, 0, 0]), (count, 1))
     _measure_runs(labels, sums, boxes)
     areas = sums[1:, 0]
-    return Regions(areas, sums[1:, 1:] / np.maximum(areas, 1)[:, None], boxes[1:])
-
-
-def touches_border(regions: Regions, shape: tuple[int, ...]) -> np.ndarray:
-    """Allows a margin of one pixel, which some segmenters leave empty."""
-    return ((regions.boxes[:, :2] <= 1) | (regions.boxes[:, 2:] >= np.array(shape) - 1)).any(axis=1)
-
-
-def enlarge_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The labels as uint16 on another grid, with smooth outlines in place of the small grid's steps."""
-    if shape[0] <= labels.shape[0]:
-        return resize_labels(labels.astype(np.uint16), shape)
-    enlarged = np.zeros(shape, np.uint16)
-    scale = np.tile(np.divide(shape, labels.shape), 2)
-    boxes = np.clip(measure_regions(labels).boxes + np.array([-2, -2, 2, 2]), 0, labels.shape * 2)
-    targets = np.rint(boxes * scale).astype(int)
-    for label, ((top, left, bottom, right), target) in enumerate(zip(boxes, targets, strict=True), 1):
-        if bottom <= top:
-            continue
-        share = cv2.GaussianBlur((labels[top:bottom, left:right] == label) * np.uint8(255), (3, 3), 0.6)
-        window = enlarged[target[0] : target[2], target[1] : target[3]]
-        np.copyto(window, label, where=cv2.resize(share, window.shape[::-1]) >= 120)
-    return enlarged
+    return RegionProperties(areas, sums[1:, 1:] / np.maximum(areas, 1)[:, None], boxes[1:])
 
 
 @numba.njit(cache=True)
@@ -92,3 +55,92 @@ def _measure_runs(labels: np.ndarray, sums: np.ndarray, boxes: np.ndarray) -> No
             boxes[label, 2] = row + 1
             boxes[label, 3] = max(boxes[label, 3], end)
             start = end
+
+
+def touches_border(regions: RegionProperties, shape: tuple[int, ...]) -> np.ndarray:
+    """Whether each region reaches the image's edge, or the margin of one pixel that some segmenters leave."""
+    return ((regions.boxes[:, :2] <= 1) | (regions.boxes[:, 2:] >= np.array(shape) - 1)).any(axis=1)
+
+
+def components(mask: np.ndarray) -> np.ndarray:
+    """Labels the 4-connected components of a boolean mask."""
+    return cv2.connectedComponents(mask.view(np.uint8), connectivity=4)[1]
+
+
+def label_means(labels: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """The mean of the values that go with each of the labels 1..count. Both arrays are flat."""
+    sizes = np.bincount(labels, minlength=count + 1)
+    return (np.bincount(labels, values, count + 1) / np.maximum(sizes, 1))[1:]
+
+
+def keep_labels(labels: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """The labels for which `keep`, indexed by label, is true, renumbered from 1."""
+    keep = keep & (np.arange(keep.size) > 0)
+    return (np.cumsum(keep) * keep).astype(np.int32)[labels]
+
+
+def check_count(count: int) -> None:
+    if count > MAX_CELLS:
+        raise ImageError(f"the field has over {MAX_CELLS:,} objects, which is the limit; split it into tiles")
+
+
+def enlarge_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The labels as uint16 on another grid, with smooth outlines in place of the small grid's steps."""
+    if shape[0] <= labels.shape[0]:
+        return resize_labels(labels.astype(np.uint16), shape)
+    enlarged = np.zeros(shape, np.uint16)
+    scale = np.tile(np.divide(shape, labels.shape), 2)
+    boxes = np.clip(measure_regions(labels).boxes + np.array([-2, -2, 2, 2]), 0, labels.shape * 2)
+    targets = np.rint(boxes * scale).astype(int)
+    for label, ((top, left, bottom, right), target) in enumerate(zip(boxes, targets, strict=True), 1):
+        if bottom <= top:
+            continue
+        share = cv2.GaussianBlur((labels[top:bottom, left:right] == label) * np.uint8(255), (3, 3), 0.6)
+        window = enlarged[target[0] : target[2], target[1] : target[3]]
+        np.copyto(window, label, where=cv2.resize(share, window.shape[::-1]) >= 120)
+    return enlarged
+
+
+def watershed(relief: np.ndarray, seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Floods a uint8 relief from the seed labels, lowest pixel first, within the mask. All are of one shape.
+
+    It takes linear time, because a relief of 256 levels needs no heap.
+    """
+    # The padding is never flooded, so the kernel needs no bounds checks.
+    labels = np.pad(seeds.astype(np.int32), 1)
+    is_open = np.pad((mask > 0) & (seeds == 0), 1)
+    _flood(
+        np.pad(relief, 1).ravel(), labels.ravel(), is_open.ravel(), np.flatnonzero(labels), labels.shape[1]
+    )
+    return labels[1:-1, 1:-1]
+
+
+@numba.njit(cache=True)
+def _flood(
+    relief: np.ndarray, labels: np.ndarray, is_open: np.ndarray, starts: np.ndarray, stride: int
+) -> None:
+    """Keeps a first-in, first-out queue per level, as lists linked through `after`."""
+    first = np.full(_LEVELS, -1, np.int32)
+    last = np.full(_LEVELS, -1, np.int32)
+    after = np.full(labels.size, -1, np.int32)
+    started, level = 0, 0
+    while level < _LEVELS:
+        if started < starts.size:
+            pixel = starts[started]
+            started += 1
+        elif first[level] >= 0:
+            pixel = first[level]
+            first[level] = after[pixel]
+        else:
+            level += 1
+            continue
+        for neighbour in (pixel - stride, pixel - 1, pixel + 1, pixel + stride):
+            if is_open[neighbour]:
+                is_open[neighbour] = False
+                labels[neighbour] = labels[pixel]
+                due = max(level, int(relief[neighbour]))
+                if first[due] < 0:
+                    first[due] = neighbour
+                else:
+                    after[last[due]] = neighbour
+                last[due] = neighbour

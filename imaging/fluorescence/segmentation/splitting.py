@@ -1,4 +1,4 @@
-"""Cuts clumps of nuclei apart along short, dark lines that start at notches in their outline."""
+"""Splits touching nuclei along short, dark lines that start at concave points (notches) of their outline."""
 
 import math
 from collections.abc import Iterable
@@ -11,27 +11,30 @@ from imaging.fluorescence.segmentation.regions import check_count
 
 # Lengths are in typical nuclear diameters, and areas in typical nuclear areas.
 _NOTCH_REACH = 0.2
-_LEAST_NOTCH_ANGLE = 0.25
-_SMALLEST_PART = 0.25
-_SMALLEST_BORDER_PART = 0.08
-_LONGEST_CUT = 1.4
+_MIN_NOTCH_ANGLE = 0.25
+_MIN_PART_AREA = 0.25
+_MIN_BORDER_PART_AREA = 0.08
+_MAX_CUT_LENGTH = 1.4
 _FLANK = 0.16
-_MOST_NOTCHES = 16
-_LEAST_ROSETTE_ANGLE = 0.7
+_MAX_NOTCHES = 16
+_MIN_ROSETTE_ANGLE = 0.7
 _ROSETTE_SIDES = (0.5, 1.4)
-_SMALLEST_SECTOR = 0.55
+_MIN_SECTOR_AREA = 0.55
 _ALONG_CUT = np.linspace(0.15, 0.85, 7)[:, None, None]
-# The evidence for a cut is a weighted sum, and the cut is made if that passes _ENOUGH_EVIDENCE.
+# A cut's score is a sum with these weights, and the cut is made if it exceeds _MIN_CUT_SCORE.
 _PER_RADIAN_OF_MEAN_NOTCH = 1.0
 _PER_RADIAN_OF_WEAKER_NOTCH = 1.2
 _PER_DARKNESS = 5.0
 _PER_LOG_SIZE = 1.5
 _PER_NARROWNESS = 1.5
-_ENOUGH_EVIDENCE = 1.3
+_MIN_CUT_SCORE = 1.3
 
 
 def split_clumps(mask: np.ndarray, brightness: np.ndarray, diameter: float) -> np.ndarray:
-    """Labels the nuclei in a boolean mask, where a typical one is `diameter` pixels across."""
+    """Int32 labels of the nuclei in a boolean mask, where a typical one is `diameter` pixels across.
+
+    `brightness` is the DNA stain as float32, of the mask's shape.
+    """
     labels = np.zeros(mask.shape, np.int32)
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     pending = [contour[:, 0] for contour in contours if len(contour) > 4]
@@ -56,28 +59,29 @@ def _divide(outline: np.ndarray, brightness: np.ndarray, diameter: float) -> lis
     notches = _peaks(concavity, reach)
     if not notches.size:
         return []
-    if sectors := _rosette(outline, notches[concavity[notches] >= _LEAST_ROSETTE_ANGLE], diameter):
+    if sectors := _rosette(outline, notches[concavity[notches] >= _MIN_ROSETTE_ANGLE], diameter):
         return sectors
     cut = _best_cut(outline, concavity, notches, brightness, diameter)
     return [np.vstack([arc, _line(arc[-1], arc[0])[:-1]]) for arc in _arcs(outline, cut)] if cut else []
 
 
 def _rosette(outline: np.ndarray, notches: np.ndarray, diameter: float) -> list[np.ndarray]:
-    """Three or four nuclei that meet in one point, where no straight cut can part them."""
+    """Three or four nuclei that meet in one point, where no straight cut can separate them."""
     if len(notches) not in (3, 4):
         return []
     corners = outline[np.sort(notches)]
-    hub, sides = (
+    centre, sides = (
         corners.mean(axis=0),
         np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1) / diameter,
     )
     if sides.min() < _ROSETTE_SIDES[0] or sides.max() > _ROSETTE_SIDES[1]:
         return []
     sectors = [
-        np.vstack([arc, _line(arc[-1], hub), _line(hub, arc[0])[:-1]]) for arc in _arcs(outline, notches)
+        np.vstack([arc, _line(arc[-1], centre), _line(centre, arc[0])[:-1]])
+        for arc in _arcs(outline, notches)
     ]
     smallest = -max(cv2.contourArea(sector, oriented=True) for sector in sectors)
-    return sectors if smallest >= _SMALLEST_SECTOR * math.pi / 4 * diameter**2 else []
+    return sectors if smallest >= _MIN_SECTOR_AREA * math.pi / 4 * diameter**2 else []
 
 
 def _arcs(outline: np.ndarray, ends: Iterable[int]) -> list[np.ndarray]:
@@ -94,15 +98,15 @@ def _line(start: np.ndarray, end: np.ndarray) -> np.ndarray:
 def _best_cut(
     outline: np.ndarray, concavity: np.ndarray, notches: np.ndarray, brightness: np.ndarray, diameter: float
 ) -> tuple[int, int] | None:
-    """The ends, as indices into the outline, of the cut with the most evidence, if any has enough."""
+    """The ends, as indices into the outline, of the cut with the best score, if that is high enough."""
     points = outline.astype(float)
     distances = np.linalg.norm(points[notches, None] - points, axis=2) / diameter
-    rows, ends = np.nonzero(distances <= _LONGEST_CUT)
+    rows, ends = np.nonzero(distances <= _MAX_CUT_LENGTH)
     starts, lengths = notches[rows], distances[rows, ends]
     on_border = ((outline == 0) | (outline == np.array(brightness.shape[::-1]) - 1)).any(axis=1)
     areas, cropped = _parts(points, on_border, np.minimum(starts, ends), np.maximum(starts, ends))
     areas /= math.pi / 4 * diameter**2
-    large_enough = areas >= np.where(cropped, _SMALLEST_BORDER_PART, _SMALLEST_PART)
+    large_enough = areas >= np.where(cropped, _MIN_BORDER_PART_AREA, _MIN_PART_AREA)
     possible = np.flatnonzero(large_enough.all(axis=0))
     if not possible.size:
         return None
@@ -110,15 +114,15 @@ def _best_cut(
     # A nucleus that the image's edge crops is larger than it looks.
     smaller = np.where(cropped, 1.3 * areas, areas)[:, possible].min(axis=0)
     far_notch = np.where(on_border[ends], 0, concavity[ends])
-    evidence = (
+    score = (
         _PER_RADIAN_OF_MEAN_NOTCH * (concavity[starts] + far_notch) / 2
         + _PER_RADIAN_OF_WEAKER_NOTCH * np.minimum(concavity[starts], far_notch)
         + _PER_DARKNESS * _darkness(points[starts], points[ends], brightness, diameter)
         + _PER_LOG_SIZE * np.log(np.minimum(smaller, 1))
         + _PER_NARROWNESS * (1 - np.clip(lengths / np.sqrt(smaller), 0.4, 1.5))
     )
-    best = int(np.argmax(evidence))
-    return (int(starts[best]), int(ends[best])) if evidence[best] > _ENOUGH_EVIDENCE else None
+    best = int(np.argmax(score))
+    return (int(starts[best]), int(ends[best])) if score[best] > _MIN_CUT_SCORE else None
 
 
 def _concavity(points: np.ndarray, reach: int) -> np.ndarray:
@@ -129,10 +133,10 @@ def _concavity(points: np.ndarray, reach: int) -> np.ndarray:
 
 
 def _peaks(concavity: np.ndarray, reach: int) -> np.ndarray:
-    candidates = np.flatnonzero(concavity > _LEAST_NOTCH_ANGLE)
+    candidates = np.flatnonzero(concavity > _MIN_NOTCH_ANGLE)
     around = concavity[(candidates[:, None] + np.arange(-reach, reach + 1)) % concavity.size]
     peaks = candidates[around.argmax(axis=1) == reach]
-    return peaks[np.argsort(-concavity[peaks])[:_MOST_NOTCHES]]
+    return peaks[np.argsort(-concavity[peaks])[:_MAX_NOTCHES]]
 
 
 def _parts(

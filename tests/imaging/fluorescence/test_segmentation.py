@@ -7,7 +7,7 @@ from imaging.errors import ImageError
 from imaging.fluorescence.field_image import FieldImage
 from imaging.fluorescence.loading import load_field
 from imaging.fluorescence.segmentation import regions, segment_field
-from imaging.fluorescence.segmentation.flooding import watershed
+from imaging.fluorescence.segmentation.regions import watershed
 from imaging.planes import rescale
 from tests.support.drawn_fields import (
     CELL_RADIUS,

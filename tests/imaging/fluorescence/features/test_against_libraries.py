@@ -8,20 +8,19 @@ from skimage import filters, measure, morphology
 from sklearn.metrics import mutual_info_score
 
 from imaging.fluorescence.features import texture
-from imaging.fluorescence.features.basics import intensity_features, shape_features
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
-from imaging.fluorescence.features.filters import SplitBlur, sampled
-from imaging.fluorescence.features.moments import Moments
-from imaging.fluorescence.features.objects import (
+from imaging.fluorescence.features.morphology import (
     Objects,
-    centres_of_fluorescence,
     distance_features,
+    intensity_features,
     object_features,
-    separated,
+    separate_objects,
+    shape_features,
+    thin,
 )
-from imaging.fluorescence.features.regions import Regions
-from imaging.fluorescence.features.skeleton import thin
-from imaging.fluorescence.features.zones import COMPARTMENTS, Zone, Zones
+from imaging.fluorescence.features.regions import Regions, centres_of_fluorescence
+from imaging.fluorescence.features.structure import Moments
+from imaging.fluorescence.features.zones import COMPARTMENTS, SplitBlur, Zone, Zones, half_grid
 from imaging.planes import blur
 from imaging.statistics import otsu
 
@@ -99,7 +98,7 @@ def test_colocalisation_matches_scipy_and_scikit_image(regions, planes, masks):
 
 
 def test_objects_match_regionprops(regions, planes, masks):
-    bright = separated(regions, ((planes[0] > 110) & (regions.labels > 0)).view(np.uint8))
+    bright = separate_objects(regions, ((planes[0] > 110) & (regions.labels > 0)).view(np.uint8))
     objects = Objects.find(regions, bright)
     ours = object_features(regions, planes[0], bright, objects, 1)
     ours |= distance_features(objects, {"protein": centres_of_fluorescence(regions, planes[0])}, 1)
@@ -138,16 +137,16 @@ def test_blur_matches_scipy(planes):
 def test_a_split_blur_leaves_the_step_at_a_nucleus_sharp(masks):
     step = np.where(masks[0], 200, 30).astype(np.float32)
     for level in SplitBlur(masks[0]).levels(step):
-        assert level == pytest.approx(sampled(step), abs=0.5)
+        assert level == pytest.approx(half_grid(step), abs=0.5)
 
 
 def test_moments_match_numpy(regions, planes, masks):
-    zones = Zones.divide(regions, planes[1] > 150, np.ones_like(sampled(planes[0])))
-    first, second = (sampled(plane).astype(np.float32) for plane in planes)
+    zones = Zones.divide(regions, planes[1] > 150, np.ones_like(half_grid(planes[0])))
+    first, second = (half_grid(plane).astype(np.float32) for plane in planes)
     moments = Moments.of(zones, {"first": zones.listed(first), "second": zones.listed(second)})
     cells = moments.over(COMPARTMENTS["cell"])
     assert moments.products.shape[:2] == (regions.count, len(Zone))
-    for row, mask in enumerate(map(sampled, masks)):
+    for row, mask in enumerate(map(half_grid, masks)):
         fit = stats.linregress(second[mask], first[mask])
         assert cells.slope("first", "second")[row] == pytest.approx(fit.slope, abs=2e-3)
         assert cells.correlation("first", "second")[row] == pytest.approx(fit.rvalue, abs=2e-3)

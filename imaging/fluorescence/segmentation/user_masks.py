@@ -1,14 +1,13 @@
-"""Label masks that the user brings, from Cellpose or any other segmenter."""
+"""Label masks that the user supplies, from Cellpose or any other segmenter."""
 
 from typing import BinaryIO
 
 import numpy as np
 
 from imaging.errors import ImageError
-from imaging.fluorescence.loading import LoadedField
+from imaging.fluorescence.field_image import FieldImage
 from imaging.fluorescence.segmentation.cells import find_cells
-from imaging.fluorescence.segmentation.nuclear_size import typical_diameter
-from imaging.fluorescence.segmentation.nuclei import Nuclei, grid_scale
+from imaging.fluorescence.segmentation.nuclei import Nuclei, grid_scale, typical_diameter
 from imaging.fluorescence.segmentation.regions import check_count, components, enlarge_labels, keep_labels
 from imaging.io import read_labels
 from imaging.planes import resize_labels, scaled_shape
@@ -35,7 +34,7 @@ def read_mask(stream: BinaryIO, shape: tuple[int, ...], *, of: str) -> np.ndarra
 
 
 def nuclei_of_mask(nucleus_labels: np.ndarray) -> Nuclei:
-    """The given nuclei on the segmenter's grid, to grow cells from and to judge the pixel size by."""
+    """The given nuclei on the segmenter's grid, for growing cells and estimating the pixel size."""
     if not nucleus_labels.any():
         return Nuclei.none()
     diameter = typical_diameter(nucleus_labels)
@@ -43,11 +42,11 @@ def nuclei_of_mask(nucleus_labels: np.ndarray) -> Nuclei:
     return Nuclei(resize_labels(nucleus_labels, scaled_shape(nucleus_labels.shape, scale)), diameter * scale)
 
 
-def cells_around(nucleus_labels: np.ndarray, field: LoadedField) -> np.ndarray:
-    """One cell for each of the given nuclei."""
-    if field.nuclei is None or not field.nuclei.count:
+def cells_around_nuclei(nucleus_labels: np.ndarray, image: FieldImage, nuclei: Nuclei | None) -> np.ndarray:
+    """One cell for each given nucleus, at the mask's size. `nuclei` is the mask's `nuclei_of_mask`."""
+    if nuclei is None or not nuclei.count:
         return nucleus_labels
-    cells = enlarge_labels(find_cells(field.image, field.nuclei), nucleus_labels.shape)
+    cells = enlarge_labels(find_cells(image, nuclei), nucleus_labels.shape)
     return np.where(nucleus_labels > 0, nucleus_labels, cells)
 
 
