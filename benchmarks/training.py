@@ -36,10 +36,9 @@ def at_scale() -> None:
     import numpy as np
 
     from benchmarks.simulated_examples import simulate_examples
-    from imaging.learning.discriminant import discriminant_ranking
-    from imaging.learning.evaluation import cross_validate
-    from imaging.learning.metrics import score_images
+    from imaging.learning.evaluation import cross_validate, score_images
     from imaging.learning.pipeline import Recipe, fit
+    from imaging.learning.selection import discriminant_ranking
 
     examples = simulate_examples(
         proteins=907, images=4, cells=8, features=1247, informative=150, frequencies=FREQUENCIES,

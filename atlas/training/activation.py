@@ -1,4 +1,4 @@
-"""Stores, activates and rolls back classifiers, and brings stored results in line with the active ones."""
+"""Stores, activates and rolls back classifiers, and updates stored predictions to match."""
 
 import logging
 from typing import Any
@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 
 def activate(classifier: Classifier, *, rollback: bool = False, progress: Progress = no_progress) -> int:
-    """Predicts first and switches then, so that no screen finds scores missing. Returns how many it made."""
+    """Predicts before switching, so that no screen finds scores missing. Returns the count of predictions."""
     check_usable(classifier)
     predicted = predict_with(classifier, progress=progress)
     with transaction.atomic():
@@ -54,7 +54,7 @@ def predict_with(classifier: Classifier, *, progress: Progress = no_progress) ->
 
 
 def retire_outdated() -> None:
-    """After an upgrade that changed its features, a trained classifier gives way to the newest built-in."""
+    """Activates the newest built-in classifier in place of one whose features an upgrade has changed."""
     for classifier in Classifier.objects.filter(active=True, built_in=False):
         try:
             check_current(load_model(classifier.file_id))
@@ -80,7 +80,7 @@ def previous_classifier(task: str) -> Classifier:
 
 
 def _newest_built_in(task: str) -> Classifier:
-    """An upgrade may have brought one since a trained classifier took over."""
+    """An upgrade may have added one since a trained classifier was activated."""
     return Classifier.objects.filter(task=task, built_in=True).latest("pk")
 
 
@@ -97,6 +97,7 @@ def check_usable(classifier: Classifier) -> None:
 
 
 def store_model(model: Model) -> tuple[Classifier, bool]:
+    """The stored classifier, and whether it is new."""
     active_classifiers()  # The built-ins come first, so that there is always one to return to.
     file = store_bytes(model.data, extension="onnx")
     card = shown_card(model)
@@ -107,6 +108,7 @@ def store_model(model: Model) -> tuple[Classifier, bool]:
 
 
 def catch_up(*, progress: Progress = no_progress) -> dict[str, Any]:
+    """Queues outdated analyses and makes missing predictions, as is needed after an upgrade."""
     register_built_ins()
     retire_outdated()
     queued = queue_outdated()

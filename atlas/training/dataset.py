@@ -1,35 +1,41 @@
-"""Gathers a training set from the database, and says what it left out."""
+"""Gathers a training set from stored features and labels, with notes on what was left out."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from atlas.analysis.features import ensure_features
+from atlas.analysis.features import border_flags, ensure_features, load_features
 from atlas.catalog.cohorts import find_cohort
 from atlas.errors import InputError
-from atlas.models import State, Target, Task
-from atlas.models.images import AnyImage
-from atlas.training.labels import Label, classes_of, images_of, is_multi_label, labelled, real_if_any
+from atlas.models import AnyImage, State, Target, Task
+from atlas.models.kinds import FIELD
+from atlas.training.labels import Label, classes_of, is_multi_label, labelled, prefer_real
 from atlas.training.request import TrainingRequest
-from atlas.training.stored_rows import families_for, stored_rows
 from atlas.work.progress import Progress, no_progress
-from imaging.feature_set import FeatureSet
-from imaging.learning.examples import Examples
-from imaging.learning.families import check_installed
-from imaging.learning.folds import connect, groups_per_class
+from imaging.feature_set import FeatureSet, join_families
+from imaging.fluorescence.features import CELL_FAMILY, FIELD_FAMILY
+from imaging.fluorescence.patterns import cell_weights
+from imaging.learning.deep.features import deep_family
+from imaging.learning.examples import Examples, connected_groups, groups_per_class
+from imaging.learning.families import check_installed, current_version
 
 # With fewer, some fold could not both learn a class and calibrate it.
-LEAST_PROTEINS = 3
+MIN_PROTEINS = 3
 # Past this many cells, each field gives an equal number of them, which bounds memory.
-MOST_CELLS = 200_000
+MAX_CELLS = 200_000
+
+_ANALYSES_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """`images` follow the examples. `layout` is one image's features, for their family, version and names."""
+    """`images` follow the examples. `layout` is one image's features, for their family, version and names.
+
+    `folds` is the number requested, or the number of groups if that is smaller.
+    """
 
     examples: Examples
     images: list[AnyImage]
@@ -37,6 +43,7 @@ class TrainingSet:
     group_of_antibody: dict[int, int]
     sources: Counter[str]
     notes: list[str]
+    folds: int
 
     @property
     def simulated(self) -> bool:
@@ -47,15 +54,15 @@ class TrainingSet:
         return [image.analysis_id or 0 for image in self.images]
 
 
-def gather(
+def gather_training_set(
     request: TrainingRequest, *, families: Sequence[str] = (), progress: Progress = no_progress
 ) -> TrainingSet:
     """Raises InputError if fewer than two classes have enough examples."""
     families = families or families_for(request)
     check_installed(families)
     progress(0, "Reading labels")
-    left_out, unplaced = Counter[str](), Counter[str]()
-    chosen = _labelled_images(request, left_out, unplaced)
+    left_out, unmapped = Counter[str](), Counter[str]()
+    chosen = _labelled_images(request, left_out, unmapped)
     ensure_features(chosen, families=families, progress=progress)
     rows = _rows(list(chosen), families)
     left_out["analysed by an earlier version; run `markerlens process`"] = len(chosen) - len(rows)
@@ -68,13 +75,13 @@ def gather(
         -1, len(wanted)
     )
     proteins = groups_per_class(table, groups)
-    enough = proteins >= LEAST_PROTEINS
+    enough = proteins >= MIN_PROTEINS
     kept = table[:, enough].sum(axis=1) > 0
     left_out["only of classes with too few examples"] = int((~kept).sum())
-    notes = _notes(request, dict(zip(wanted, proteins.tolist(), strict=True)), left_out, unplaced)
+    notes = _notes(request, dict(zip(wanted, proteins.tolist(), strict=True)), left_out, unmapped)
     notes += _joined_note(images, groups)
     if enough.sum() < 2:
-        need = f"Training needs two classes with analysed, labelled images of {LEAST_PROTEINS} proteins each"
+        need = f"Training needs two classes with analysed, labelled images of {MIN_PROTEINS} proteins each"
         raise InputError(" ".join([f"{need}. Load a sheet with labels, or use a preset.", *notes]))
     values, weights, layouts = zip(
         *(row for row, keep in zip(rows.values(), kept, strict=True) if keep), strict=True
@@ -90,29 +97,41 @@ def gather(
     )
     sources = Counter(labels[index].source for index in np.flatnonzero(kept))
     images = [images[index] for index in np.flatnonzero(kept)]
-    return TrainingSet(examples, images, layouts[0], group_of_antibody, sources, notes)
+    folds = min(request.folds, len(np.unique(examples.groups)))
+    return TrainingSet(examples, images, layouts[0], group_of_antibody, sources, notes, folds)
+
+
+def families_for(request: TrainingRequest) -> list[str]:
+    """The feature families to train on. For cores, the default method adds the built-in scorer's."""
+    paper, patches = request.method == "paper", request.unit == "patches"
+    deep = request.features != "measured"
+    network = [deep_family(request.features, patches=patches, outputs=paper)] if deep else []
+    if request.kind is FIELD:
+        return network or [FIELD_FAMILY] if request.unit == "field" else [CELL_FAMILY, *network]
+    of_patches = "patch_colour" if request.task == Task.TISSUE_LEVEL else "location"
+    return ([] if paper else ["scorer"]) + (network or [of_patches if patches else "colour"])
 
 
 def _labelled_images(
-    request: TrainingRequest, left_out: Counter[str], unplaced: Counter[str]
+    request: TrainingRequest, left_out: Counter[str], unmapped: Counter[str]
 ) -> dict[int, tuple[AnyImage, Label]]:
-    """By analysis."""
-    images = images_of(request.task).filter(analysis__isnull=False)
+    """The usable images and their labels, by analysis id. Counts the others in `left_out`."""
+    images = request.kind.objects.current().filter(analysis__isnull=False)
     if request.cohort:
         images = images.filter(antibody__cohort=find_cohort(request.cohort))
     else:
-        real = real_if_any(images)
+        real = prefer_real(images)
         left_out["simulated"], images = images.count() - real.count(), real
-    # No classifier is asked about these, so they must not count in its scores.
-    unplaceable = images.filter(analysis__measurements__location="").values_list("pk", flat=True)
-    unasked = set(unplaceable if request.task == Task.TISSUE_LOCATION else ())
+    # No classifier predicts a location for these cores, so they must not count in its scores.
+    without_location = images.filter(analysis__measurements__location="").values_list("pk", flat=True)
+    skipped = set(without_location if request.task == Task.TISSUE_LOCATION else ())
     chosen = {}
     for image, label in labelled(images, request):
         assert image.analysis is not None
-        unplaced.update(label.unplaced)
+        unmapped.update(label.unmapped)
         if not label.classes:
-            left_out[label.why_none] += 1
-        elif image.pk in unasked:
+            left_out[label.reason] += 1
+        elif image.pk in skipped:
             left_out["with no stain or no nuclei to place it by"] += 1
         elif image.analysis.state == State.OK:
             chosen[image.analysis.pk] = image, label
@@ -125,7 +144,7 @@ def _labelled_images(
 
 def _rows(ids: list[int], families: Sequence[str]) -> dict[int, tuple[np.ndarray, np.ndarray, FeatureSet]]:
     """By analysis: values, weights, and the layout that all share."""
-    most, rows, layout = max(MOST_CELLS // max(len(ids), 1), 2), {}, None
+    most, rows, layout = max(MAX_CELLS // max(len(ids), 1), 2), {}, None
     for pk, features, weights in stored_rows(ids, families):
         layout = layout or features
         whole_first = np.sort(np.argsort(-weights, kind="stable")[:most])
@@ -133,8 +152,28 @@ def _rows(ids: list[int], families: Sequence[str]) -> dict[int, tuple[np.ndarray
     return rows
 
 
+def stored_rows(
+    analysis_ids: Sequence[int], families: Sequence[str]
+) -> Iterator[tuple[int, FeatureSet, np.ndarray]]:
+    """Each analysis that has the current version of these features, with them and a weight for each row."""
+    version = sum(map(current_version, families))
+    names: tuple[str, ...] = ()
+    for start in range(0, len(analysis_ids), _ANALYSES_AT_ONCE):
+        ids = analysis_ids[start : start + _ANALYSES_AT_ONCE]
+        features = load_features(ids, families=families)
+        on_border = border_flags(ids) if CELL_FAMILY in families else {}
+        for pk in ids:
+            joined = join_families(features[pk], families)
+            if joined and joined.version == version:
+                names = names or joined.names  # One tuple for all, since joining makes a new one each time.
+                weights = (
+                    cell_weights(np.array(on_border[pk])) if pk in on_border else np.ones(len(joined.values))
+                )
+                yield pk, replace(joined, names=names), weights
+
+
 def _groups(images: Sequence[AnyImage], values: Sequence[np.ndarray]) -> dict[int, int]:
-    """By antibody. Antibodies share a group if they share a protein, or the very same image."""
+    """Each antibody's group. Antibodies share a group if they share a protein, or the very same image."""
     links: list[tuple[Hashable, Hashable]] = [
         (antibody, f"protein {protein}")
         for antibody, protein in Target.objects.order_by("pk").values_list("antibody", "protein")
@@ -143,11 +182,13 @@ def _groups(images: Sequence[AnyImage], values: Sequence[np.ndarray]) -> dict[in
         (image.antibody_id, hashlib.sha1(own.tobytes()).digest())
         for image, own in zip(images, values, strict=True)
     ]
-    return {antibody: group for antibody, group in connect(links).items() if isinstance(antibody, int)}
+    return {
+        antibody: group for antibody, group in connected_groups(links).items() if isinstance(antibody, int)
+    }
 
 
 def _joined_note(images: Sequence[AnyImage], groups: np.ndarray) -> list[str]:
-    """One control image that is listed for every protein would otherwise leave the counts a riddle."""
+    """Explains a low protein count, as when one control image is listed for every protein."""
     antibodies, count = {image.antibody_id for image in images}, len(np.unique(groups))
     targets = Target.objects.values_list("antibody", "protein")
     proteins = len({protein for antibody, protein in targets if antibody in antibodies})
@@ -156,16 +197,15 @@ def _joined_note(images: Sequence[AnyImage], groups: np.ndarray) -> list[str]:
 
 
 def _notes(
-    request: TrainingRequest, proteins: dict[str, int], left_out: Counter[str], unplaced: Counter[str]
+    request: TrainingRequest, proteins: dict[str, int], left_out: Counter[str], unmapped: Counter[str]
 ) -> list[str]:
-    things = "Fields" if request.task == Task.FIELD_PATTERN else "Cores"
     # Most of the full vocabulary is absent from any one collection.
     least_listed = 1 if request.classes == "locations" else 0
-    scarce = {name: count for name, count in proteins.items() if least_listed <= count < LEAST_PROTEINS}
+    scarce = {name: count for name, count in proteins.items() if least_listed <= count < MIN_PROTEINS}
     listings = {
-        f"Classes left out for too few examples (proteins found, of the {LEAST_PROTEINS} needed)": scarce,
-        "Locations that belong to no class (fields)": dict(unplaced.most_common()),
-        f"{things} left out": dict((+left_out).most_common()),
+        f"Classes left out for too few examples (proteins found, of the {MIN_PROTEINS} needed)": scarce,
+        "Locations that belong to no class (fields)": dict(unmapped.most_common()),
+        f"{request.kind.plural.capitalize()} left out": dict((+left_out).most_common()),
     }
     return [
         f"{heading}: {', '.join(f'{name} ({count:,})' for name, count in counts.items())}."

@@ -1,20 +1,28 @@
-"""Exports and imports classifiers, with their folds."""
+"""Exports and imports classifiers, and stores their folds.
+
+A fold's model scores every image of the proteins that it left out, whenever the image arrives. A screen thus
+compares a protein's normal and cancer cores under one model, which has seen neither.
+"""
 
 import json
+from collections.abc import Iterable
+from operator import attrgetter
 from typing import BinaryIO
 
 from django.utils.text import slugify
 
 from atlas.errors import InputError, LimitError
-from atlas.models import Blob, Classifier
+from atlas.models import Blob, Classifier, FoldModel
+from atlas.storage.blobs import store_bytes
 from atlas.training.activation import store_model
 from atlas.training.cards import describe, headline
-from atlas.training.fold_models import check_fold, store_folds
 from imaging.learning.bundle import bundled, unbundled
 from imaging.learning.families import check_current
 from imaging.learning.model_file import Model, ModelError
 
 MAX_FILE_BYTES = 1 << 30
+
+HELD_OUT = "held_out"
 
 
 def export_classifier(classifier: Classifier) -> tuple[str, bytes]:
@@ -47,3 +55,22 @@ def import_classifier(stream: BinaryIO) -> tuple[Classifier, bool]:
     classifier, is_new = store_model(model)
     store_folds(classifier, folds)
     return classifier, is_new
+
+
+def check_fold(fold: Model, classifier: Model) -> None:
+    alike = attrgetter("task", "classes", "multi_label", "feature_family", "feature_version")
+    genes = fold.card.get(HELD_OUT)
+    if alike(fold) != alike(classifier) or not (isinstance(genes, list) and all(map(_is_gene, genes))):
+        raise ModelError(f"The model {classifier.name} has a fold that does not belong to it.")
+
+
+def _is_gene(name: object) -> bool:
+    return isinstance(name, str) and name.isprintable() and len(name) <= FoldModel.MAX_GENE_LENGTH
+
+
+def store_folds(classifier: Classifier, folds: Iterable[Model]) -> None:
+    files = [(store_bytes(fold.data, extension="onnx"), fold.card[HELD_OUT]) for fold in folds]
+    FoldModel.objects.bulk_create(
+        (FoldModel(classifier=classifier, gene=gene, file=file) for file, genes in files for gene in genes),
+        ignore_conflicts=True,
+    )

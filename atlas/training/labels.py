@@ -1,17 +1,18 @@
-"""The classes of stored images: a curator's word first, then a sheet's, then the Atlas's."""
+"""Training labels of stored images. A curator's review comes first, then a sheet, then the Atlas."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import QuerySet
 
 from atlas.catalog.vocabulary import RARE_LOCATIONS
-from atlas.models import Annotation, Field, GeneSummary, Review, Target, Task, TissueImage
-from atlas.models.images import AnyImage
+from atlas.models import Annotation, AnyImage, Field, GeneSummary, Review, Target, Task, TissueImage
+from atlas.models.kinds import FIELD
 from atlas.review.labels import labels_of_cores, locations_of_fields
 from atlas.storage.bulk import ROWS_AT_ONCE
 from atlas.training.request import TrainingRequest
+from imaging.quality import QualityFlag
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, LEVELS, PATTERNS, TISSUE_LOCATIONS, pattern_of
 
 NINE_CLASSES = tuple(pattern for pattern in PATTERNS if pattern != "cytosol")
@@ -27,16 +28,16 @@ _OUTSIDE = "outside the paper's selection"
 
 @dataclass(frozen=True)
 class Label:
-    """An image's classes, or why it has none. `unplaced` are its locations that belong to no class."""
+    """An image's classes, or the `reason` it has none. `unmapped` are its locations without a class."""
 
     classes: frozenset[str] = frozenset()
     source: str = ""
-    why_none: str = ""
-    unplaced: Sequence[str] = field(default=())
+    reason: str = ""
+    unmapped: Sequence[str] = ()
 
 
 def classes_of(request: TrainingRequest) -> tuple[str, ...]:
-    if request.task == Task.FIELD_PATTERN:
+    if request.kind is FIELD:
         return _FIELD_CLASSES[request.classes]
     if request.task == Task.TISSUE_LEVEL:
         return LEVELS if request.classes == "four" else LEVELS[1:]
@@ -44,75 +45,70 @@ def classes_of(request: TrainingRequest) -> tuple[str, ...]:
 
 
 def is_multi_label(request: TrainingRequest) -> bool:
-    return request.task == Task.FIELD_PATTERN and request.classes != "nine"
+    return request.kind is FIELD and request.classes != "nine"
 
 
-def images_of(task: str) -> QuerySet[Any]:
-    model = Field if task == Task.FIELD_PATTERN else TissueImage
-    return model.objects.current()
-
-
-def real_if_any(images: QuerySet[Any]) -> QuerySet[Any]:
-    """Simulated images never mix with real ones."""
+def prefer_real(images: QuerySet[Any]) -> QuerySet[Any]:
+    """The real images, or the simulated ones if there are no others."""
     real = images.filter(antibody__cohort__simulated=False)
     return real if real.exists() else images
 
 
 def labelled(images: QuerySet[Any], request: TrainingRequest) -> Iterator[tuple[AnyImage, Label]]:
-    related = ["antibody__cohort", "analysis", "review", *(["tissue"] if images.model is TissueImage else [])]
+    labels_of, extra = (_field_labels, []) if request.kind is FIELD else (_core_labels, ["tissue"])
+    related = ["antibody__cohort", "analysis", "review", *extra]
     images, last = images.select_related(*related).defer("analysis__measurements").order_by("pk"), 0
     while chunk := list(images.filter(pk__gt=last)[:ROWS_AT_ONCE]):
         last = chunk[-1].pk
-        labels = _of_fields(chunk, request) if images.model is Field else _of_cores(chunk, request)
-        for image, label in zip(chunk, labels, strict=True):
+        for image, label in zip(chunk, labels_of(chunk, request), strict=True):
             excluded = image.review and image.review.decision == Review.Decision.EXCLUDE
-            yield image, Label(why_none="excluded by a curator") if excluded else label
+            yield image, Label(reason="excluded by a curator") if excluded else label
 
 
 def field_label(locations: Sequence[str], request: TrainingRequest, *, source: str = "") -> Label:
     if not locations:
-        return Label(why_none="no label")
+        return Label(reason="no label")
     if request.classes == "locations":
         named = frozenset(_SOLE_LOCATION.get(name, name) for name in locations)
         # In the Atlas "nucleus" is an old location, but from a curator it is the whole pattern.
         if named & {*PATTERNS} - {*LOCATIONS} or (source == "reviews" and "nucleus" in named):
-            return Label(why_none="labelled with a pattern that has several locations")
-        placed, unplaced = named & {*LOCATIONS}, sorted(named - {*LOCATIONS})
+            return Label(reason="labelled with a pattern that has several locations")
+        placed, unmapped = named & {*LOCATIONS}, sorted(named - {*LOCATIONS})
     else:
         placed = frozenset(filter(None, map(pattern_of, locations)))
-        unplaced = [name for name in locations if not pattern_of(name)]
+        unmapped = [name for name in locations if not pattern_of(name)]
     if request.classes == "nine":
-        if len(placed) + len(unplaced) > 1:
-            return Label(why_none="more than one pattern", unplaced=unplaced)
+        if len(placed) + len(unmapped) > 1:
+            return Label(reason="more than one pattern", unmapped=unmapped)
         if placed == {"cytosol"}:
-            placed, unplaced = frozenset(), ["cytosol"]
-    return Label(placed, source, "" if placed else "no location that has a class", unplaced)
+            placed, unmapped = frozenset(), ["cytosol"]
+    return Label(placed, source, "" if placed else "no location that has a class", unmapped)
 
 
 def _source(image: AnyImage) -> str:
     return "the Atlas" if image.url else "sheets"
 
 
-def _of_fields(fields: Sequence[Field], request: TrainingRequest) -> Iterator[Label]:
+def _field_labels(fields: Sequence[Field], request: TrainingRequest) -> Iterator[Label]:
     given = locations_of_fields(fields)
     for image in fields:
-        weak = image.analysis and "weak_protein" in image.analysis.flags.split(";")
+        weak = image.analysis and QualityFlag.WEAK_PROTEIN in image.analysis.flags.split(";")
         if request.preset == "paper" and (weak or not image.url):
-            yield Label(why_none=_OUTSIDE)
+            yield Label(reason=_OUTSIDE)
         elif image.review and image.review.locations:
             yield field_label(image.review.locations, request, source="reviews")
         else:
             yield field_label(given[image.pk], request, source=_source(image))
 
 
-def _of_cores(cores: Sequence[TissueImage], request: TrainingRequest) -> Iterator[Label]:
+def _core_labels(cores: Sequence[TissueImage], request: TrainingRequest) -> Iterator[Label]:
     given, axis = labels_of_cores(cores), "level" if request.task == Task.TISSUE_LEVEL else "location"
     published = request.preset == "paper"
     gene_levels = _gene_levels(cores) if published and axis == "level" else {}
     for core in cores:
         review, grades = core.review, given[core.pk]
         if published and not _in_paper_selection(core, grades):
-            yield Label(why_none=_OUTSIDE)
+            yield Label(reason=_OUTSIDE)
         elif review and (getattr(review, axis) or review.level == LEVELS[0]):
             yield _core_label({getattr(review, axis)}, request, "reviews")
         elif core.antibody_id in gene_levels:
@@ -126,9 +122,9 @@ def _of_cores(cores: Sequence[TissueImage], request: TrainingRequest) -> Iterato
 def _core_label(terms: set[str], request: TrainingRequest, source: str) -> Label:
     terms = terms & {*LEVELS, *TISSUE_LOCATIONS}
     if len(terms) != 1:
-        return Label(why_none="its cell types have different labels" if terms else "no label")
+        return Label(reason="its cell types have different labels" if terms else "no label")
     if not terms <= {*classes_of(request)}:
-        return Label(why_none="not detected, which three levels leave out")
+        return Label(reason="not detected, which three levels leave out")
     return Label(frozenset(terms), source)
 
 

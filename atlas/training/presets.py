@@ -9,31 +9,31 @@ from itertools import islice
 
 from atlas.analysis.run import run_analysis
 from atlas.errors import InputError
-from atlas.models import Analysis, GeneSummary, Protein, Target, Task, User
-from atlas.models.images import AnyImage
+from atlas.models import Analysis, AnyImage, GeneSummary, Protein, Target, Task, User
+from atlas.models.kinds import FIELD
 from atlas.models.ledger import OPEN_STATES
 from atlas.sync.images import fetch_images
 from atlas.sync.request import SyncRequest
 from atlas.sync.service import run_sync
-from atlas.training.labels import PAPER_CELL_TYPE, PAPER_TISSUE, classes_of, field_label, images_of, labelled
+from atlas.training.labels import PAPER_CELL_TYPE, PAPER_TISSUE, classes_of, field_label, labelled
 from atlas.training.request import TrainingRequest
 from atlas.work import leases
 from atlas.work.attempts import work_off
 from atlas.work.progress import Progress, part_of
 from imaging.vocabulary import LEVELS
 
-# Many proteins with a few images each teach more than a few with many.
-MOST_PER_PROTEIN = 4
+# A classifier generalises better from many proteins with few images each.
+MAX_PER_PROTEIN = 4
 GENES_PER_CLASS_AT_ONCE = 25
-# A class gives up after asking for this many genes for each image that it wants.
-PATIENCE = 3
+# The search for a class stops after this many genes for each image of its quota.
+MAX_GENES_PER_IMAGE = 3
 
 
 def fetch_preset(request: TrainingRequest, *, user: User | None, progress: Progress) -> list[str]:
-    """Returns notes on what could not be had. A second run chooses alike, and fetches nothing twice."""
+    """Returns notes on shortfalls. A second run chooses the same images, and fetches none twice."""
     candidates = _candidates(request, user, part_of(progress, 0, 0.05))
     quota = math.ceil(request.size / len(candidates))
-    waiting = {name: islice(genes, PATIENCE * quota) for name, genes in candidates.items()}
+    waiting = {name: islice(genes, MAX_GENES_PER_IMAGE * quota) for name, genes in candidates.items()}
     counts, chosen, asked, problems = Counter[str](), dict[int, AnyImage](), set[str](), list[str]()
     while genes := [
         gene for name in waiting for gene in _next_genes(waiting[name], quota - counts[name], asked)
@@ -54,7 +54,7 @@ def fetch_preset(request: TrainingRequest, *, user: User | None, progress: Progr
 
 def _candidates(request: TrainingRequest, user: User | None, progress: Progress) -> dict[str, list[str]]:
     """By class, rarest first: the genes that the Atlas's tables say may show it, shuffled."""
-    kind = GeneSummary.Kind.SUBCELLULAR if request.task == Task.FIELD_PATTERN else GeneSummary.Kind.NORMAL
+    kind = GeneSummary.Kind.SUBCELLULAR if request.kind is FIELD else GeneSummary.Kind.NORMAL
     summaries = GeneSummary.objects.current().filter(kind=kind).exclude(protein__ensembl_id="")
     problems = []
     if not summaries.filter(from_table=True).exists():
@@ -63,10 +63,10 @@ def _candidates(request: TrainingRequest, user: User | None, progress: Progress)
         "protein__ensembl_id", "labels", "reliability"
     )
     hints = {
-        gene: _may_show(labels, request) if grade != "uncertain" else ()
+        gene: _likely_classes(labels, request) if grade != "uncertain" else ()
         for gene, labels, grade in rows.iterator()
     }
-    genes = sorted(hints, key=lambda gene: _lot(gene, request))
+    genes = sorted(hints, key=lambda gene: _shuffle_key(gene, request))
     candidates = {name: [gene for gene in genes if name in hints[gene]] for name in classes_of(request)}
     if not any(candidates.values()):
         raise InputError(
@@ -75,8 +75,8 @@ def _candidates(request: TrainingRequest, user: User | None, progress: Progress)
     return dict(sorted(filter(lambda item: item[1], candidates.items()), key=lambda item: len(item[1])))
 
 
-def _may_show(labels: dict, request: TrainingRequest) -> Sequence[str]:
-    if request.task == Task.FIELD_PATTERN:
+def _likely_classes(labels: dict, request: TrainingRequest) -> Sequence[str]:
+    if request.kind is FIELD:
         return list(field_label(labels["main"] + labels["additional"], request).classes)
     in_colon = labels.get(PAPER_TISSUE, {}).get(PAPER_CELL_TYPE)
     if request.task == Task.TISSUE_LEVEL:
@@ -84,13 +84,13 @@ def _may_show(labels: dict, request: TrainingRequest) -> Sequence[str]:
     return classes_of(request) if in_colon in LEVELS[1:] else ()
 
 
-def _lot(name: str, request: TrainingRequest) -> bytes:
-    """A random order that does not change when others join it."""
+def _shuffle_key(name: str, request: TrainingRequest) -> bytes:
+    """A sort key for a random order that stays the same when other names are added."""
     return hashlib.sha256(f"{request.seed} {name}".encode()).digest()
 
 
 def _next_genes(waiting: Iterator[str], lacking: int, asked: set[str]) -> list[str]:
-    count = min(math.ceil(max(lacking, 0) / MOST_PER_PROTEIN), GENES_PER_CLASS_AT_ONCE)
+    count = min(math.ceil(max(lacking, 0) / MAX_PER_PROTEIN), GENES_PER_CLASS_AT_ONCE)
     genes = list(islice((gene for gene in waiting if gene not in asked), count))
     asked.update(genes)
     return genes
@@ -101,9 +101,14 @@ def _choose(
 ) -> None:
     """Adds to `chosen` and `counts` the gene's images of classes that still lack some."""
     antibodies = Target.objects.current().filter(protein__ensembl_id=gene).values("antibody")
-    listed, own = images_of(request.task).filter(antibody__in=antibodies).exclude(url=""), Counter[str]()
-    for image, label in sorted(labelled(listed, request), key=lambda pair: _lot(pair[0].key, request)):
-        wanted = any(counts[name] < quota and own[name] < MOST_PER_PROTEIN for name in label.classes)
+    listed, own = (
+        request.kind.objects.current().filter(antibody__in=antibodies).exclude(url=""),
+        Counter[str](),
+    )
+    for image, label in sorted(
+        labelled(listed, request), key=lambda pair: _shuffle_key(pair[0].key, request)
+    ):
+        wanted = any(counts[name] < quota and own[name] < MAX_PER_PROTEIN for name in label.classes)
         if wanted and image.pk not in chosen:
             chosen[image.pk] = image
             counts.update(label.classes)
@@ -111,7 +116,7 @@ def _choose(
 
 
 def _analyse(progress: Progress, wanted: set[int]) -> None:
-    """Works beside any workers, so that it ends whether or not there are some."""
+    """Shares the analyses with any running workers, and finishes them alone if there are none."""
     unfinished = Analysis.objects.filter(state__in=OPEN_STATES)
     while left := sorted(wanted.intersection(unfinished.values_list("pk", flat=True))):
         progress(1 - len(left) / len(wanted), f"Analysing: {len(left):,} images to go")

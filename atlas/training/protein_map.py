@@ -11,12 +11,12 @@ from atlas.errors import InputError
 from atlas.models import Field, Job, Protein, ProteinMap, Review, State, Target
 from atlas.storage.bulk import ROWS_AT_ONCE
 from atlas.training.cards import words
-from atlas.training.labels import real_if_any
-from atlas.training.stored_rows import stored_rows
+from atlas.training.dataset import stored_rows
+from atlas.training.labels import prefer_real
 from atlas.work.progress import Progress, no_progress
 from imaging.fluorescence.features import CELL_FAMILY
 from imaging.fluorescence.pattern_calls import combine_fields
-from imaging.learning.discovery import LEAST_PROTEINS, lay_out
+from imaging.learning.clustering import MIN_PROTEINS, map_proteins
 from imaging.statistics import ratio
 from imaging.vocabulary import PATTERNS
 
@@ -27,15 +27,15 @@ def compute_protein_map(*, progress: Progress = no_progress) -> ProteinMap:
     """Replaces the stored map."""
     progress(0, "Reading features")
     fields = _fields_by_protein()
-    if len(fields) < LEAST_PROTEINS:
+    if len(fields) < MIN_PROTEINS:
         raise InputError(
-            f"A map needs analysed fields of at least {LEAST_PROTEINS} proteins, not {len(fields)}"
+            f"A map needs analysed fields of at least {MIN_PROTEINS} proteins, not {len(fields)}"
         )
     proteins, called = Protein.objects.in_bulk(fields), _patterns(list(fields))
     patterns = np.array([[name in called.get(pk, ()) for name in PATTERNS] for pk in fields])
     progress(0.3, f"Laying out {len(fields):,} proteins")
-    layout = lay_out(
-        np.array([_known_mean(np.array(own), np.ones(len(own))) for own in fields.values()]), patterns
+    layout = map_proteins(
+        np.array([_nan_mean(np.array(own), np.ones(len(own))) for own in fields.values()]), patterns
     )
     points = [
         {
@@ -48,7 +48,9 @@ def compute_protein_map(*, progress: Progress = no_progress) -> ProteinMap:
             "fields": len(fields[pk]),
             "patterns": list(called.get(pk, ())),
         }
-        for pk, (x, y), cluster in zip(fields, layout.places.tolist(), layout.clusters.tolist(), strict=True)
+        for pk, (x, y), cluster in zip(
+            fields, layout.coordinates.tolist(), layout.clusters.tolist(), strict=True
+        )
     ]
     clusters = [
         _cluster(index + 1, patterns[layout.clusters == index]) for index in range(layout.clusters.max() + 1)
@@ -69,18 +71,18 @@ def _fields_by_protein() -> dict[int, list[np.ndarray]]:
         .filter(analysis__state=State.OK)
         .exclude(review__decision=Review.Decision.EXCLUDE)
     )
-    antibody_of = dict(real_if_any(usable).values_list("analysis", "antibody"))
+    antibody_of = dict(prefer_real(usable).values_list("analysis", "antibody"))
     by_antibody = defaultdict(list)
     by_protein: dict[int, list[np.ndarray]] = defaultdict(list)
     for analysis, features, weights in stored_rows(sorted(antibody_of), [CELL_FAMILY]):
-        by_antibody[antibody_of[analysis]].append(_known_mean(features.values, weights))
+        by_antibody[antibody_of[analysis]].append(_nan_mean(features.values, weights))
     for protein, antibody in Target.objects.current().order_by("protein").values_list("protein", "antibody"):
         if antibody in by_antibody:
             by_protein[protein] += by_antibody[antibody]
     return by_protein
 
 
-def _known_mean(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _nan_mean(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return ratio(weights @ np.nan_to_num(rows), weights @ ~np.isnan(rows), empty=np.nan).astype(np.float32)
 
 

@@ -1,10 +1,11 @@
-"""What a person asks of a training run."""
+"""The options of a training run, with their defaults and validation."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from atlas.errors import InputError
 from atlas.models import Task
+from atlas.models.kinds import FIELD, ImageKind, kind_of_task
 from imaging.learning.choices import DEEP_NETWORKS, LEARNERS, SELECTIONS
 
 METHODS = {"default": "The best that Markerlens has", "paper": "As published"}
@@ -54,11 +55,16 @@ class TrainingRequest:
     activate: str = "if-better"
     name: str = ""
 
+    @property
+    def kind(self) -> ImageKind:
+        """Whether it trains on fields or on cores."""
+        return kind_of_task(self.task)
+
     def resolved(self) -> TrainingRequest:
         """The request with every default filled in. Raises InputError if it cannot be met."""
         _check("task", self.task, dict(Task.choices))
         _check("method", self.method, METHODS)
-        paper, of_fields = self.method == "paper", self.task == Task.FIELD_PATTERN
+        paper, of_fields = self.method == "paper", self.kind is FIELD
         published_classes = paper or self.preset == "paper"
         learner = self.learner or ("svm" if paper else "blend")
         # The first paper gives its forest every feature.

@@ -1,37 +1,93 @@
-"""Trains a classifier: the command, the API and the dashboard all come here."""
+"""Trains a classifier and writes its card and files, for the command, the API and the dashboard."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from atlas.analysis.classifiers import active_classifiers, shown_card
-from atlas.models import Classifier, Job, Task, User
+from atlas.analysis.training_record import record_of
+from atlas.models import Classifier, Job, Target, User
+from atlas.models.kinds import FIELD
 from atlas.training.activation import activate, predict_with, store_model
-from atlas.training.card_contents import card_of, default_name
-from atlas.training.dataset import gather
-from atlas.training.fold_models import store_folds
-from atlas.training.model_comparison import contest
-from atlas.training.model_files import fold_of, model_of
+from atlas.training.cards import CARD_LAYOUT, percent
+from atlas.training.dataset import TrainingSet, families_for, gather_training_set
+from atlas.training.exchange import HELD_OUT, store_folds
+from atlas.training.model_comparison import compare_with_active
 from atlas.training.presets import fetch_preset
-from atlas.training.request import TrainingRequest
-from atlas.training.stored_rows import families_for
+from atlas.training.request import UNITS, TrainingRequest
 from atlas.work.progress import Progress, no_progress, part_of
 from imaging.feature_set import FeatureSet
-from imaging.learning.channel_dropout import reference_columns
-from imaging.learning.evaluation import Fold, cross_validate
-from imaging.learning.examples import vote
+from imaging.learning.choices import LEARNERS, SELECTIONS
+from imaging.learning.evaluation import Fold, cross_validate, score_cells, score_images
+from imaging.learning.examples import reference_columns, vote
 from imaging.learning.families import check_installed
-from imaging.learning.model_file import Model
-from imaging.learning.pipeline import Recipe, fit
+from imaging.learning.model_file import Model, package_model
+from imaging.learning.pipeline import FittedPipeline, Recipe, fit
+from imaging.versions import RELEASE
+
+ATLAS_CREDIT = "TrainingResult on images and annotations of the Human Protein Atlas (proteinatlas.org)."
+LISTED_FEATURES = 8
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainingResult:
     classifier: Classifier
     activated: bool
     verdict: str
     notes: list[str]
+
+
+def train(
+    request: TrainingRequest, *, user: User | None = None, progress: Progress = no_progress
+) -> TrainingResult:
+    """The same request on the same data gives the same classifier, so a job may safely run twice."""
+    request, fetching_notes = request.resolved(), []
+    check_installed(families_for(request))
+    if request.preset:
+        fetching_notes = fetch_preset(request, user=user, progress=part_of(progress, 0, 0.6))
+        progress = part_of(progress, 0.6, 1)
+    training_set = gather_training_set(request, progress=part_of(progress, 0, 0.1))
+    training_set = replace(training_set, notes=fetching_notes + training_set.notes)
+    examples, recipe = training_set.examples, recipe_for(request, training_set.layout)
+    name = request.name or _default_name(request, training_set)
+    folds = training_set.folds
+    fitting, fold_models = part_of(progress, 0.1, 0.9), list[Model]()
+
+    def on_fold(fold: Fold) -> None:
+        fold_models.append(_package_fold(fold, training_set, task=request.task, name=name))
+        count = len(fold_models)
+        fitting(
+            count / (folds + 1), f"Fold {count + 1} of {folds}" if count < folds else "Fitting on every image"
+        )
+
+    fitting(0, f"Fold 1 of {folds}")
+    rows = cross_validate(examples, recipe, folds=folds, on_fold=on_fold)
+    fitted = fit(examples, recipe)
+    card = _build_card(replace(request, folds=folds), training_set, rows, fitted)
+    model = _package_classifier(fitted, training_set, task=request.task, name=name, card=card)
+    active = active_classifiers()[request.task]
+    predict_with(active, progress=part_of(progress, 0.9, 0.92))
+    comparison = compare_with_active(training_set, vote(rows, examples.weights, examples.sizes), active)
+    classifier = store_model(model)[0]
+    store_folds(classifier, fold_models)
+    if classifier == active:
+        return TrainingResult(
+            classifier, False, f"The same training gave {classifier}, which is active.", training_set.notes
+        )
+    classifier.card = shown_card(model) | {"comparison": comparison}
+    classifier.save(update_fields=["card"])
+    activates = request.activate == "always" or (request.activate == "if-better" and comparison["wins"])
+    if activates:
+        activate(classifier, progress=part_of(progress, 0.92, 1))
+    outcome = "It is now active." if activates else "It was kept, and is not active."
+    return TrainingResult(classifier, activates, f"{comparison['verdict']} {outcome}", training_set.notes)
+
+
+def training_job(job: Job, progress: Progress) -> dict[str, Any]:
+    trained = train(TrainingRequest(**job.arguments), user=job.created_by, progress=progress)
+    return vars(trained) | {"classifier": trained.classifier.pk}
 
 
 def recipe_for(request: TrainingRequest, layout: FeatureSet) -> Recipe:
@@ -41,56 +97,97 @@ def recipe_for(request: TrainingRequest, layout: FeatureSet) -> Recipe:
         selection=request.selection,
         paper=paper,
         by_row=request.unit == "cell",
-        searches_trees=paper and request.task != Task.FIELD_PATTERN,
+        searches_trees=paper and request.kind is not FIELD,
         seed=request.seed,
-        hidden=reference_columns(layout.names) if request.task == Task.FIELD_PATTERN and not paper else (),
+        dropout_columns=reference_columns(layout.names) if request.kind is FIELD and not paper else (),
     )
 
 
-def train(request: TrainingRequest, *, user: User | None = None, progress: Progress = no_progress) -> Trained:
-    """The same request on the same data gives the same classifier, so a job may safely run twice."""
-    request, fetching_notes = request.resolved(), []
-    check_installed(families_for(request))
-    if request.preset:
-        fetching_notes = fetch_preset(request, user=user, progress=part_of(progress, 0, 0.6))
-        progress = part_of(progress, 0.6, 1)
-    training_set = gather(request, progress=part_of(progress, 0, 0.1))
-    training_set = replace(training_set, notes=fetching_notes + training_set.notes)
-    examples, recipe = training_set.examples, recipe_for(request, training_set.layout)
-    name = request.name or default_name(request, training_set)
-    folds = min(request.folds, len(np.unique(examples.groups)))
-    fitting, fold_models = part_of(progress, 0.1, 0.9), list[Model]()
+def _package_classifier(
+    fitted: FittedPipeline, training_set: TrainingSet, *, task: str, name: str, card: Mapping[str, Any]
+) -> Model:
+    examples, layout = training_set.examples, training_set.layout
+    return package_model(
+        fitted.as_graph(),
+        task=task,
+        name=name,
+        classes=examples.classes,
+        multi_label=examples.multi_label,
+        feature_family=layout.family,
+        feature_version=layout.version,
+        feature_names=[layout.names[column] for column in fitted.scaling.columns],
+        card=card,
+    )
 
-    def on_fold(fold: Fold) -> None:
-        fold_models.append(fold_of(fold, training_set, task=request.task, name=name))
-        count = len(fold_models)
-        fitting(
-            count / (folds + 1), f"Fold {count + 1} of {folds}" if count < folds else "Fitting on every image"
+
+def _package_fold(fold: Fold, training_set: TrainingSet, *, task: str, name: str) -> Model:
+    """Its card lists the genes that it left out."""
+    groups = set(training_set.examples.groups[fold.held].tolist())
+    targets = Target.objects.values_list("antibody", "protein__ensembl_id", "protein__folded_name")
+    genes = {
+        ensembl_id or folded_name
+        for antibody, ensembl_id, folded_name in targets
+        if training_set.group_of_antibody.get(antibody) in groups
+    }
+    return _package_classifier(
+        fold.fitted, training_set, task=task, name=name, card={HELD_OUT: sorted(genes)}
+    )
+
+
+def _default_name(request: TrainingRequest, training_set: TrainingSet) -> str:
+    learner = "SVM" if request.learner == "svm" else request.learner.capitalize()
+    return (
+        f"{learner}{' as published' * (request.method == 'paper')} on {_image_count(request, training_set)}"
+    )
+
+
+def _build_card(
+    request: TrainingRequest, training_set: TrainingSet, rows: np.ndarray, fitted: FittedPipeline
+) -> dict[str, Any]:
+    """`rows` are the out-of-fold probabilities."""
+    examples, layout = training_set.examples, training_set.layout
+    by_cell, proteins = request.unit in ("cell", "voting"), len(np.unique(examples.groups))
+    sources = ", ".join(f"{count:,} from {source}" for source, count in training_set.sources.most_common())
+    families, cells = layout.family.replace("+", ", "), f" with {len(rows):,} cells" if by_cell else ""
+    scored = "cell" if request.unit == "cell" else "image"
+    facts = {
+        "Learner": LEARNERS[request.learner] + ", as published" * (request.method == "paper"),
+        "Unit": UNITS[request.task][request.unit],
+        "Features": f"{len(fitted.scaling.columns):,} of {len(layout.names):,} ({families})",
+        "Selection": SELECTIONS[request.selection],
+        "Training set": f"{_image_count(request, training_set)}{cells}, of {proteins:,} proteins",
+        "Labels": sources,
+        "Evaluation": f"{request.folds} folds by protein, scored per {scored}",
+    }
+    scores = score_images(examples, rows)
+    if request.unit == "cell":
+        scores, facts["By voting"] = score_cells(examples, rows), _summary(scores)
+    elif by_cell:
+        facts["Single cells"] = _summary(score_cells(examples, rows))
+    if (np.diff(fitted.scaling.columns) < 0).any():  # They are ranked only if they were selected.
+        facts["Best features"] = ", ".join(
+            layout.names[column] for column in fitted.scaling.columns[:LISTED_FEATURES]
         )
-
-    fitting(0, f"Fold 1 of {folds}")
-    rows = cross_validate(examples, recipe, folds=folds, on_fold=on_fold)
-    fitted = fit(examples, recipe)
-    card = card_of(replace(request, folds=folds), training_set, rows, fitted)
-    model = model_of(fitted, training_set, task=request.task, name=name, card=card)
-    active = active_classifiers()[request.task]
-    predict_with(active, progress=part_of(progress, 0.9, 0.92))
-    comparison = contest(training_set, vote(rows, examples.weights, examples.sizes), active)
-    classifier = store_model(model)[0]
-    store_folds(classifier, fold_models)
-    if classifier == active:
-        return Trained(
-            classifier, False, f"The same training gave {classifier}, which is active.", training_set.notes
+    if fitted.settings:
+        facts["Settings"] = ", ".join(
+            f"{name.replace('_', ' ')} {value:.3g}" for name, value in fitted.settings.items()
         )
-    classifier.card = shown_card(model) | {"comparison": comparison}
-    classifier.save(update_fields=["card"])
-    activates = request.activate == "always" or (request.activate == "if-better" and comparison["wins"])
-    if activates:
-        activate(classifier, progress=part_of(progress, 0.92, 1))
-    outcome = "It is now active." if activates else "It was kept, and is not active."
-    return Trained(classifier, activates, f"{comparison['verdict']} {outcome}", training_set.notes)
+    if any(image.antibody.cohort.is_atlas for image in training_set.images):
+        facts["Credit"] = ATLAS_CREDIT
+    return {
+        "layout": CARD_LAYOUT,
+        "markerlens": RELEASE,
+        "request": {key: value for key, value in asdict(request).items() if key != "activate"},
+        "facts": list(facts.items()),
+        "notes": training_set.notes,
+        "scores": scores,
+        "seen": record_of(training_set.images),
+    }
 
 
-def training_job(job: Job, progress: Progress) -> dict[str, Any]:
-    trained = train(TrainingRequest(**job.arguments), user=job.created_by, progress=progress)
-    return vars(trained) | {"classifier": trained.classifier.pk}
+def _image_count(request: TrainingRequest, training_set: TrainingSet) -> str:
+    return f"{len(training_set.images):,} {'simulated ' * training_set.simulated}{request.kind.plural}"
+
+
+def _summary(scores: dict[str, Any]) -> str:
+    return f"accuracy {percent(scores['accuracy'])}, macro F1 {scores['macro_f1']:.2f}"

@@ -1,4 +1,4 @@
-"""What can be chosen for a training run. This imports nothing heavy, so forms and `--help` may use it."""
+"""The options of a training run. This module has no imports, so that forms and `--help` load quickly."""
 
 LEARNERS = {
     "blend": "Blend of a linear model, extra trees and a network",
@@ -20,3 +20,4 @@ DEEP_NETWORKS = {
     "densenet201": "DenseNet-201",
     "dinov2": "DINOv2",
 }
+NETWORK_INPUT_SIDE = 224  # pixels

@@ -1,9 +1,21 @@
-"""Labelled images, in the form that every learner takes."""
+"""Labelled images in the form that learners take, their grouped folds, and channel dropout."""
 
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from imaging.fluorescence.features.columns import references_needed
+
+DROPPED_ROLES = (("er",), ("microtubules",), ("er", "microtubules"))
+DROPOUT_SHARE = 0.25
+# A smaller training set needs every channel of every image.
+MIN_IMAGES_FOR_DROPOUT = 100
+
+type ColumnSets = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,7 @@ class Examples:
             groups=self.groups[images],
         )
 
-    def thinned(self, rows: int, seed: int) -> Examples:
+    def subsampled(self, rows: int, seed: int) -> Examples:
         """About this many rows at most, in whole images."""
         if len(self.values) <= rows:
             return self
@@ -51,7 +63,7 @@ class Examples:
         return self.subset(kept)
 
     def capped(self, rows: int, seed: int) -> Examples:
-        """At most this many rows of each image, the heaviest first."""
+        """At most this many rows of each image, those of highest weight first."""
         if self.sizes.max() <= rows:
             return self
         image = np.arange(len(self.sizes)).repeat(self.sizes)
@@ -77,7 +89,59 @@ class Examples:
 
 
 def vote(probabilities: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Each image's weighted mean over its rows."""
+    """Images x classes: each image's weighted mean over its rows of `probabilities` (rows x classes)."""
     starts = sizes.cumsum() - sizes
     totals = np.add.reduceat(probabilities * weights[:, None], starts)
     return totals / np.add.reduceat(weights, starts)[:, None]
+
+
+def connected_groups(links: Iterable[tuple[Hashable, Hashable]]) -> dict[Hashable, int]:
+    """A group number for each end of the links. Ends that are linked, even indirectly, share it."""
+    index: dict[Hashable, int] = {}
+    ends = np.array([[index.setdefault(end, len(index)) for end in link] for link in links]).reshape(-1, 2)
+    graph = coo_array((np.ones(len(ends)), ends.T.astype(int)), shape=(len(index), len(index)))
+    return dict(zip(index, connected_components(graph, directed=False)[1].tolist(), strict=True))
+
+
+def groups_per_class(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return np.array([len(np.unique(groups[column])) for column in labels.T])
+
+
+def grouped_folds(labels: np.ndarray, groups: np.ndarray, *, folds: int, seed: int) -> np.ndarray:
+    """Each image's fold, from 0, stratified by `labels` (images x classes, boolean) with `groups` kept whole.
+
+    Groups with rare classes are assigned first, each to the fold that has least of its classes.
+    Unlike scikit-learn's StratifiedGroupKFold, this allows several labels per image.
+    """
+    member = np.unique(groups, return_inverse=True)[1]
+    counts = np.zeros((member.max() + 1, labels.shape[1]))
+    np.add.at(counts, member, labels)
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    rarest = np.where(counts > 0, (counts > 0).sum(axis=0), np.inf).min(axis=1)
+    order = np.lexsort((np.random.default_rng(seed).random(len(counts)), rarest))
+    held, sizes, fold_of = np.zeros((folds, labels.shape[1])), np.zeros(folds), np.empty(len(counts), int)
+    for group in order:
+        fold = fold_of[group] = np.lexsort((sizes, held @ shares[group]))[0]
+        held[fold] += shares[group]
+        sizes[fold] += counts[group].sum()
+    return fold_of[member]
+
+
+def reference_columns(names: Sequence[str]) -> ColumnSets:
+    """For each entry of DROPPED_ROLES, the columns that cannot be measured without those channels."""
+    return tuple(
+        tuple(column for column, name in enumerate(names) if references_needed(name) & set(roles))
+        for roles in DROPPED_ROLES
+    )
+
+
+def drop_channels(examples: Examples, column_sets: ColumnSets, seed: int) -> Examples:
+    """Channel dropout: sets one column set to NaN in some images, so that a classifier can do without it."""
+    if not any(column_sets) or len(examples.sizes) < MIN_IMAGES_FOR_DROPOUT:
+        return examples
+    draws = np.random.default_rng(seed).random(len(examples.sizes))
+    chosen_set = (draws / DROPOUT_SHARE * len(column_sets)).astype(int)
+    values = examples.values.copy()
+    for number, columns in enumerate(column_sets):
+        values[np.ix_(examples.rows_of(chosen_set == number), np.array(columns, int))] = np.nan
+    return replace(examples, values=values)

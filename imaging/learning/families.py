@@ -6,23 +6,27 @@ import numpy as np
 
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence import features as field_features
-from imaging.learning.deep.features import DEEP_VERSION, deep_networks, embed, network_of
+from imaging.learning.deep.features import DEEP_VERSION, embed, import_network_runner, network_of
 from imaging.learning.model_file import Model, ModelError
 from imaging.tissue import paper
 from imaging.versions import CORE_ANALYSIS_VERSION
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
-_OF_FIELDS = dict.fromkeys(
+_FIELD_VERSIONS = dict.fromkeys(
     (field_features.CELL_FAMILY, field_features.FIELD_FAMILY), field_features.FEATURE_VERSION
 )
-_OF_CORES = dict.fromkeys(("colour", "location", "baseline", "patch_colour"), paper.FEATURE_VERSION)
-_OF_CORES["scorer"] = CORE_ANALYSIS_VERSION
-_FAMILIES = {"field-pattern": _OF_FIELDS, "tissue-level": _OF_CORES, "tissue-location": _OF_CORES}
+_CORE_VERSIONS = dict.fromkeys(("colour", "location", "baseline", "patch_colour"), paper.FEATURE_VERSION)
+_CORE_VERSIONS["scorer"] = CORE_ANALYSIS_VERSION
+_FAMILIES = {
+    "field-pattern": _FIELD_VERSIONS,
+    "tissue-level": _CORE_VERSIONS,
+    "tissue-location": _CORE_VERSIONS,
+}
 CORE_CLASSES = {"tissue-level": LEVELS, "tissue-location": TISSUE_LOCATIONS}
 
 
 def current_version(family: str) -> int:
-    return DEEP_VERSION if network_of(family) else (_OF_FIELDS | _OF_CORES)[family]
+    return DEEP_VERSION if network_of(family) else (_FIELD_VERSIONS | _CORE_VERSIONS)[family]
 
 
 def check_current(model: Model) -> None:
@@ -42,20 +46,22 @@ def check_current(model: Model) -> None:
 
 
 def on_demand(families: Iterable[str]) -> list[str]:
-    """Those that take too long to measure for every image."""
+    """The families that are measured only when a classifier needs them, because they are slow."""
     return [family for family in families if family == "patch_colour" or network_of(family)]
 
 
 def check_installed(families: Iterable[str]) -> None:
+    """Raises ModelError if a family needs the deep extra and it is not installed."""
     if any(map(network_of, families)):
-        deep_networks()
+        import_network_runner()
 
 
 def measure_core_on_demand(rgb: np.ndarray, *, families: Iterable[str]) -> tuple[FeatureSet, ...]:
-    return tuple(_of_core(rgb, family) for family in on_demand(families))
+    """One row for each on-demand family, from a core's picture (height x width x 3, uint8)."""
+    return tuple(_measure_core(rgb, family) for family in on_demand(families))
 
 
-def _of_core(rgb: np.ndarray, family: str) -> FeatureSet:
+def _measure_core(rgb: np.ndarray, family: str) -> FeatureSet:
     if family == "patch_colour":
         return paper.measure_core(rgb, patch_colour=True)[-1]
     if family.startswith("patch_"):

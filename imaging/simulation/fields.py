@@ -7,10 +7,8 @@ from math import ceil, sqrt
 import numpy as np
 
 from imaging.fluorescence.field_image import ROLES
-from imaging.simulation.painting import cytoplasmic, nuclear
-from imaging.simulation.painting.brush import Brush, unit
-from imaging.simulation.painting.canvas import Canvas
-from imaging.simulation.painting.staining import FILL_CELLS, PAINTERS, expose
+from imaging.simulation.canvas import Brush, Canvas, unit
+from imaging.simulation.patterns import FILL_CELLS, PAINTERS, cytosol, expose, nucleoplasm
 
 NUCLEUS_RADIUS = 7.0  # microns, as in U-2 OS
 CELL_RADIUS = 20.0
@@ -28,7 +26,7 @@ class SimulatedField:
 def simulate_field(
     *, patterns: Sequence[str], seed: int, size: int = 512, pixel_size: float = 0.32, cells: int = 9
 ) -> SimulatedField:
-    """A square field whose protein shows the textbook look of each of `patterns`."""
+    """A field of `size` x `size` pixels, each `pixel_size` µm wide, with the typical look of each pattern."""
     if unknown := set(patterns) - set(PAINTERS):
         raise ValueError(f"Unknown patterns {sorted(unknown)}: choose from {', '.join(PAINTERS)}.")
     random = np.random.default_rng(seed)
@@ -40,10 +38,10 @@ def simulate_field(
 
     planes = {role: expose(brush, density, grain=0.12) for role, density in _references(brush).items()}
     brush = Brush(Canvas(planes, cell_labels, nucleus_labels > 0, pixel_size), random, variety=0.3)
-    protein = 0.05 * (unit(cytoplasmic.cytosol(brush)) + 0.6 * unit(nuclear.nucleoplasm(brush))) + 0.003
+    protein = 0.05 * (unit(cytosol(brush)) + 0.6 * unit(nucleoplasm(brush))) + 0.003
     for pattern in patterns:
-        textbook = next(iter(PAINTERS[pattern]))
-        protein += unit(textbook(brush)) * (1 if pattern in FILL_CELLS else 1.6)
+        painter = next(iter(PAINTERS[pattern]))
+        protein += unit(painter(brush)) * (1 if pattern in FILL_CELLS else 1.6)
     protein *= brush.canvas.blur(brush.per_cell(random.lognormal(0, 0.15, cells + 1)), 1)
     return SimulatedField(
         {"protein": expose(brush, protein, grain=0.2), **planes}, cell_labels, nucleus_labels

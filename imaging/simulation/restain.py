@@ -13,7 +13,7 @@ from imaging.tissue.stains import Stains, optical_density
 
 
 def scale_dab(rgb: np.ndarray, gain: float) -> np.ndarray:
-    """The same core with `gain` times its DAB, as RGB uint8."""
+    """The same core (height x width x 3, uint8 RGB) with `gain` times its DAB's optical density."""
     if not gain >= 0:
         raise ValueError(f"gain must be 0 or more, not {gain}")
     section = _survey(rgb, None)

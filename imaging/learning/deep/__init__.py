@@ -1,1 +1,1 @@
-"""Features from pretrained networks. Only `networks` and `architectures` import PyTorch."""
+"""Features from pretrained networks. Only `networks` imports PyTorch and timm."""

@@ -1,55 +1,117 @@
-"""Loads a pretrained network by name, and runs it on a GPU where there is one."""
+"""Runs timm's pretrained networks, on a GPU where there is one."""
 
 import os
+import re
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import timm
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from timm.layers import resample_abs_pos_embed
 
-from imaging.learning.deep.architectures import Weights, densenet, dinov2, resnet
+from imaging.learning.choices import NETWORK_INPUT_SIDE
 from imaging.learning.model_file import ModelError
 
+
+@dataclass(frozen=True)
+class Source:
+    """timm's name for a network, and the Hugging Face repository and commit of its weights."""
+
+    architecture: str
+    repository: str
+    revision: str
+
+
+# Other weights give other features, so a change here needs a new DEEP_VERSION.
 NETWORKS = {
-    "resnet18": ("timm/resnet18.a1_in1k", resnet),
-    "resnet50": ("timm/resnet50.a1_in1k", resnet),
-    "resnet101": ("timm/resnet101.a1_in1k", resnet),
-    "densenet201": ("timm/densenet201.tv_in1k", densenet),
-    "dinov2": ("facebook/dinov2-small", dinov2),
+    "resnet18": Source("resnet18", "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
+    "resnet50": Source("resnet50", "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
+    # Not pinned, because no commit of these weights has been tested.
+    "resnet101": Source("resnet101", "timm/resnet101.a1_in1k", "main"),
+    "densenet201": Source(
+        "densenet201", "timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9"
+    ),
+    "dinov2": Source(
+        "vit_small_patch14_dinov2", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+    ),
 }
-_MEAN, _SPREAD = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
+# DINOv2's published file names its weights as the transformers library does. These are timm's names.
+_DINOV2_NAMES = {
+    "embeddings.cls_token": "cls_token",
+    "embeddings.position_embeddings": "pos_embed",
+    "embeddings.patch_embeddings.projection": "patch_embed.proj",
+    "encoder.layer": "blocks",
+    "attention.attention.query": "attn.qkv",
+    "attention.output.dense": "attn.proj",
+    "layer_scale1.lambda1": "ls1.gamma",
+    "layer_scale2.lambda1": "ls2.gamma",
+    "layernorm": "norm",
+}
+_MEAN, _SD = np.array([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD], np.float32)
 _BATCH = 16
 
 
 def run_network(name: str, pictures: np.ndarray, *, outputs: bool) -> np.ndarray:
-    """A row for each picture (n x 224 x 224 x 3, uint8): the 1000 outputs, or the features before them."""
-    weights, rows = load_weights(name), []
+    """A float32 row for each picture (n x 224 x 224 x 3, uint8): the pooled features, or the 1000 logits.
+
+    DINOv2 (Oquab et al. 2023) has no logits. It gives its class token and the mean of its patch tokens.
+    """
+    network, rows = load_network(name), []
     for start in range(0, len(pictures), _BATCH):
-        batch = (pictures[start : start + _BATCH] / np.float32(255) - _MEAN) / _SPREAD
+        batch = (pictures[start : start + _BATCH] / np.float32(255) - _MEAN) / _SD
         images = torch.from_numpy(batch).permute(0, 3, 1, 2).to(_device())
         # Reduced precision on a GPU would make stored features depend on the machine.
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            rows.append(NETWORKS[name][1](weights, images)[outputs].cpu().numpy())
+            unpooled = network.forward_features(images)
+            if name == "dinov2":
+                pooled = torch.cat([unpooled[:, 0], unpooled[:, 1:].mean(dim=1)], dim=1)
+            else:
+                pooled = network.forward_head(unpooled, pre_logits=not outputs)
+        rows.append(pooled.cpu().numpy())
     return np.vstack(rows)
 
 
 @lru_cache(maxsize=2)
-def load_weights(name: str) -> Weights:
-    """From Hugging Face, or as NAME.safetensors from the folder that MARKERLENS_WEIGHTS names."""
-    folder, repository = os.environ.get("MARKERLENS_WEIGHTS"), NETWORKS[name][0]
+def load_network(name: str) -> Any:
+    """With weights from Hugging Face, or from NAME.safetensors in the folder MARKERLENS_WEIGHTS."""
+    folder, source = os.environ.get("MARKERLENS_WEIGHTS"), NETWORKS[name]
+    options: dict[str, Any] = {"img_size": NETWORK_INPUT_SIDE} if name == "dinov2" else {}
+    # The meta device skips drawing random weights that would only be replaced.
+    network: Any = timm.create_model(source.architecture, device="meta", **options)
     try:
         path = (
             Path(folder, f"{name}.safetensors")
             if folder
-            else hf_hub_download(repository, "model.safetensors")
+            else hf_hub_download(source.repository, "model.safetensors", revision=source.revision)
         )
-        return load_file(path, device=_device())
+        weights = load_file(path)
+        if name == "dinov2":
+            weights = _dinov2_for_timm(weights, network.patch_embed.grid_size)
+        network.load_state_dict(weights, assign=True)
     except Exception as error:  # The hub, its HTTP client and the file reader share no narrower base class.
         raise ModelError(
-            f"The weights of {name} could not be loaded from {folder or repository}: {error}"
+            f"The weights of {name} could not be loaded from {folder or source.repository}: {error!s:.400}"
         ) from error
+    return network.to(_device()).eval()
+
+
+def _dinov2_for_timm(published: dict[str, torch.Tensor], grid: list[int]) -> dict[str, torch.Tensor]:
+    """Renames the weights, joins each query with its key and value, and resizes the position embedding."""
+    weights = {}
+    for name, tensor in published.items():
+        if ".query." in name:
+            tensor = torch.cat([published[name.replace("query", part)] for part in ("query", "key", "value")])
+        if not re.search(r"\.(key|value)\.|mask_token", name):
+            weights[re.sub("|".join(_DINOV2_NAMES), lambda match: _DINOV2_NAMES[match[0]], name)] = tensor
+    # Stored features were measured without antialiasing, which timm applies by default.
+    weights["pos_embed"] = resample_abs_pos_embed(weights["pos_embed"], grid, antialias=False)
+    return weights
 
 
 def _device() -> str:

@@ -6,11 +6,9 @@ from pathlib import Path
 import cv2
 
 from imaging.fluorescence.patterns import STARTER_FILE
-from imaging.learning.starter.building import VIEWS, build_model
 from imaging.learning.starter.card import score_tables
 from imaging.learning.starter.corpus import load_samples
-from imaging.learning.starter.examples import make_examples
-from imaging.learning.starter.training import Recipe
+from imaging.learning.starter.examples import VIEWS, make_examples
 
 
 def main() -> None:
@@ -19,6 +17,11 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path(__file__).with_name(STARTER_FILE))
     parser.add_argument("--views", type=int, default=VIEWS, help="windows drawn from each field")
     options = parser.parse_args()
+    try:
+        from imaging.learning.starter.building import build_model
+        from imaging.learning.starter.training import Recipe
+    except ModuleNotFoundError as error:
+        parser.error(f"rebuilding needs {error.name}: pip install 'markerlens[deep]'")
     cv2.setNumThreads(1)
     samples = list(load_samples(options.fields))
     model = build_model(samples, make_examples(samples, range(options.views)), Recipe())

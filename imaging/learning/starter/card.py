@@ -9,7 +9,7 @@ from imaging.learning.model_file import SEEN_DIGITS
 from imaging.learning.starter.corpus import Sample
 from imaging.learning.starter.examples import Example
 
-_FEWEST_SURE = 5  # fields, below which a share of them says nothing
+_MIN_CONFIDENT_FIELDS = 5  # With fewer, their accuracy is not reported.
 TITLES = {
     "set_aside": "Set aside",
     "all_fields": "All fields",
@@ -21,7 +21,7 @@ TITLES = {
 def write_card(
     samples: Sequence[Sample], examples: Sequence[Example], scores: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The texts are shown with the classifier."""
+    """The card's text entries are shown with the classifier."""
     set_aside, everything = scores["set_aside"], scores["all_fields"]
     return {
         "method": "Small neural networks on each cell's features. Cells count by the protein in them.",
@@ -72,7 +72,7 @@ def score_tables(scores: Mapping[str, Any]) -> str:
                 f"{row['top_1']:.0%}",
                 f"{row['sure_share']:.0%}",
                 f"{row['top_1_when_sure']:.0%}"
-                if row["sure_share"] * row["fields"] >= _FEWEST_SURE
+                if row["sure_share"] * row["fields"] >= _MIN_CONFIDENT_FIELDS
                 else None,
             )
             for name, row in scores.items()

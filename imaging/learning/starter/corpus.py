@@ -46,7 +46,7 @@ class Sample:
 
     @property
     def set_aside(self) -> bool:
-        """Among the small fields that no design choice was allowed to see."""
+        """Whether it is in the quarter of the small fields that played no part in any design choice."""
         return self.folder == "small" and hashlib.sha256(self.name.encode()).digest()[0] % 4 == 0
 
 

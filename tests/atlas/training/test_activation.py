@@ -12,7 +12,7 @@ from atlas.analysis.queue import queue_analysis
 from atlas.models import Analysis, Classifier, FieldFile, FoldModel, Protein
 from atlas.storage.blobs import store_bytes
 from atlas.training.activation import activate
-from atlas.training.dataset import gather
+from atlas.training.dataset import gather_training_set
 from atlas.training.exchange import export_classifier, import_classifier
 from atlas.training.request import TrainingRequest
 from atlas.training.service import recipe_for
@@ -70,7 +70,7 @@ def test_every_core_of_a_training_protein_is_scored_by_the_fold_that_left_it_out
     assert all(predictions.get(analysis=core.analysis).out_of_fold for core in (*cores, unlabelled))
     assert predictions.values_list("label", "out_of_fold").get(analysis=stranger.analysis) == ("high", False)
     request = TrainingRequest(**classifier.card["request"])
-    training_set = gather(request)
+    training_set = gather_training_set(request)
     held_out = cross_validate(training_set.examples, recipe_for(request, training_set.layout), folds=4)
     for core, row in zip(training_set.images, held_out, strict=True):
         stored = predictions.get(analysis=core.analysis).probabilities

@@ -21,8 +21,8 @@ pytestmark = pytest.mark.django_db
 
 def test_the_first_papers_tables(monkeypatch):
     monkeypatch.setattr(pipeline, "PAPER_TREES", 20)
-    monkeypatch.setattr("imaging.learning.learners.trees.EXTRA_TREES", 10)
-    monkeypatch.setattr("imaging.learning.learners.dense.PAPER_EPOCHS", 20)
+    monkeypatch.setattr("imaging.learning.learners.EXTRA_TREES", 10)
+    monkeypatch.setattr("imaging.learning.learners.PAPER_EPOCHS", 20)
     monkeypatch.setattr("atlas.training.methods.OWN", {"blend": "Blend"})
     make_fields("nucleoplasm", "mitochondria", proteins=6)
     make_fields("nucleoplasm;cytosol", proteins=1)

@@ -3,10 +3,9 @@ import pytest
 from atlas.errors import InputError
 from atlas.models import Analysis, Annotation, Cohort, FeatureNames, StoredFeatures, Target
 from atlas.review import decisions
-from atlas.training.dataset import gather
-from atlas.training.labels import field_label, images_of, labelled
+from atlas.training.dataset import families_for, gather_training_set
+from atlas.training.labels import field_label, labelled
 from atlas.training.request import TrainingRequest
-from atlas.training.stored_rows import families_for
 from tests.support.builders import make_antibody, make_user
 from tests.support.training_rows import make_field, make_fields, make_graded_core, make_graded_cores
 
@@ -18,11 +17,11 @@ def request(task="field-pattern", **choices):
 
 
 def label_of(image, asked):
-    return dict(labelled(images_of(asked.task), asked))[image]
+    return dict(labelled(asked.kind.objects.current(), asked))[image]
 
 
 @pytest.mark.parametrize(
-    ("classes", "locations", "expected", "unplaced"),
+    ("classes", "locations", "expected", "unmapped"),
     [
         ("patterns", ["nucleoplasm", "vesicles", "midbody"], {"nucleus", "punctate"}, ["midbody"]),
         ("nine", ["nucleoplasm", "nuclear bodies"], {"nucleus"}, []),
@@ -33,10 +32,10 @@ def label_of(image, asked):
         ("locations", ["punctate", "cytosol"], set(), []),
     ],
 )
-def test_locations_become_classes(classes, locations, expected, unplaced):
+def test_locations_become_classes(classes, locations, expected, unmapped):
     label = field_label(locations, request(classes=classes))
-    assert (label.classes, list(label.unplaced)) == (expected, unplaced)
-    assert bool(label.why_none) == (not expected)
+    assert (label.classes, list(label.unmapped)) == (expected, unmapped)
+    assert bool(label.reason) == (not expected)
 
 
 def test_a_review_outranks_a_sheet_and_a_sheet_the_atlas():
@@ -49,7 +48,7 @@ def test_a_review_outranks_a_sheet_and_a_sheet_the_atlas():
     decisions.correct(by_review, decisions.Labels(locations=["Vesicles"]), author=curator, seen=None)
     decisions.exclude(excluded, author=curator, seen=None, reason="Out of focus")
     labels = [label_of(field, request()) for field in (by_atlas, by_sheet, by_review, excluded)]
-    assert [(*label.classes, label.source or label.why_none) for label in labels] == [
+    assert [(*label.classes, label.source or label.reason) for label in labels] == [
         ("nucleoli", "the Atlas"),
         ("cytosol", "sheets"),
         ("punctate", "reviews"),
@@ -64,7 +63,7 @@ def test_a_normal_core_takes_the_level_of_the_cell_types_that_are_compared():
     Annotation.objects.create(**shared, cell_type="enterocytes", level="high")
     assert label_of(core, request("tissue-level")).classes == {"high"}
     Annotation.objects.create(**shared, cell_type="goblet cells", level="not_detected")
-    assert label_of(core, request("tissue-level")).why_none == "its cell types have different labels"
+    assert label_of(core, request("tissue-level")).reason == "its cell types have different labels"
 
 
 def test_a_core_with_nothing_detected_teaches_no_location():
@@ -77,22 +76,22 @@ def test_a_core_with_nothing_detected_teaches_no_location():
 def test_a_core_that_no_classifier_would_place_does_not_count_for_location():
     unplaceable, *others = make_graded_cores(levels=["low", "medium", "high"])
     Analysis.objects.filter(core=unplaceable).update(measurements={"location": ""})
-    training_set = gather(request("tissue-location"))
+    training_set = gather_training_set(request("tissue-location"))
     assert training_set.images == others
     assert training_set.notes == ["Cores left out: with no stain or no nuclei to place it by (1)."]
-    assert unplaceable in gather(request("tissue-level")).images
+    assert unplaceable in gather_training_set(request("tissue-level")).images
 
 
 def test_what_is_left_out_is_reported():
     make_fields("nucleoplasm", "cytosol;midbody")
     make_fields("centrosome", "aggresome", proteins=2)
-    training_set = gather(request())
+    training_set = gather_training_set(request())
     assert training_set.examples.classes == ("nucleus", "cytosol")
     assert len(training_set.images) == 8
-    scarce, unplaced, left_out = training_set.notes
+    scarce, unmapped, left_out = training_set.notes
     assert "too few examples" in scarce
     assert "centrosome (2)" in scarce
-    assert unplaced.endswith("midbody (4), aggresome (2).")
+    assert unmapped.endswith("midbody (4), aggresome (2).")
     assert "no location that has a class (2)" in left_out
 
 
@@ -100,12 +99,12 @@ def test_too_few_examples_name_the_class_and_the_number_needed():
     make_graded_cores(levels=["high"])
     make_graded_cores(levels=["low"], proteins=2)
     with pytest.raises(InputError, match=r"of the 3 needed\): not_detected \(0\), low \(2\), medium \(0\)\."):
-        gather(request("tissue-level"))
+        gather_training_set(request("tissue-level"))
 
 
 def test_an_empty_installation_says_how_to_get_examples():
     with pytest.raises(InputError, match="Load a sheet with labels, or use a preset"):
-        gather(request())
+        gather_training_set(request())
 
 
 def test_a_shared_protein_or_the_same_image_puts_antibodies_in_one_group():
@@ -116,7 +115,7 @@ def test_a_shared_protein_or_the_same_image_puts_antibodies_in_one_group():
     )
     cells = StoredFeatures.objects.filter(names__family="cell")
     cells.filter(analysis=fourth.analysis).update(data=cells.get(analysis=third.analysis).data)
-    training_set = gather(request())
+    training_set = gather_training_set(request())
     group = dict(zip(training_set.images, training_set.examples.groups, strict=True))
     assert group[first] == group[other_cohort] == group[second] != group[third] == group[fourth]
     assert len(set(group.values())) == 10
@@ -126,17 +125,17 @@ def test_a_shared_protein_or_the_same_image_puts_antibodies_in_one_group():
 def test_simulated_images_never_mix_with_real_ones():
     make_graded_cores(levels=["low", "high"], cohort="Demo", prefix="demo")
     Cohort.objects.update(simulated=True)
-    assert gather(request("tissue-level")).simulated
+    assert gather_training_set(request("tissue-level")).simulated
     real = make_graded_cores(levels=["low", "high"])
-    assert gather(request("tissue-level")).images == real
-    assert gather(request("tissue-level", cohort="demo")).simulated
+    assert gather_training_set(request("tissue-level")).images == real
+    assert gather_training_set(request("tissue-level", cohort="demo")).simulated
 
 
 def test_features_of_an_earlier_version_are_not_learnt_from():
     make_fields("nucleoplasm", "cytosol")
     FeatureNames.objects.update(version=0)
     with pytest.raises(InputError, match=r"earlier version; run `markerlens process` \(8\)"):
-        gather(request())
+        gather_training_set(request())
 
 
 @pytest.mark.parametrize(

@@ -192,7 +192,7 @@ def test_analyze_inspects_a_file_as_an_import_does(quickly, tmp_path):
 def test_after_an_upgrade_that_changes_its_features_a_classifier_gives_way(quickly, monkeypatch):
     make_graded_cores(scored="low")
     trained = quickly("tissue-level").classifier
-    monkeypatch.setitem(families._OF_CORES, "colour", 99)
+    monkeypatch.setitem(families._CORE_VERSIONS, "colour", 99)
     catch_up()
     assert active_classifiers()["tissue-level"].built_in
     with pytest.raises(InputError, match="Train it again"):

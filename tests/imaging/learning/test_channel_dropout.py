@@ -1,7 +1,6 @@
 import numpy as np
 
-from imaging.learning.channel_dropout import reference_columns
-from imaging.learning.examples import Examples
+from imaging.learning.examples import Examples, reference_columns
 from imaging.learning.pipeline import Recipe, fit
 
 NAMES = ("correlation_er", "texture")
@@ -19,5 +18,5 @@ def test_a_classifier_learns_to_do_without_a_reference():
         return fit(examples, recipe).predict(without_er).diagonal().min()
 
     assert reference_columns(NAMES) == ((0,), (), (0,))
-    assert least_sure(Recipe("forest", hidden=reference_columns(NAMES))) > 0.9
+    assert least_sure(Recipe("forest", dropout_columns=reference_columns(NAMES))) > 0.9
     assert not np.isnan(values).any()

@@ -7,7 +7,7 @@ import pytest
 from skimage import data
 
 from imaging.fluorescence.field_image import FieldImage
-from imaging.learning.deep.features import deep_family, deep_networks, embed, field_tiles
+from imaging.learning.deep.features import deep_family, embed, field_tiles
 from imaging.learning.families import check_installed, measure_core_on_demand
 from imaging.learning.model_file import ModelError
 from imaging.simulation.cores import simulate_core
@@ -17,10 +17,25 @@ IMAGENET_CATS, IMAGENET_ESPRESSO = range(281, 286), 967
 
 @pytest.fixture
 def torch():
-    return pytest.importorskip("torch", reason="the deep extra is not installed")
+    pytest.importorskip("timm", reason="the deep extra is not installed")
+    return pytest.importorskip("torch")
 
 
-@pytest.mark.parametrize("network", ["resnet18", "resnet50", "densenet201"])
+@pytest.fixture
+def weights_folder(torch, monkeypatch, tmp_path):
+    from imaging.learning.deep.networks import load_network
+
+    monkeypatch.setenv("MARKERLENS_WEIGHTS", str(tmp_path))
+    load_network.cache_clear()
+    yield tmp_path
+    load_network.cache_clear()
+
+
+def cat_picture():
+    return np.ascontiguousarray(data.chelsea()[40:264, 110:334])
+
+
+@pytest.mark.parametrize("network", ["resnet18", "resnet50"])
 def test_the_1000_outputs_recognise_what_the_network_was_trained_on(torch, network):
     family = deep_family(network, patches=False, outputs=True)
     cat, coffee = (embed([picture], family).values[0] for picture in (data.chelsea(), data.coffee()))
@@ -29,10 +44,22 @@ def test_the_1000_outputs_recognise_what_the_network_was_trained_on(torch, netwo
     assert coffee.argmax() == IMAGENET_ESPRESSO
 
 
+@pytest.mark.parametrize(
+    ("network", "columns", "stored"),
+    [
+        ("resnet18", [101, 112, 443, 506], [2.43432, 3.23297, 2.13268, 2.34760]),
+        ("resnet50", [323, 339, 376, 1393], [1.38210, 1.97933, 1.43668, 2.01300]),
+    ],
+)
+def test_features_equal_those_that_release_0_1_stored(torch, network, columns, stored):
+    found = embed([cat_picture()], network)
+    assert found.version == 2
+    np.testing.assert_allclose(found.values[0, columns], stored, atol=2e-4)
+
+
 def test_dinov2_gives_what_its_reference_implementation_does(torch):
     """The numbers are from Dinov2Model in transformers, on the same picture."""
-    picture = np.ascontiguousarray(data.chelsea()[40:264, 110:334])
-    values = embed([picture], "dinov2").values[0]
+    values = embed([cat_picture()], "dinov2").values[0]
     assert len(values) == 768
     np.testing.assert_allclose(
         values[[0, 1, 2, 384, 385, 386]], [-0.3463, 0.4977, -6.6729, -0.8149, 2.0915, -4.6927], atol=2e-3
@@ -46,14 +73,41 @@ def test_a_core_is_measured_whole_or_by_its_patches(torch):
     assert 0.5 < np.corrcoef(whole.values, patches.values)[0, 1] < 0.999
 
 
-def test_weights_that_cannot_be_had_are_named(torch, monkeypatch, tmp_path):
-    monkeypatch.setenv("MARKERLENS_WEIGHTS", str(tmp_path))
+@pytest.mark.parametrize(("network", "width"), [("resnet101", 2048), ("densenet201", 1920)])
+def test_weights_are_read_from_a_local_folder(torch, weights_folder, network, width):
+    """The weights are random but for the last layer, which copies the first 1000 features."""
+    from safetensors.torch import save_file
+    from timm import create_model
+
+    torch.manual_seed(0)
+    saved = create_model(network)
+    torch.nn.init.eye_(saved.get_classifier().weight)
+    torch.nn.init.constant_(saved.get_classifier().bias, 2)
+    save_file(saved.state_dict(), weights_folder / f"{network}.safetensors")
+    features, outputs = (
+        embed([cat_picture()], family).values[0] for family in (network, f"{network}_outputs")
+    )
+    assert len(features) == width
+    assert features.std() > 1e-3
+    np.testing.assert_allclose(outputs, features[:1000] + 2, rtol=1e-5)
+
+
+def test_another_networks_weights_are_refused(weights_folder):
+    from safetensors.torch import save_file
+    from timm import create_model
+
+    save_file(create_model("resnet18").state_dict(), weights_folder / "resnet50.safetensors")
+    with pytest.raises(ModelError, match="weights of resnet50 could not be loaded"):
+        embed([cat_picture()], "resnet50")
+
+
+def test_missing_weights_are_named(weights_folder):
     with pytest.raises(ModelError, match=r"weights of resnet101 could not be loaded.*resnet101.safetensors"):
-        deep_networks().load_weights("resnet101")
+        embed([cat_picture()], "resnet101")
 
 
 def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "timm", None)
     monkeypatch.delitem(sys.modules, "imaging.learning.deep.networks", raising=False)
     check_installed(["colour", "patch_colour"])
     with pytest.raises(ModelError, match=r"pip install 'markerlens\[deep\]'"):

@@ -3,8 +3,7 @@ import pytest
 from scipy.stats import f
 
 from benchmarks.simulated_examples import simulate_examples
-from imaging.learning.discriminant import discriminant_ranking
-from imaging.learning.selection import rank_features
+from imaging.learning.selection import discriminant_ranking, rank_features
 
 
 def wilks(values, labels, columns):

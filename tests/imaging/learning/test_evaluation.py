@@ -5,12 +5,9 @@ import pytest
 from sklearn import metrics
 
 from benchmarks.simulated_examples import simulate_examples
-from imaging.learning.calibration import fit_calibration
-from imaging.learning.evaluation import cross_validate
-from imaging.learning.examples import Examples
-from imaging.learning.folds import connect, grouped_folds
-from imaging.learning.metrics import score_images
-from imaging.learning.pipeline import Recipe
+from imaging.learning.evaluation import cross_validate, score_images
+from imaging.learning.examples import Examples, connected_groups, grouped_folds
+from imaging.learning.pipeline import Recipe, fit_calibration
 
 
 def labelled(labels, *, multi_label=False):
@@ -54,7 +51,7 @@ def test_nothing_about_a_fold_reaches_the_classifier_that_scores_it():
 
 
 def test_antibodies_that_share_a_protein_share_a_group():
-    groups = connect([(1, "A"), (2, "A"), (2, "B"), (3, "B"), (4, "C")])
+    groups = connected_groups([(1, "A"), (2, "A"), (2, "B"), (3, "B"), (4, "C")])
     assert groups[1] == groups[2] == groups[3] != groups[4]
 
 

@@ -7,8 +7,7 @@ from sklearn.svm import SVC
 
 from benchmarks.simulated_examples import simulate_examples
 from imaging.feature_set import FeatureSet
-from imaging.learning.learners.dense import fit_linear
-from imaging.learning.learners.svm import fit_svm, svm_grid
+from imaging.learning.learners import fit_linear, fit_svm, svm_grid
 from imaging.learning.model_file import Model, package_model
 from imaging.learning.pipeline import Recipe, TrainingError, fit
 

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from imaging.fluorescence.field_image import ROLES
+from imaging.simulation.canvas import Brush, Canvas
 from imaging.simulation.fields import simulate_field
-from imaging.simulation.painting.brush import Brush
-from imaging.simulation.painting.canvas import Canvas
-from imaging.simulation.painting.staining import PAINTERS
+from imaging.simulation.patterns import PAINTERS
 
 LOOKS = [(pattern, painter) for pattern, painters in PAINTERS.items() for painter in painters]
 

@@ -7,19 +7,20 @@ from PIL import Image
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+pytest.importorskip("torch", reason="the deep extra is not installed")
+
+import torch
+
 from imaging.learning.model_file import package_model
-from imaging.learning.starter import validation
-from imaging.learning.starter.building import build_model
+from imaging.learning.starter import building
+from imaging.learning.starter.building import Calibration, HeldOut, build_model, weighted_aucs
 from imaging.learning.starter.corpus import FOLDERS, load_samples
 from imaging.learning.starter.examples import make_examples
-from imaging.learning.starter.export import ensemble_graph
-from imaging.learning.starter.network import Network
-from imaging.learning.starter.scoring import Calibration, HeldOut, weighted_aucs
-from imaging.learning.starter.training import Recipe, train
+from imaging.learning.starter.training import Recipe, bag_loss, train
 from imaging.simulation.fields import simulate_field
 from imaging.vocabulary import PATTERNS
 
-QUICK = Recipe(steps=60, bags=16, hidden_layers=(16,), rate=0.02)
+QUICK = Recipe(steps=60, bags=16, hidden_layers=(16,), learning_rate=0.02)
 COLOURS = {"protein": "green", "nucleus": "blue", "microtubules": "red", "er": "yellow"}
 
 
@@ -47,7 +48,7 @@ def examples(corpus):
 
 def test_a_model_is_rebuilt_and_no_fold_trains_on_its_own_antibodies(corpus, examples, monkeypatch):
     trained_on, scored = {}, []
-    held_out = validation._held_out
+    held_out = building._held_out
 
     def recording_train(chosen, recipe):
         model = train(chosen, recipe)
@@ -58,8 +59,8 @@ def test_a_model_is_rebuilt_and_no_fold_trains_on_its_own_antibodies(corpus, exa
         scored.append(sample.group in trained_on[id(model)])
         return held_out(sample, colours, fold, model)
 
-    monkeypatch.setattr(validation, "train", recording_train)
-    monkeypatch.setattr(validation, "_held_out", recording_held_out)
+    monkeypatch.setattr(building, "train", recording_train)
+    monkeypatch.setattr(building, "_held_out", recording_held_out)
     card = build_model(corpus, examples, QUICK).card
     scores = card["scores"]["all_fields"]
     assert scored == [False] * 3 * len(corpus)
@@ -74,7 +75,7 @@ def test_the_exported_graph_predicts_as_the_ensemble_does(examples):
     calibration = Calibration(1.3, np.linspace(-1, 1, len(PATTERNS)))
     features = examples[0].features
     model = package_model(
-        ensemble_graph(ensemble, calibration),
+        ensemble.as_graph(calibration.slope, calibration.offsets),
         task="field-pattern",
         name="trial",
         classes=PATTERNS,
@@ -90,24 +91,20 @@ def test_the_exported_graph_predicts_as_the_ensemble_does(examples):
         assert model.predict(found) == pytest.approx(expected, abs=1e-5)
 
 
-def test_the_network_steps_down_the_gradient_of_its_loss():
-    random = np.random.default_rng(0)
-    network = Network((3, 4, 2), random)
-    bags, labels = random.normal(size=(5, 3, 3)), random.integers(2, size=(5, 2))
+def test_the_loss_mixes_each_cells_cross_entropy_with_its_bags():
+    """One positive bag, whose two cells give it odds of 9 and of 1, and so mean odds of 3."""
+    logits = torch.tensor([[[np.log(9)], [0]]], dtype=torch.float32)
+    of_cells, of_bag = -np.log([0.9, 0.5]).mean(), -np.log(0.75)
+    loss = bag_loss(logits, torch.ones(1, 1), bag_share=0.6)
+    assert loss.item() == pytest.approx(0.4 * of_cells + 0.6 * of_bag)
 
-    def loss():
-        logits = network.activations(bags.reshape(-1, 3))[-1].reshape(5, 3, 2)
-        pair = (logits, logits.mean(axis=1, keepdims=True))
-        return sum((np.logaddexp(0, each) - each * labels[:, None]).mean() for each in pair)
 
-    weights, before, uphill = network.weights[0], network.weights[0].copy(), np.zeros((3, 4))
-    for place in np.ndindex(weights.shape):
-        level = loss()
-        weights[place] += 1e-4
-        uphill[place] = np.sign(loss() - level)
-        weights[place] = before[place]
-    network.learn(bags, labels, rate=0.01, dropout=0, decay=0, bag_share=0.5)
-    assert weights - before == pytest.approx(-0.01 * uphill, abs=1e-4)
+def test_the_same_seed_gives_the_same_networks(examples):
+    first, again, other = (
+        train(examples, Recipe(steps=5, seed=seed)).logits(examples[0].features) for seed in (0, 0, 1)
+    )
+    assert (first == again).all()
+    assert not np.allclose(first, other)
 
 
 def test_calibration_undoes_overconfidence(corpus):

@@ -1,1 +1,0 @@
-"""Paints protein patterns onto cells, real or simulated, for training and for demonstration."""
