@@ -31,7 +31,7 @@ METHODS: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
 SCENARIOS: dict[str, dict[str, Any]] = {
     "As above": {},
     "Expression scores only": {"location": False},
-    "Screens of 40 proteins, too few to borrow from": {"proteins": 40},
+    "Screens of 40 proteins, too few to pool": {"proteins": 40},
     "Slides differ by SD 0.42 (0.3 for each arm)": {"slide_deviation": 0.42},
     "Patients differ by SD 0.6": {"patient_deviation": 0.6},
     "Changes of 1.5 levels": {"change": 1.5},

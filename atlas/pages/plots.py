@@ -1,3 +1,5 @@
+"""Serves plots that are slow to draw from the picture cache."""
+
 from collections.abc import Callable
 
 from django.http import HttpResponse
@@ -6,10 +8,10 @@ from atlas.storage.picture_cache import derived_file, derived_key
 
 
 def kept_plot(draw: Callable[[], str], *sources: object) -> HttpResponse:
-    """An SVG plot with links, for a page to load after itself. It is drawn once for these sources."""
+    """An SVG plot with links, as a fragment for htmx. `sources` are the cache key."""
 
     def make() -> dict[str, bytes]:
-        # To a screen reader, an image has no parts, and so no links.
+        # Screen readers skip the links inside an element whose role is `img`.
         return {"plot.html": draw().replace('role="img"', 'role="group"', 1).encode()}
 
     return HttpResponse(derived_file(derived_key(*sources), "plot.html", make))

@@ -6,8 +6,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from django.utils.safestring import SafeString
-
+from atlas.files.svg import Svg
 from atlas.models import Classifier
 from atlas.training import plots
 
@@ -17,7 +16,7 @@ CLASS_COLUMNS = ("Class", "Examples", "Proteins", "Precision", "Recall", "F1", "
 
 @dataclass(frozen=True)
 class Figure:
-    """One headline score, as text. `baseline` is what always naming the commonest class gets."""
+    """One headline score, as text. `baseline` is the score of always predicting the majority class."""
 
     name: str
     value: str
@@ -29,12 +28,12 @@ class Figure:
 class Plot:
     title: str
     caption: str
-    svg: SafeString
+    svg: Svg
 
 
 @dataclass(frozen=True)
 class Card:
-    """All is plain text but the plots. A classifier that was not cross-validated here has only facts."""
+    """Plain text, except for the plots. A classifier that was not cross-validated has only facts."""
 
     facts: list[tuple[str, str]]
     verdict: str = ""
@@ -79,7 +78,7 @@ def describe(classifier: Classifier) -> Card:
 
 
 def headline(classifier: Classifier) -> str:
-    """One line for a list of classifiers; empty if it was not cross-validated here."""
+    """One line for a list of classifiers; empty if Markerlens did not cross-validate it."""
     if classifier.card.get("layout") != CARD_LAYOUT:
         return ""
     scores = classifier.card["scores"]
@@ -122,12 +121,12 @@ def _plots(scores: dict[str, Any]) -> list[Plot]:
     return [
         Plot(
             "Confusion",
-            "Rows are the labels and columns the predictions, shaded by their share of the row.",
+            "Rows are the true labels and columns the predictions. Shading is the share of the row.",
             plots.confusion_matrix(scores["confusion"], names),
         ),
         Plot(
             "Calibration",
-            "On the diagonal, a probability of 70% comes true 70% of the time.",
+            "A well-calibrated model lies on the diagonal: of its predictions at 70%, 70% are correct.",
             plots.calibration_curve(scores["calibration"]),
         ),
         Plot(

@@ -2,6 +2,6 @@
 
 from screening.report.context import ReportContext
 from screening.report.outputs import write_outputs
-from screening.report.overview_plots import volcano_svg
+from screening.report.plots import volcano_svg
 
 __all__ = ["ReportContext", "volcano_svg", "write_outputs"]

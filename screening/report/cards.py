@@ -1,4 +1,4 @@
-"""The close look at each leading protein: its figures, its patients and its cores."""
+"""The report's card for each leading protein: its statistics, its patients and pictures of its cores."""
 
 import base64
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import pandas as pd
 
 from screening.report import formats
 from screening.report.context import ReportContext
-from screening.report.patient_plot import patients_svg
+from screening.report.plots import patients_svg
 from screening.statistics.axes import AXES, EXPRESSION, LOCATION
 from screening.statistics.parameters import FOUND
 from screening.statistics.screen import ScreenOutcome
@@ -24,7 +24,7 @@ PICTURE_BYTES = 10_000_000
 
 
 def within_budget(thumbnail: Callable[[str], bytes | None]) -> Callable[[str], bytes | None]:
-    """Gives no more pictures once they fill their share of the page, so the first cards keep theirs."""
+    """Wraps `thumbnail` to give no more pictures after PICTURE_BYTES, which limits the page's size."""
     spent = 0
 
     def limited(image: str) -> bytes | None:
@@ -89,11 +89,11 @@ def _facts(row: Any, context: ReportContext) -> list[tuple[str, str]]:
     return [
         ("Expression, levels", effect("expression")),
         ("Nuclear share", effect("location")),
-        ("Chance of mixed", formats.signed(row.mixed_effect) if led_by_mixed else ""),
+        ("Probability of mixed", formats.signed(row.mixed_effect) if led_by_mixed else ""),
         ("P", formats.p_and_q(row.p_value, row.q_value)),
         ("Papers’ P", formats.probability(row.paper_p) if context.parameters.method != "paper" else ""),
         ("Patients", f"{row.normal_patients} normal, {row.cancer_patients} cancer{design}"),
-        ("Leading test", formats.fewer_patients(row)),
+        ("Strongest test", formats.fewer_patients(row)),
         ("Changed in", "" if np.isnan(row.changed_share) else f"{row.changed_share:.0%} of cancer patients"),
         ("Subgroup", row.subgroup),
         ("Antibodies", _antibodies(row) if row.antibodies > 1 else ""),
@@ -108,17 +108,17 @@ def _antibodies(row: Any) -> str:
 
 
 def cautions(row: Any) -> list[str]:
-    """What a reader should weigh before ordering the next experiment."""
+    """Weaknesses of the evidence for one row of the results."""
     normal, cancer = row.leading_normal_patients, row.leading_cancer_patients
-    doubts = {
+    weaknesses = {
         "its antibodies point in opposite directions": row.agreement == "conflict",
-        "not every antibody shows it": row.agreement == "partly agree",
-        "it rests on one antibody": row.antibodies == 1 or row.agreement == "one antibody",
+        "not every antibody shows the change": row.agreement == "partly agree",
+        "the evidence comes from one antibody": row.antibodies == 1 or row.agreement == "one antibody",
         f"only {formats.counted(normal, 'normal patient')}": normal < 3,
         f"only {formats.counted(cancer, 'cancer patient')}": cancer < 5,
         "the Atlas grades its staining as uncertain": row.reliability == "uncertain",
     }
-    return [words for words, applies in doubts.items() if applies]
+    return [words for words, applies in weaknesses.items() if applies]
 
 
 def _panel(
@@ -147,10 +147,10 @@ def _panel(
 def _thumbnails(
     patients: pd.DataFrame, cores: pd.DataFrame, thumbnail: Callable[[str], bytes | None]
 ) -> list[dict[str, str]]:
-    """A core each from the lowest, middle and highest patient, so that none is picked for its looks."""
-    places = np.unique(np.linspace(0, len(patients) - 1, min(CORES_PER_ARM, len(patients))).round())
+    """A core each from the patients with the lowest, median and highest score, to avoid selection bias."""
+    indices = np.unique(np.linspace(0, len(patients) - 1, min(CORES_PER_ARM, len(patients))).round())
     shown = []
-    for patient in patients.iloc[places.astype(int)].itertuples():
+    for patient in patients.iloc[indices.astype(int)].itertuples():
         # A name may itself hold a semicolon, so the list of counted images is searched and not split.
         names = sorted(cores.loc[cores["patient"] == patient.patient, "image"].dropna().astype(str))
         pictures = (

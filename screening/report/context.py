@@ -1,4 +1,4 @@
-"""What a report says that the scores do not."""
+"""The parts of a report that do not come from the scores: its title, provenance and pictures."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

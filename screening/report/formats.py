@@ -1,4 +1,4 @@
-"""Numbers and calls as a reader sees them. An absent number is an empty string."""
+"""Formats numbers and calls for readers. NaN becomes an empty string."""
 
 import math
 from typing import Any
@@ -42,7 +42,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def fewer_patients(row: Any) -> str:
-    """The leading test's patients, where one antibody or the detected cores hold only some of the row's."""
+    """The patients in the test with the smallest P, if they are only some of the protein's patients."""
     normal, cancer = row.leading_normal_patients, row.leading_cancer_patients
     if math.isnan(row.p_value) or (normal, cancer) == (row.normal_patients, row.cancer_patients):
         return ""

@@ -1,4 +1,4 @@
-"""Writing a screen's files."""
+"""Writes a screen's tables, JSON and report."""
 
 import json
 from dataclasses import asdict
@@ -10,8 +10,7 @@ import pandas as pd
 from atlas.files.tables.writing import write_csv
 from imaging.versions import RELEASE
 from screening.report.context import ReportContext
-from screening.report.page import all_left_out, render_report
-from screening.report.summary import summarise
+from screening.report.page import all_left_out, render_report, summarise
 from screening.statistics.screen import ScreenOutcome
 
 JSON_FORMAT = 1
@@ -19,7 +18,7 @@ OUTPUT_FILES = ("results.csv", "antibodies.csv", "patients.csv", "results.json",
 
 
 def write_outputs(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportContext, folder: Path) -> None:
-    """Writes the OUTPUT_FILES."""
+    """Writes the OUTPUT_FILES for the outcome of screening `scores`. It needs no Django settings."""
     page = render_report(outcome, scores, context)
     folder.mkdir(parents=True, exist_ok=True)
     results = rounded(outcome.results)
@@ -56,5 +55,6 @@ def rounded(table: pd.DataFrame, decimals: int = 6) -> pd.DataFrame:
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows as JSON values, with None for NaN."""
     names, rows = table.columns.tolist(), table.astype(object).where(table.notna(), None).to_numpy().tolist()
     return [dict(zip(names, row, strict=True)) for row in rows]

@@ -1,4 +1,4 @@
-// Only one page of rows is ever in the document, which keeps the table instant at any size.
+// Only one page of rows is ever in the document, which keeps a large table fast.
 (() => {
   const MAX_PRINTED_ROWS = 500;
   const byId = (id) => document.getElementById(id);
@@ -72,7 +72,7 @@
   byId("filter").addEventListener("input", filter);
   byId("previous").addEventListener("click", () => turnPage(-1));
   byId("next").addEventListener("click", () => turnPage(1));
-  // Paper has no next page, so it gets every finding.
+  // A printout has no Next button, so it lists every candidate and suggestive protein.
   addEventListener("beforeprint", () => {
     const findings = matches.filter((row) => row.call === "candidate" || row.call === "suggestive").length;
     showFrom(first, Math.min(Math.max(pageRows, findings - first), MAX_PRINTED_ROWS));

@@ -62,7 +62,7 @@ def test_the_page_says_what_was_found_and_what_it_is_not(study):
     assert "over 5 proteins" in words(page.get_element_by_id("methods"))
     assert "Images and annotations: the Human Protein Atlas" in words(page.find(".//footer"))
     same, few = map(words, page.xpath("//table[@id='results']/tbody/tr")[-2:])
-    assert "No evidence stays low could have shown a change of" in same
+    assert "No evidence stays low smallest detectable change:" in same
     assert "Too few patients needs 2 normal and 3 cancer" in few
 
 
