@@ -4,7 +4,7 @@ from lxml import etree
 
 from atlas.files import svg
 
-NAME = '<b id="x">$a^2$ & \'more\''
+NAME = "<b id=\"x\">$a^2$ & 'more'"
 
 
 def plot(name):
