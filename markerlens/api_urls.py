@@ -1,4 +1,4 @@
-"""The routes of the REST API."""
+"""The REST API's routes, under /api/v1/. The reference lists them in this order."""
 
 from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
@@ -24,11 +24,13 @@ app_name = "api"
 
 router = SimpleRouter()
 for prefix, views in {
+    # Ingest
     "uploads": uploads.Uploads,
     "drafts": uploads.Drafts,
     "batches": batches.Batches,
     "batches/(?P<batch>[0-9]{1,18})/rows": batches.Rows,
     "syncs": sync.Syncs,
+    # Catalog and images
     "cohorts": proteins.Cohorts,
     "proteins": proteins.Proteins,
     "antibodies": proteins.Antibodies,
@@ -37,11 +39,14 @@ for prefix, views in {
     "cores": images.Cores,
     "predictions": predictions.Predictions,
     "reviews": reviews.Reviews,
+    # Screens
     "screens": screens.Screens,
     "runs": runs.Runs,
     "results": runs.Results,
+    # Classifiers
     "trainings": classifiers.Trainings,
     "classifiers": classifiers.Classifiers,
+    # Work and accounts
     "jobs": jobs.Jobs,
     "users": people.Users,
     "tokens": people.Tokens,

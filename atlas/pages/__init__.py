@@ -1,1 +1,1 @@
-"""The pages about images, data and people. Those that also need screens are in `screening.pages`."""
+"""Dashboard pages for images, data and accounts. Those that also need screens are in `screening.pages`."""

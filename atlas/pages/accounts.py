@@ -1,4 +1,4 @@
-"""Logging in, and a user's own password and API tokens."""
+"""Logging in, a user's own password and API tokens, and the admin's list of people."""
 
 from http import HTTPStatus
 from typing import Any
@@ -14,15 +14,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from atlas.accounts import logins, people
-from atlas.errors import LimitError
-from atlas.models import Role
-from atlas.pages.access import Request, action, cleaned, page
+from atlas.errors import InputError, LimitError
+from atlas.models import Role, User
+from atlas.pages.base import Request, action, attempt, cleaned, page
 
 THROTTLED = "throttled"
 
 
-def _address(request: HttpRequest) -> str:
-    """Behind a proxy, the address that it added last. Otherwise one guesser would lock everyone out."""
+def _client_address(request: HttpRequest) -> str:
+    """Behind a proxy, the address that it added last: throttling the proxy's own would lock everyone out."""
     forwarded = request.headers.get("X-Forwarded-For", "") if settings.SECURE_PROXY_SSL_HEADER else ""
     return (forwarded.rpartition(",")[2].strip() or request.META.get("REMOTE_ADDR", ""))[:64]
 
@@ -33,13 +33,13 @@ class LoginForm(AuthenticationForm):
     def clean(self) -> dict[str, Any]:
         if self.errors or self.request is None:
             return self.cleaned_data
-        who = (self.cleaned_data["username"], _address(self.request))
+        client = (self.cleaned_data["username"], _client_address(self.request))
         try:
-            logins.admit_attempt(*who)
+            logins.admit_attempt(*client)
         except LimitError as error:
             raise forms.ValidationError(str(error), THROTTLED) from error
         values = super().clean()
-        logins.forget_attempts(*who)
+        logins.forget_attempts(*client)
         return values
 
 
@@ -71,7 +71,7 @@ def account(request: Request) -> HttpResponse:
 
 @action(Role.VIEWER)
 def create_token(request: Request) -> HttpResponse:
-    """Answers with the page itself, since a redirect would have to store the secret on the way."""
+    """Renders the page directly, because a redirect would have to store the secret."""
     token, secret = people.issue_token(request.user, **cleaned(TokenForm(request.POST)))
     return _account_page(request, PasswordChangeForm(request.user), new_token=token, secret=secret)
 
@@ -84,11 +84,53 @@ def revoke_token(request: Request, pk: int) -> HttpResponse:
     return redirect("account")
 
 
-def _account_page(request: Request, form: PasswordChangeForm, **more: Any) -> HttpResponse:
+def _account_page(request: Request, form: PasswordChangeForm, **extra: Any) -> HttpResponse:
     form.fields["old_password"].widget.attrs["autofocus"] = False
     form.fields["new_password1"].help_text = "At least 10 characters, and not a common one."
     form.fields["new_password2"].help_text = ""
     tokens = request.user.tokens.filter(revoked_at=None).order_by("-pk")
     return render(
-        request, "people/account.html", {"form": form, "tokens": tokens, "token_form": TokenForm(), **more}
+        request, "people/account.html", {"form": form, "tokens": tokens, "token_form": TokenForm(), **extra}
+    )
+
+
+class PersonForm(forms.Form):
+    name = forms.CharField(label="Username", max_length=150)
+    role = forms.ChoiceField(choices=Role, initial=Role.CURATOR)
+
+
+class AccessForm(forms.Form):
+    role = forms.ChoiceField(choices=Role, required=False)
+    active = forms.NullBooleanField()
+
+
+@page(Role.ADMIN, form=True)
+def people_list(request: Request) -> HttpResponse:
+    form = PersonForm(request.POST or None)
+    if added := attempt(form, lambda values: people.add_user(**values)):
+        return _people_page(request, PersonForm(), person=added[0], secret=added[1])
+    return _people_page(request, form)
+
+
+@action(Role.ADMIN)
+def change_access(request: Request, pk: int) -> HttpResponse:
+    person, values = get_object_or_404(User, pk=pk), cleaned(AccessForm(request.POST))
+    people.change_access(person, role=values["role"] or None, active=values["active"])
+    state = f"has the {person.role} role" if person.is_active else "can no longer log in"
+    messages.success(request, f"{person} {state}.")
+    return redirect("overview" if person == request.user else "people")
+
+
+@action(Role.ADMIN)
+def reset_password(request: Request, pk: int) -> HttpResponse:
+    person = get_object_or_404(User, pk=pk)
+    if person == request.user:
+        raise InputError("Change your own password on your account page")
+    return _people_page(request, PersonForm(), person=person, secret=people.reset_password(person))
+
+
+def _people_page(request: Request, form: PersonForm, **extra: Any) -> HttpResponse:
+    everyone = User.objects.order_by("-is_active", "username")
+    return render(
+        request, "people/people.html", {"form": form, "people": everyone, "roles": Role.choices, **extra}
     )

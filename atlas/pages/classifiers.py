@@ -1,24 +1,53 @@
 """Classifiers: their cards, training, activation and the protein map."""
 
 import io
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
+from django import forms
 from django.contrib import messages
 from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
 from atlas.errors import InputError
-from atlas.models import Classifier, Job, ProteinMap, Role, Task
+from atlas.models import Classifier, Cohort, Job, ProteinMap, Role, Task
 from atlas.models.ledger import OPEN_STATES
-from atlas.pages.access import Request, action, attempt, page
+from atlas.pages.base import Request, action, attempt, page, render_live
+from atlas.pages.listing import add_choices, optional_choice
 from atlas.pages.plots import kept_plot
-from atlas.pages.training_form import TrainingForm
 from atlas.training import cards, exchange, jobs
+from atlas.training import request as options
 from atlas.training.plots import protein_scatter
 from atlas.training.request import TrainingRequest
+from imaging.learning.choices import LEARNERS, SELECTIONS
 
 VERSIONS_SHOWN = 20
+METHOD_DEFAULT = "The method's own"
+
+
+class TrainingForm(forms.Form):
+    """For one task, since the units and classes depend on it."""
+
+    method = forms.ChoiceField(choices=options.METHODS)
+    cohort = optional_choice("Learn from", "Every labelled or reviewed image", ())
+    activate = forms.ChoiceField(label="Make it active", choices=options.ACTIVATIONS)
+    name = forms.CharField(max_length=options.MAX_NAME_LENGTH, required=False, help_text="Optional.")
+    preset = forms.ChoiceField(label="Fetch from the Atlas first", choices=options.PRESETS, required=False)
+    size = forms.IntegerField(label="Images to fetch", initial=TrainingRequest.size)
+    learner = optional_choice("Learner", METHOD_DEFAULT, LEARNERS.items())
+    selection = optional_choice("Feature selection", METHOD_DEFAULT, SELECTIONS.items())
+    features = forms.ChoiceField(choices=options.FEATURES)
+    unit = optional_choice("Unit", METHOD_DEFAULT, ())
+    classes = optional_choice("Classes", METHOD_DEFAULT, ())
+    folds = forms.IntegerField(initial=TrainingRequest.folds)
+
+    BASIC = ("method", "cohort", "activate", "name")
+
+    def __init__(self, task: Task, data: Any) -> None:
+        super().__init__(data)
+        add_choices(self, "cohort", ((one.name, one.label) for one in Cohort.objects.order_by("name")))
+        add_choices(self, "unit", options.UNITS[task].items())
+        add_choices(self, "classes", options.CLASS_SETS[task].items())
 
 
 @page()
@@ -28,8 +57,8 @@ def classifier_list(request: Request) -> HttpResponse:
         (task, [(row, cards.headline(row)) for row in ordered.filter(task=task)[:VERSIONS_SHOWN]])
         for task in Task
     ]
-    under_way = Job.objects.filter(kind__in=[jobs.TRAIN, jobs.ACTIVATE], state__in=OPEN_STATES).order_by("pk")
-    return render(request, "classifiers/list.html", {"tasks": tasks, "open_jobs": under_way})
+    open_jobs = Job.objects.filter(kind__in=[jobs.TRAIN, jobs.ACTIVATE], state__in=OPEN_STATES).order_by("pk")
+    return render_live(request, "classifiers/list.html", {"tasks": tasks, "open_jobs": open_jobs})
 
 
 @page()
@@ -89,7 +118,7 @@ def map_plot(request: Request, pk: int) -> HttpResponse:
     shown = get_object_or_404(ProteinMap.objects.defer("points"), pk=pk)
     return kept_plot(
         lambda: protein_scatter(
-            shown.points, shown.clusters, link=lambda at: reverse("protein", args=[at["protein"]])
+            shown.points, shown.clusters, link=lambda point: reverse("protein", args=[point["protein"]])
         ),
         "map",
         pk,

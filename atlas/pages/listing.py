@@ -1,4 +1,4 @@
-"""What lists share: filters read from the address, and pages."""
+"""What lists share: filters from the query string, sorting and pagination."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +12,7 @@ PAGE_ROWS = 50
 
 
 class Filters(forms.Form):
-    """An address may be old or mistyped, so a value that does not fit counts as not given."""
+    """A URL may be outdated or mistyped, so an invalid value counts as missing."""
 
     def chosen(self) -> dict[str, Any]:
         self.is_valid()

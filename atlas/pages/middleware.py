@@ -1,4 +1,4 @@
-"""What every request and page shares: the log line, the headers, and the context of templates."""
+"""Middleware for all requests, and the context of all templates."""
 
 import logging
 import time
@@ -6,53 +6,16 @@ from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import render
+from django.http import HttpRequest, HttpResponseBase
 from django.utils.cache import add_never_cache_headers
 
 from atlas.models import Cohort
+from atlas.pages.base import is_htmx, reload_page
 from imaging.versions import RELEASE
 
 type Handler = Callable[[HttpRequest], HttpResponseBase]
 
-logger = logging.getLogger("markerlens.requests")
-
-
-def log_requests(get_response: Handler) -> Handler:
-    def middleware(request: HttpRequest) -> HttpResponseBase:
-        started = time.monotonic()
-        response = get_response(request)
-        facts = {"method": request.method, "path": request.path, "status": response.status_code}
-        logger.info("Answered", extra=facts | {"seconds": round(time.monotonic() - started, 3)})
-        return response
-
-    return middleware
-
-
-POLICY_HEADER = "Content-Security-Policy"
-# OpenSeadragon adds one fixed style rule, and decodes images in a worker that it makes itself.
-_VIEWER_STYLE = "'sha256-9xTiqzfwFaL2SGb1rmr8gysEwVVjIvqWAgmZgqFqpEE='"
-POLICY = (
-    f"default-src 'none'; script-src 'self'; style-src 'self' {_VIEWER_STYLE}; img-src 'self' blob:; "
-    "connect-src 'self'; worker-src blob:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-)
-
-
-def page_headers(get_response: Handler) -> Handler:
-    def middleware(request: HttpRequest) -> HttpResponseBase:
-        response = get_response(request)
-        if request.headers.get("HX-Request") and response.status_code == HTTPStatus.FOUND:
-            # Else htmx would put the next page, such as the login, inside the present one.
-            response = HttpResponse(headers={"HX-Refresh": "true"})
-        response.headers.setdefault(POLICY_HEADER, POLICY)
-        if "Cache-Control" not in response:
-            add_never_cache_headers(response)
-        return response
-
-    return middleware
-
-
-# Each section's route and title, and the first parts of the paths that belong to it.
+# Each section's route and title, and the first segments of the paths that belong to it.
 SECTIONS = (
     ("overview", "Overview", ("", "work", "jobs")),
     ("proteins", "Proteins", ("proteins", "cores", "fields")),
@@ -62,15 +25,46 @@ SECTIONS = (
     ("classifiers", "Classifiers", ("classifiers",)),
 )
 
+logger = logging.getLogger("markerlens.requests")
 
-def installation(request: HttpRequest) -> dict[str, Any]:
-    here = "review" if "queue" in request.GET else request.path_info.split("/")[1]
+
+def log_requests(get_response: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        started = time.monotonic()
+        response = get_response(request)
+        extra = {"method": request.method, "path": request.path, "status": response.status_code}
+        logger.info("Answered", extra=extra | {"seconds": round(time.monotonic() - started, 3)})
+        return response
+
+    return middleware
+
+
+def no_cache_by_default(get_response: Handler) -> Handler:
+    """Pages are private, and a page and its htmx partial share one URL."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        if "Cache-Control" not in response:
+            add_never_cache_headers(response)
+        return response
+
+    return middleware
+
+
+def reload_on_htmx_redirect(get_response: Handler) -> Handler:
+    """Otherwise htmx would put the next page, such as the login, inside the current one."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        return reload_page() if is_htmx(request) and response.status_code == HTTPStatus.FOUND else response
+
+    return middleware
+
+
+def site_context(request: HttpRequest) -> dict[str, Any]:
+    current = "review" if "queue" in request.GET else request.path_info.split("/")[1]
     return {
         "version": RELEASE,
-        "sections": [(route, title, here in paths) for route, title, paths in SECTIONS],
+        "sections": [(route, title, current in paths) for route, title, paths in SECTIONS],
         "simulated_cohorts": Cohort.objects.filter(simulated=True).order_by("name"),
     }
-
-
-def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return render(request, "stale_form.html", status=HTTPStatus.FORBIDDEN)

@@ -11,14 +11,15 @@ from atlas.analysis.patterns import patterns_by_cell_line
 from atlas.catalog.pairs import pair_of
 from atlas.files.tables.values import cell_line_key
 from atlas.models import Antibody, Cohort, GeneSummary, Protein, Tissue, TissueImage
-from atlas.pages.image_cards import ImageCard, images_of
+from atlas.models.kinds import CORE
+from atlas.pages.images import ImageCard, images_of
 from imaging.fluorescence.pattern_calls import patterns_that_differ
 from imaging.vocabulary import LEVELS, PATTERNS
 
 
 @dataclass(frozen=True)
 class TissueGroup:
-    """A cancer with its normal tissues, or a normal one alone, in a cohort. `cores` counts the fetched."""
+    """A cohort's cancer with its normal tissues, or a normal tissue alone. `cores` counts fetched cores."""
 
     cohort: Cohort
     name: str
@@ -61,7 +62,7 @@ def _compared_with(cancer: Tissue, normals: list[Tissue], cohort: Cohort) -> lis
 
 def cores_of(group: TissueGroup, antibodies: list[Antibody]) -> QuerySet[TissueImage]:
     own = [antibody for antibody in antibodies if antibody.cohort_id == group.cohort.pk]
-    cores = images_of("core").current().filter(antibody__in=own, tissue__in=group.tissues)
+    cores = images_of(CORE).current().filter(antibody__in=own, tissue__in=group.tissues)
     return cores.order_by("antibody__name", "antibody", "patient__folded_name", "tissue", "pk")
 
 

@@ -10,12 +10,10 @@ from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
 from atlas.ingest.batch_images import batch_state
-from atlas.models import Cohort, Job
+from atlas.models import AnyImage, Cohort, Job
+from atlas.pages.images import image_url
 from atlas.pages.work import may_retry
 
-register = template.Library()
-register.filter(batch_state)
-register.filter(may_retry)
 _SPELLINGS = {
     "er": "ER",
     "golgi": "Golgi",
@@ -33,10 +31,14 @@ _JOB_TITLES = {
     "upload": "Loading an upload",
 }
 
+register = template.Library()
+register.filter(batch_state)
+register.filter(may_retry)
+
 
 @register.filter
 def words(terms: str | Iterable[str] | None) -> str:
-    """Terms of the vocabulary, alone, in a list or joined by semicolons, as people read them."""
+    """Terms of the vocabulary, alone, in a list or joined by semicolons, as readable text."""
     listed = terms.split(";") if isinstance(terms, str) else terms or ()
     return ", ".join(_SPELLINGS.get(term, term.replace("_", " ")) for term in listed if term)
 
@@ -68,6 +70,11 @@ def cohort_name(cohort: Cohort) -> str:
 
 
 @register.filter
+def image_link(image: AnyImage) -> str:
+    return format_html('<a href="{}">{}</a>', image_url(image), image.name)
+
+
+@register.filter
 def job_title(job: Job) -> str:
     return _JOB_TITLES.get(job.kind, words(job.kind).capitalize())
 
@@ -77,7 +84,7 @@ def level_chip(level: str) -> str:
     return format_html('<span class="level" data-level="{}">{}</span>', level, words(level)) if level else ""
 
 
-@register.inclusion_tag("parts/bars.html")
+@register.inclusion_tag("images/partials.html#bars")
 def probability_bars(
     probabilities: dict[str, float], classes: Iterable[str], called: Any = ""
 ) -> dict[str, Any]:
@@ -88,18 +95,17 @@ def probability_bars(
     }
 
 
-@register.inclusion_tag("parts/sort_heading.html", takes_context=True)
+@register.inclusion_tag("lists.html#sort_heading", takes_context=True)
 def sort_heading(context: template.RequestContext, key: str, label: str, style: str = "") -> dict[str, Any]:
-    """A column's heading, which sorts by `key` and then the other way. The view gives `sort`."""
-    now = context["sort"]
-    query = querystring(context, sort=f"-{key}" if now == key else key, page=None)
-    direction = {key: "ascending", f"-{key}": "descending"}.get(now)
-    return {"label": label, "style": style, "query": query, "direction": direction}
+    """A column heading that sorts by `key`, or reverses that order. The view provides `sort`."""
+    direction = {key: "ascending", f"-{key}": "descending"}.get(context["sort"])
+    sort = f"-{key}" if direction == "ascending" else key
+    return {"label": label, "style": style, "sort": sort, "direction": direction}
 
 
 @register.simple_tag(takes_context=True)
 def page_link(context: template.RequestContext, number: int, key: str = "") -> str:
-    """The present query, on another page. `key` is as for `page_of`."""
+    """Django's `querystring` tag, for a parameter whose name is a variable: the `key` of `page_of`."""
     return querystring(context, **{key or "page": number})
 
 
@@ -109,5 +115,5 @@ def state_name(state: str) -> str:
 
 
 @register.filter
-def paired(first: Iterable[Any], second: Iterable[Any]) -> Iterable[tuple[Any, Any]]:
+def zipped(first: Iterable[Any], second: Iterable[Any]) -> Iterable[tuple[Any, Any]]:
     return zip(first, second, strict=True)

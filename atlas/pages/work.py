@@ -1,4 +1,4 @@
-"""What the workers have queued, under way and given up on."""
+"""Queued, running and failed work: jobs and the analyses of images."""
 
 from datetime import timedelta
 from typing import Any
@@ -13,15 +13,15 @@ from django.shortcuts import get_object_or_404, redirect, render
 from atlas.analysis.queue import retry_analyses, stuck_analyses
 from atlas.models import Analysis, Job, Role, State, User
 from atlas.models.ledger import OPEN_STATES
-from atlas.pages.access import Request, action, go_back, page
+from atlas.pages.base import Request, action, go_back, page, render_live
 from atlas.pages.listing import page_of
 from atlas.training.jobs import ACTIVATE, PROTEIN_MAP, TRAIN
 from atlas.work.jobs import retry_job
 
-SHOWN = 6
-# Each is a key of a job's result, and the route that shows what it names.
-_PRODUCTS = ("run", "classifier", "batch")
+PANEL_ROWS = 6
 FAILURES_SHOWN_FOR = timedelta(days=7)
+# Each is both a key in a job's result and the name of the route that shows that output.
+JOB_OUTPUTS = ("run", "classifier", "batch")
 
 
 def may_retry(user: User, job: Job) -> bool:
@@ -38,21 +38,21 @@ def work_context() -> dict[str, Any]:
     )
     failed = stuck_analyses(State.FAILED)
     failed_jobs = _jobs().filter(state=State.FAILED, finished_at__gt=Now() - FAILURES_SHOWN_FOR)
-    open_jobs = list(_jobs().filter(state__in=OPEN_STATES).order_by("-state", "pk")[:SHOWN])
+    open_jobs = list(_jobs().filter(state__in=OPEN_STATES).order_by("-state", "pk")[:PANEL_ROWS])
     return {
         "pending": counts.get(State.PENDING, 0),
         "running": counts.get(State.RUNNING, 0),
         "failed_count": failed.count(),
-        "failed": failed.select_related("core", "field").order_by("-pk")[:SHOWN],
+        "failed": failed.select_related("core", "field").order_by("-pk")[:PANEL_ROWS],
         "open_jobs": open_jobs,
-        "failed_jobs": failed_jobs.order_by("-pk")[:SHOWN],
+        "failed_jobs": failed_jobs.order_by("-pk")[:PANEL_ROWS],
         "busy": bool(counts or open_jobs),
     }
 
 
 @page()
 def work_panel(request: Request) -> HttpResponse:
-    return render(request, "overview/work_panel.html", work_context())
+    return render(request, "overview.html#work_panel", work_context())
 
 
 @page()
@@ -63,19 +63,19 @@ def work(request: Request) -> HttpResponse:
         rows = stuck_analyses(tab).select_related("core", "field")
     else:
         tab = "jobs"
-    return render(request, "overview/work.html", {"tab": tab, "page": page_of(request, rows.order_by("-pk"))})
+    return render(request, "work/list.html", {"tab": tab, "page": page_of(request, rows.order_by("-pk"))})
 
 
 @page()
 def job(request: Request, pk: int) -> HttpResponse:
-    """Once the job is done, its page leads to what it made."""
+    """Once the job is done, its page redirects to its output."""
     shown = get_object_or_404(Job.objects.select_related("created_by"), pk=pk)
-    for name in _PRODUCTS:
-        if made := shown.result.get(name):
-            return redirect(name, made)
+    for name in JOB_OUTPUTS:
+        if output := shown.result.get(name):
+            return redirect(name, output)
     if shown.kind == PROTEIN_MAP and shown.state == State.OK:
         return redirect("protein-map")
-    return render(request, "overview/job.html", {"job": shown, "is_open": shown.state in OPEN_STATES})
+    return render_live(request, "work/job.html", {"job": shown, "is_open": shown.state in OPEN_STATES})
 
 
 @action(Role.CURATOR)

@@ -11,9 +11,11 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from atlas.models import Protein, Role, TissueImage
-from atlas.pages.access import Request, action, cleaned, page
-from atlas.pages.image_cards import images_of, pictures_url
+from atlas.models.kinds import CORE
+from atlas.pages.base import Request, action, cleaned, page
+from atlas.pages.images import images_of, pictures_url
 from atlas.pages.listing import page_of
+from imaging.quality import EXCLUDED_CORE_FLAGS, QualityFlag
 from imaging.vocabulary import LEVELS
 from screening.models import Result, Verdict
 from screening.pages.runs import find_run
@@ -23,12 +25,12 @@ from screening.review.verdicts import MAX_NOTE_LENGTH, give_verdict
 from screening.runs.packing import INPUTS, PATIENTS, rows_behind
 from screening.scores.reading import NUMBER_COLUMNS
 from screening.statistics.axes import AXES
-from screening.statistics.cores import DISQUALIFYING_FLAGS, nuclear_share
+from screening.statistics.cores import nuclear_share
 from screening.statistics.patients import is_undetected
 
 PATIENTS_PER_PAGE = 60
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 class VerdictForm(forms.Form):
@@ -52,12 +54,10 @@ def result(request: Request, run: int, protein: int) -> HttpResponse:
     panels = [_panel(antibody, counted, list(patients)) for antibody in antibodies]
     verdicts = shown.run.screen.verdicts.filter(protein=protein).select_related("author").order_by("-pk")
     neighbours = shown.run.results.filter(per_antibody=False, rank__in=[shown.rank - 1, shown.rank + 1])
-    # A run is frozen, and an early one did not count the leading test's patients apart.
-    leading = {f"leading_{name}": getattr(shown, name) for name in ("normal_patients", "cancer_patients")}
     context = {
         "run": shown.run,
         "result": shown,
-        "cautions": cautions(SimpleNamespace(**vars(shown), **leading | shown.details)),
+        "cautions": cautions(SimpleNamespace(**vars(shown), **shown.details)),
         "panels": panels,
         "page": patients,
         "verdicts": list(verdicts[:20]),
@@ -75,33 +75,34 @@ def verdict(request: Request, run: int, protein: int) -> HttpResponse:
 
 
 def _patients(counted: list[Row], cores: list[Row]) -> list[Row]:
-    """Every patient with a core in the run's inputs, also one none of whose cores counted."""
+    """Every patient with a core in the run's inputs, even if none of their cores counted."""
 
     def key(row: Row) -> tuple[str, str, str]:
         return row["antibody"], row["patient"], row["condition"]
 
     means, grouped = {key(row): row for row in counted}, defaultdict(list)
     for core in cores:
-        grouped[key(core)].append(core | _reading(core))
+        grouped[key(core)].append(core | _core_scores(core))
     return [
-        means.get(who, own[0] | {"not_counted": "no core counts", "level_score": ""}) | {"images": own}
-        for who, own in sorted(grouped.items())
+        means.get(patient, own[0] | {"not_counted": "no core counts", "level_score": ""}) | {"images": own}
+        for patient, own in sorted(grouped.items())
     ]
 
 
-def _reading(core: Row) -> Row:
-    """What the run made of a row of its inputs."""
-    flags = [DISQUALIFYING_FLAGS[flag] for flag in core["flags"].split(";") if flag in DISQUALIFYING_FLAGS]
+def _core_scores(core: Row) -> Row:
+    """The level and nuclear share that the run used for a core, or why it left the core out."""
+    flags = core["flags"].split(";")
+    reasons = [QualityFlag(flag).explanation for flag in flags if flag in EXCLUDED_CORE_FLAGS]
     scores = {column: float(core[column] or "nan") for column in NUMBER_COLUMNS}
     return {
-        "left_out": ", ".join(flags) if core["status"] == "ok" else core["status"],
+        "left_out": ", ".join(reasons) if core["status"] == "ok" else core["status"],
         "level": core["level_score"] and LEVELS[round(scores["level_score"])],
         "nuclear_share": nuclear_share(scores) if core["p_nuclear"] and not is_undetected(scores) else None,
     }
 
 
 def _add_pictures(rows: list[Row]) -> None:
-    cores = images_of("core").in_bulk([row["core_id"] for row in rows])
+    cores = images_of(CORE).in_bulk([row["core_id"] for row in rows])
     current = set(TissueImage.objects.current().filter(pk__in=list(cores)).values_list("pk", flat=True))
     for row in rows:
         core = cores[int(row["core_id"])]

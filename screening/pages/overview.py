@@ -1,23 +1,23 @@
-"""The first page: work under way, what awaits review, and what has changed."""
+"""The first page: work in progress, what awaits review, and what has changed."""
 
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from atlas.models import Analysis
-from atlas.pages.access import Request, page
-from atlas.pages.batches import newest_batches
+from atlas.pages.base import Request, page
+from atlas.pages.data import newest_batches
 from atlas.pages.work import work_context
 from screening.models import Screen
 from screening.pages.review import queue_sizes
 from screening.runs.latest import latest_runs, since
 
-RECENT = 5
-LEADERS = 5
+RECENT_ROWS = 5
+TOP_RESULTS = 5
 
 
 @page()
 def overview(request: Request) -> HttpResponse:
-    runs = list(latest_runs()[:RECENT])
+    runs = list(latest_runs()[:RECENT_ROWS])
     run = runs[0] if runs else None
     context = {
         **work_context(),
@@ -26,11 +26,11 @@ def overview(request: Request) -> HttpResponse:
         "has_screens": Screen.objects.exists(),
         "run": run,
         "other_runs": runs[1:],
-        "batches": newest_batches()[:RECENT],
+        "batches": newest_batches()[:RECENT_ROWS],
     }
     if run:
-        leaders = run.results.filter(
-            per_antibody=False, rank__lte=LEADERS, call__in=("candidate", "suggestive")
+        top = run.results.filter(
+            per_antibody=False, rank__lte=TOP_RESULTS, call__in=("candidate", "suggestive")
         )
-        context |= {"since": since(run), "leaders": leaders.order_by("rank")}
-    return render(request, "overview/overview.html", context)
+        context |= {"since": since(run), "top": top.order_by("rank")}
+    return render(request, "overview.html", context)

@@ -1,21 +1,34 @@
 """The review queue, and an image's page with its place in that queue."""
 
+from http import HTTPStatus
 from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from atlas.models import Review, Target
-from atlas.pages.access import Request, page
-from atlas.pages.decisions import LAST_DECISION
-from atlas.pages.image_cards import cards_of, find_image, images_of, pictures_url
-from atlas.pages.listing import page_of
-from atlas.pages.viewer import image_context
+from atlas.models import Protein, Review, Target, TissueImage
+from atlas.models.kinds import CORE, KINDS, ImageKind, kind_named
+from atlas.models.ledger import OPEN_STATES
+from atlas.pages.base import Request, is_htmx, page, reload_page
+from atlas.pages.decisions import (
+    COMMON_EXCLUSIONS,
+    LAST_DECISION,
+    grading_context,
+    initial_labels,
+    shown_labels,
+)
+from atlas.pages.images import cards_of, find_image, images_of, pictures_url, viewer_context
+from atlas.pages.listing import page_of, whole_number
+from atlas.pages.protein_images import cores_of, tissue_groups
+from atlas.review.decisions import changes_to
 from atlas.review.uncertain import Doubt
+from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 from screening.review.queue import EVERYTHING, LENGTH, QUEUES, queued
 
-ROWS = 25
+QUEUE_ROWS = 25
+HISTORY_ROWS = 20
+NEIGHBOURS_PER_ARM = 12
 
 
 def queue_sizes() -> list[dict[str, Any]]:
@@ -28,22 +41,19 @@ def queue_sizes() -> list[dict[str, Any]]:
 @page()
 def review_queue(request: Request) -> HttpResponse:
     name = _queue_name(request) or EVERYTHING
-    shown = page_of(request, queued(name), size=ROWS)
-    images = [
-        image
-        for kind in ("core", "field")
-        for image in images_of(kind).filter(pk__in=[doubt.image_id for doubt in shown if doubt.kind == kind])
-    ]
-    cards = {(card.kind, card.image.pk): card for card in cards_of(images)}
+    shown = page_of(request, queued(name), size=QUEUE_ROWS)
+    ids = {kind: [entry.image_id for entry in shown if entry.kind == kind.name] for kind in KINDS}
+    images = [image for kind in KINDS for image in images_of(kind).filter(pk__in=ids[kind])]
+    cards = {(card.kind.name, card.image.pk): card for card in cards_of(images)}
     targets = Target.objects.current().filter(antibody__in=[image.antibody_id for image in images])
     proteins = dict(targets.order_by("-protein__folded_name").values_list("antibody", "protein__name"))
     rows = [
         {
-            "why": doubt.why,
-            "card": (card := cards[doubt.kind, doubt.image_id]),
+            "why": entry.why,
+            "card": (card := cards[entry.kind, entry.image_id]),
             "protein": proteins.get(card.image.antibody_id),
         }
-        for doubt in shown
+        for entry in shown
     ]
     context = {
         "name": name,
@@ -58,12 +68,12 @@ def review_queue(request: Request) -> HttpResponse:
 @page()
 def start_review(request: Request) -> HttpResponse:
     name = _queue_name(request) or EVERYTHING
-    return redirect(_address(next(iter(queued(name)), None), name))
+    return redirect(_queue_url(next(iter(queued(name)), None), name))
 
 
 @page()
 def decisions(request: Request) -> HttpResponse:
-    """A second read's answer stays hidden here, or the next reader would not be blind."""
+    """Leaves out second reads, because the next reader must stay blind to them."""
     made = Review.objects.exclude(decision=Review.Decision.SECOND_READ).order_by("-pk")
     shown = page_of(
         request, made.select_related("author", "core__antibody__cohort", "field__antibody__cohort")
@@ -72,13 +82,34 @@ def decisions(request: Request) -> HttpResponse:
 
 
 @page()
-def image(request: Request, kind: str, pk: int) -> HttpResponse:
-    card = cards_of([find_image(kind, pk)])[0]
-    context = image_context(card, request)
+def image(request: Request, kind: ImageKind, pk: int) -> HttpResponse:
+    shown = find_image(kind, pk)
+    analysing = shown.analysis is not None and shown.analysis.state in OPEN_STATES
+    if is_htmx(request):  # The page polls until the analysis ends.
+        return HttpResponse(status=HTTPStatus.NO_CONTENT) if analysing else reload_page()
+    card = cards_of([shown])[0]
+    history = list(changes_to(shown).select_related("author")[:HISTORY_ROWS])
+    targets = Target.objects.current().filter(antibody=shown.antibody_id)
+    context = {
+        "card": card,
+        "image": shown,
+        "analysing": analysing,
+        "stage": viewer_context(shown),
+        "withdrawn": not kind.objects.current().filter(pk=pk).exists(),
+        "proteins": Protein.objects.filter(pk__in=targets.values("protein")).order_by("folded_name"),
+        "history": history,
+        "seen": history[0].pk if history else "",
+        "shown": shown_labels(card),
+        "last": request.session.pop(LAST_DECISION, None),
+        "exclusions": COMMON_EXCLUSIONS[kind],
+        "levels": LEVELS,
+        "tissue_locations": TISSUE_LOCATIONS,
+        **grading_context(shown, initial_labels(card)),
+    }
+    if isinstance(shown, TissueImage):
+        context |= _neighbours(shown, whole_number(request.GET.get("beside")))
     if name := _queue_name(request):
         context["queue"] = _place_in_queue(name, kind, pk)
-    if not request.headers.get("HX-Request"):
-        context["last"] = request.session.pop(LAST_DECISION, None)
     return render(request, "images/image.html", context)
 
 
@@ -87,25 +118,46 @@ def _queue_name(request: Request) -> str:
     return name if name == EVERYTHING or name in QUEUES else ""
 
 
-def _address(doubt: Doubt | None, name: str) -> str:
-    path = reverse("image", args=[doubt.kind, doubt.image_id]) if doubt else reverse("review")
+def _queue_url(entry: Doubt | None, name: str) -> str:
+    path = reverse("image", args=[entry.kind, entry.image_id]) if entry else reverse("review")
     return f"{path}?queue={name}"
 
 
-def _place_in_queue(name: str, kind: str, pk: int) -> dict[str, Any]:
+def _place_in_queue(name: str, kind: ImageKind, pk: int) -> dict[str, Any]:
     """An image that has left the queue is followed by the queue's first."""
-    doubts = queued(name)
-    place = next(
-        (index for index, doubt in enumerate(doubts) if (doubt.kind, doubt.image_id) == (kind, pk)), -1
-    )
-    following = doubts[place + 1] if place + 1 < len(doubts) else None
+    entries = queued(name)
+    keys = [(entry.kind, entry.image_id) for entry in entries]
+    place = keys.index((kind.name, pk)) if (kind.name, pk) in keys else -1
+    following = entries[place + 1] if place + 1 < len(entries) else None
+    next_image = following and find_image(kind_named(following.kind), following.image_id)
     return {
         "name": name,
-        "title": QUEUES[name].title if name in QUEUES else "Review queue",
-        "why": doubts[place].why if place >= 0 else "",
-        "count": len(doubts),
-        "more": len(doubts) == LENGTH,
-        "previous": _address(doubts[place - 1], name) if place > 0 else "",
-        "next": _address(following, name),
-        "next_pictures": following and pictures_url(find_image(following.kind, following.image_id)),
+        "why": entries[place].why if place >= 0 else "",
+        "count": len(entries),
+        "more": len(entries) == LENGTH,
+        "previous": _queue_url(entries[place - 1], name) if place > 0 else "",
+        "next": _queue_url(following, name),
+        "next_pictures": next_image and pictures_url(next_image),
+    }
+
+
+def _neighbours(core: TissueImage, beside: int | None) -> dict[str, Any]:
+    """The antibody's other cores in the same comparison, and the one that is shown beside this."""
+    group = next((one for one in tissue_groups([core.antibody]) if core.tissue in one.tissues), None)
+    others = (cores_of(group, [core.antibody]) if group else images_of(CORE).none()).exclude(analysis=None)
+    arms = {
+        condition: [
+            {"core": other, "pictures": pictures_url(other)}
+            for other in others.filter(tissue__is_cancer=condition == "cancer").exclude(pk=core.pk)[
+                :NEIGHBOURS_PER_ARM
+            ]
+        ]
+        for condition in (("normal", "cancer") if core.tissue.is_cancer else ("cancer", "normal"))
+    }
+    partner = others.filter(pk=beside).first() if beside else None
+    return {
+        "neighbours": {condition: cores for condition, cores in arms.items() if cores},
+        "counterpart": next(iter(next(iter(arms.values()))), None),
+        "partner": partner and cards_of([partner])[0],
+        "partner_stage": partner and viewer_context(partner),
     }

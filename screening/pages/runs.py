@@ -7,9 +7,11 @@ from django.db.models import Q
 from django.http import FileResponse, Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
+from django.utils.csp import CSP
+from django.views.decorators.csp import csp_override
 
 from atlas.files.tables.formulas import original_text
-from atlas.pages.access import Request, page
+from atlas.pages.base import Request, page, render_live
 from atlas.pages.listing import (
     Filters,
     optional_choice,
@@ -19,7 +21,6 @@ from atlas.pages.listing import (
     sort_field,
     whole_number,
 )
-from atlas.pages.middleware import POLICY_HEADER
 from atlas.pages.plots import kept_plot
 from screening.models import Result, ScreenRun, Verdict
 from screening.report import volcano_svg
@@ -28,14 +29,19 @@ from screening.runs.comparison import changed_calls, with_causes
 from screening.runs.latest import since
 
 REPORT = "report.html"
-# The report carries its own styles, script and pictures. The sandbox keeps it from the user's session.
-REPORT_POLICY = (
-    "sandbox allow-scripts allow-modals allow-downloads; default-src 'none'; script-src 'unsafe-inline'; "
-    "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
-)
+# The report has inline styles, script and pictures. The sandbox isolates it from the user's session.
+REPORT_POLICY = {
+    "sandbox": ["allow-scripts", "allow-modals", "allow-downloads"],
+    "default-src": [CSP.NONE],
+    "script-src": [CSP.UNSAFE_INLINE],
+    "style-src": [CSP.UNSAFE_INLINE],
+    "img-src": ["data:"],
+    "base-uri": [CSP.NONE],
+    "frame-ancestors": [CSP.NONE],
+}
 SORTS = ("rank", "name", "expression_effect", "location_effect", "p_value", "q_value", "cancer_patients")
 OTHER_RUNS = 50
-_PLOTTED = ["gene", "name", "rank", "call", "direction", "p_value"] + [
+VOLCANO_COLUMNS = ["gene", "name", "rank", "call", "direction", "p_value"] + [
     f"{axis}_{part}" for axis in ("expression", "location") for part in ("effect", "p")
 ]
 
@@ -83,7 +89,7 @@ def run(request: Request, pk: int) -> HttpResponse:
         "proteins": sum(shown.calls.values()),
         "marks": MAX_MARKS,
     }
-    return render(request, "screens/run.html", context)
+    return render_live(request, "screens/run.html", context)
 
 
 @page()
@@ -95,7 +101,7 @@ def volcano(request: Request, pk: int) -> HttpResponse:
 def _draw_volcano(run: ScreenRun) -> str:
     texts = dict.fromkeys(("gene", "name", "direction"), original_text)
     with run.file("results.csv").open() as stream:
-        results = pd.read_csv(stream, usecols=_PLOTTED, converters=texts, encoding="utf-8-sig")
+        results = pd.read_csv(stream, usecols=VOLCANO_COLUMNS, converters=texts, encoding="utf-8-sig")
     proteins = dict(
         run.results.filter(per_antibody=False, rank__lte=MAX_MARKS).values_list("gene", "protein")
     )
@@ -103,17 +109,16 @@ def _draw_volcano(run: ScreenRun) -> str:
 
 
 @page()
+@csp_override(REPORT_POLICY)
 def run_file(request: Request, pk: int, name: str) -> FileResponse:
     shown = find_run(pk)
     if name not in shown.file_names():
         raise Http404
-    response = FileResponse(
+    return FileResponse(
         shown.file(name).open(),
         filename=f"run-{pk}-{name}",
         as_attachment=name != REPORT or "download" in request.GET,
     )
-    response[POLICY_HEADER] = REPORT_POLICY
-    return response
 
 
 @page()
@@ -122,8 +127,8 @@ def compare(request: Request, pk: int) -> HttpResponse:
     others = ScreenRun.objects.finished().exclude(pk=pk).select_related("screen__cohort").order_by("-pk")
     own = list(others.filter(screen=after.screen_id)[:OTHER_RUNS])
     options = own + list(others.exclude(screen=after.screen_id)[:OTHER_RUNS])
-    asked = whole_number(request.GET.get("with")) or after.changes.get("previous")
-    before = others.filter(pk=asked).first() or next(iter(options), None)
+    requested = whole_number(request.GET.get("with")) or after.changes.get("previous")
+    before = others.filter(pk=requested).first() or next(iter(options), None)
     context: dict[str, Any] = {"run": after, "before": before, "options": dict.fromkeys([before, *options])}
     if before:
         shown = page_of(request, changed_calls(before, after))

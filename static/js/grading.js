@@ -41,7 +41,7 @@ if (derived) {
     if (target.value === "negative") [quantity.value, location.value] = ["none", "none"];
     else if (target.name === "intensity" && quantity.value === "none") quantity[0].checked = false;
     if (target.name === "intensity" && target.value !== "negative" && location.value === "none") {
-      location[location.length - 1].checked = false; // Staining has a place: the curator says which.
+      location[location.length - 1].checked = false; // A stained core needs a location.
     }
     update();
   });

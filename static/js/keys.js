@@ -1,4 +1,4 @@
-// A key presses the element whose `data-key` names it. An open form (`data-mode`) has the first say.
+// A key clicks the element whose `data-key` names it. An open form (`data-mode`) takes priority.
 const TEXT = "textarea, select, input:not([type=radio], [type=checkbox], [type=range])";
 
 function keyed(scope, key) {
@@ -19,7 +19,7 @@ addEventListener("keydown", (event) => {
     event.preventDefault();
     return event.repeat || mode.requestSubmit();
   }
-  // While a form is open, only the viewer's keys work beside its own: no stray key decides or leaves.
+  // While a form is open, only its keys and the viewer's work, so a stray key cannot decide or navigate.
   const scopes = mode ? [mode, document.querySelector(".toolbar")] : [document];
   const element = scopes.map((scope) => scope && keyed(scope, key)).find(Boolean);
   if (!element || (mode && element.matches("a"))) return;

@@ -1,4 +1,4 @@
-// What every page does: keys, confirmations, copying, plot tips, and noticing a lost server.
+// Runs on every page: keyboard shortcuts, confirmations, copy buttons, plot tooltips and htmx errors.
 import "./keys.js";
 import "./plots.js";
 
@@ -27,13 +27,24 @@ addEventListener("click", async ({ target }) => {
   setTimeout(() => (button.textContent = button.dataset.label), 1500);
 });
 
-addEventListener("htmx:configRequest", ({ detail }) => {
-  for (const [name, value] of [...detail.formData]) if (value === "") detail.formData.delete(name);
+// Keeps empty filters out of the URL.
+addEventListener("htmx:config:request", ({ detail }) => {
+  const { body } = detail.ctx.request;
+  for (const [name, value] of [...body]) if (value === "") body.delete(name);
 });
 
-addEventListener("htmx:afterSwap", () => document.querySelector("[data-reload]") && location.reload());
-
 const offline = document.querySelector("#offline");
-for (const [name, hidden] of [["sendError", false], ["responseError", false], ["afterSwap", true]]) {
-  addEventListener(`htmx:${name}`, () => (offline.hidden = hidden));
-}
+let reloading = false;
+
+// Another poll would restart the reload, so that a slow page would never arrive.
+addEventListener("htmx:before:request", (event) => reloading && event.preventDefault());
+
+addEventListener("htmx:after:request", (event) => {
+  const { response, hx } = event.detail.ctx;
+  reloading ||= Boolean(hx.refresh);
+  offline.hidden = response.raw.ok;
+  // htmx would swap in the error page, and show the failed request's URL.
+  if (!response.raw.ok) event.preventDefault();
+});
+
+addEventListener("htmx:error", () => (offline.hidden = false));

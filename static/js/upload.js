@@ -31,7 +31,7 @@ async function post(address, entries = [], names = []) {
   return answer;
 }
 
-function say(text, kind = "") {
+function showMessage(text, kind = "") {
   report.replaceChildren(Object.assign(document.createElement("p"), { className: `message ${kind}`, textContent: text }));
 }
 
@@ -42,15 +42,15 @@ async function check() {
   chosen.hidden = !entries.length;
   chosen.firstChild.textContent = `${count}, ${(bytesOf(entries) / 2 ** 20).toFixed(1)} MB`;
   if (!entries.length) return report.replaceChildren();
-  say("Checking…");
+  showMessage("Checking…");
   const whole = fits(entries, CHECKED_WHOLE);
   const sent = whole ? entries : entries.filter(mayHoldSheet);
   const names = whole ? [] : entries.filter((entry) => !mayHoldSheet(entry)).map(([path]) => path);
   try {
     const answer = await post(form.dataset.check, sent, names);
-    if (turn === checks) report.innerHTML = answer.report; // Drawn, and escaped, by the server.
+    if (turn === checks) report.innerHTML = answer.report; // The server escapes it.
   } catch (error) {
-    if (turn === checks) say(error.message, "error");
+    if (turn === checks) showMessage(error.message, "error");
   }
 }
 
@@ -66,7 +66,7 @@ function* partsOf(entries) {
 async function store() {
   const entries = [...files];
   const first = entries.filter(mayHoldSheet);
-  say("Sending the files. Keep this page open.");
+  showMessage("Sending the files. Keep this page open.");
   Object.assign(bar, { hidden: false, max: bytesOf(entries), value: 0 });
   const steps = await post(form.dataset.start, first);
   bar.value = bytesOf(first);
@@ -135,7 +135,7 @@ form.addEventListener("submit", async (event) => {
     location.assign(batch);
   } catch (error) {
     [storing, bar.hidden] = [false, true];
-    say(error.message, "error");
+    showMessage(error.message, "error");
   }
 });
 addEventListener("beforeunload", (event) => storing && event.preventDefault());

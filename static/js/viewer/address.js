@@ -1,4 +1,4 @@
-// Keeps the view in the address's fragment, so that a link shows what its sender saw.
+// Keeps the view in the URL's fragment, so that a link shows what its sender saw.
 const state = new URLSearchParams(location.hash.slice(1));
 
 export const recall = (name) => state.get(name);
@@ -13,7 +13,7 @@ let writing;
 export function remember(name, value) {
   if (value === null) state.delete(name);
   else state.set(name, value);
-  // Browsers limit how often an address may be rewritten.
+  // Browsers limit how often the URL may be replaced.
   clearTimeout(writing);
   writing = setTimeout(() => history.replaceState(null, "", location.pathname + location.search + fragment()), 80);
 }

@@ -41,13 +41,13 @@ function layersOf(stage) {
 
 export function offerLayers(stages) {
   const radios = [...document.querySelectorAll("[name=layer]")];
-  const showers = stages.map(layersOf);
+  const switchers = stages.map(layersOf);
 
   function choose(radio) {
     radio.checked = true;
     remember("layer", radio === radios[0] ? null : radio.value);
     for (const legend of document.querySelectorAll(".legend")) legend.hidden = legend.dataset.layer !== radio.value;
-    for (const show of showers) show(radio.value);
+    for (const show of switchers) show(radio.value);
   }
 
   for (const radio of radios) radio.addEventListener("change", () => choose(radio));

@@ -30,7 +30,7 @@ export async function showField(stage) {
       context.drawImage(scratch, 0, 0);
     }
   });
-  // The viewer only steers: with no opacity, it asks for no tiles.
+  // OpenSeadragon only pans and zooms here: at zero opacity it requests no tiles.
   await stage.open({ width: size[0], height: size[1], tileSize: 1024, getTileUrl: () => "" }, { opacity: 0 });
 }
 
@@ -65,7 +65,7 @@ function controls(role, tint, isOn, stage) {
   box.addEventListener("input", ({ target }) => {
     if (target === black) white.value = Math.max(white.value, black.valueAsNumber + 1);
     else black.value = Math.min(black.value, white.value - 1);
-    black.style.zIndex = black.value > 128 ? 1 : 0; // Two knobs that meet can always be parted.
+    black.style.zIndex = black.value > 128 ? 1 : 0; // Keeps the movable knob on top where the two meet.
     remember(role, [Number(shown.checked), black.value, white.value].join());
     stage.paint();
   });

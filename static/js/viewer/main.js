@@ -10,8 +10,8 @@ const stages = [...document.querySelectorAll(".stage[data-pictures]")].map(
   (element, index) => new Stage(element, index ? "beside" : "view"),
 );
 
-function onClick(button, steer) {
-  button?.addEventListener("click", () => stages.forEach(({ viewer }) => steer(viewer.viewport)));
+function onClick(button, move) {
+  button?.addEventListener("click", () => stages.forEach(({ viewer }) => move(viewer.viewport)));
 }
 
 for (const button of document.querySelectorAll("[data-zoom]")) {

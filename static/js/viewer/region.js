@@ -22,7 +22,7 @@ export function offerRegion(stage, form) {
     });
 
   handle("canvas-drag", ({ position, delta }) => {
-    if (position.distanceTo(pressed) < 5 && !dragged) return; // The hand shakes in a click.
+    if (position.distanceTo(pressed) < 5 && !dragged) return; // A click may move the pointer a little.
     dragged ??= unfinished ?? start(position.minus(delta));
     dragged.push(corner(position));
   });
@@ -59,7 +59,7 @@ export function offerRegion(stage, form) {
   form.querySelector("#erase").addEventListener("click", () => keep(rings.slice(0, -1)));
   form.addEventListener("submit", () => {
     const closed = rings.filter((ring) => ring.length > 2);
-    // A stray click is no outline, but nor may it pass for a wish to drop the region.
+    // Stray clicks alone are sent as they are, to be rejected: an empty list would remove the region.
     form.elements.outlines.value = JSON.stringify(closed.length ? closed : rings);
     remember("layer", "tissue");
     form.action = new URL(fragment(), form.action); // The redirect keeps the fragment, and so the view.

@@ -62,7 +62,7 @@ export class Stage {
     return this.image.viewerElementToImageCoordinates(position);
   }
 
-  // Painters draw in the image's pixels, and get the screen pixels to one of those.
+  // Painters draw in the image's pixels, and are given the screen pixels per image pixel.
   paint() {
     if (!this.image) return;
     const { drawing, image, viewer } = this;

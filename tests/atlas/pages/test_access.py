@@ -2,12 +2,12 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
+from lxml import html
 
-from atlas.models import Job, Review, Role, State
-from atlas.pages import urls as atlas_urls
-from screening.pages import urls as screening_urls
+from atlas.models import Analysis, Job, Review, Role, State
+from markerlens.urls import urlpatterns
 from tests.support.builders import PASSWORD, make_user
-from tests.support.visiting import Visitor, routes
+from tests.support.visiting import Visitor, routes, text
 
 
 def ask(visitor, route):
@@ -15,7 +15,7 @@ def ask(visitor, route):
 
 
 def test_these_tests_know_every_route(study):
-    patterns = [*atlas_urls.urlpatterns, *screening_urls.urlpatterns[1:]]
+    patterns = urlpatterns[1:]  # The first includes the API.
     assert {route.name for route in routes(study)} | {"login", "logout"} == {one.name for one in patterns}
 
 
@@ -54,7 +54,8 @@ def test_nothing_changes_by_get_or_without_the_csrf_token(study, admin):
     strict = Visitor(admin.user, enforce_csrf_checks=True)
     for route in routes(study):
         if route.method == "POST":
-            assert ask(strict, route).status_code == 403, route
+            refused = ask(strict, route)
+            assert (refused.status_code, "This form has expired" in refused.text) == (403, True), route
             with CaptureQueriesContext(connection) as queries:
                 assert admin.get(reverse(route.name, args=route.arguments), follow=True).status_code == 200
             assert not [sql for sql in queries if sql["sql"].startswith(("INSERT", "UPDATE"))], route
@@ -92,6 +93,34 @@ def test_a_poll_after_logging_out_reloads_the_whole_page(db):
     )
     assert response["HX-Refresh"] == "true"
     assert response.content == b""
+
+
+def test_htmx_gets_the_live_part_of_a_page_and_leaves_its_messages(study, curator):
+    curator.post("/work/retry/")
+    parts = {
+        "/proteins/": "listing",
+        f"/runs/{study.run.pk}/": "listing",
+        f"/jobs/{study.job.pk}/": "job",
+        f"/data/batches/{study.batch.pk}/": "batch",
+        "/classifiers/": "versions",
+        "/work/now/": "work",
+    }
+    for address, name in parts.items():
+        response = curator.get(address, headers={"HX-Request": "true"})
+        assert html.fragment_fromstring(response.text).get("id") == name
+        assert "no-store" in response["Cache-Control"]
+    assert "1 queued again" in text(curator.open("/"))
+
+
+def test_an_image_page_reloads_once_its_analysis_ends(study, curator):
+    address, polling = f"/cores/{study.core.pk}/", {"HX-Request": "true"}
+    analysis = Analysis.objects.filter(pk=study.core.analysis_id)
+    analysis.update(state=State.PENDING)
+    assert curator.open(address).get_element_by_id("analysing").get("hx-get") == address
+    assert curator.get(address, headers=polling).status_code == 204
+    analysis.update(state=State.OK)
+    assert curator.get(address, headers=polling)["HX-Refresh"] == "true"
+    assert not curator.open(address).xpath("//*[@hx-get]")
 
 
 def test_a_form_leads_to_no_other_site(study, curator):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from atlas.analysis import pictures
-from atlas.pages.image_cards import pictures_url
+from atlas.pages.images import pictures_url
 from atlas.review import decisions
 from atlas.storage.blobs import store_bytes
 from imaging.simulation.cores import simulate_core

@@ -74,6 +74,10 @@ class Person:
         assert not serious, self.page.url
         assert self.page.evaluate("document.documentElement.scrollWidth <= innerWidth"), self.page.url
 
+    def ignore_failed_requests(self):
+        """For a test that makes requests fail, each of which Chromium and htmx log."""
+        self.problems[:] = [text for text in self.problems if not re.search("Failed to (load|fetch)", text)]
+
     def finish(self):
         self.context.close()
         own = (self.site.address, f"blob:{self.site.address}", "data:")
@@ -111,7 +115,12 @@ def site(browser, tmp_path_factory):
             name: installation.run("user", "add", name, "--role", role).stdout for name, role in ROLES.items()
         }
         passwords = {name: re.search(r"\w{6}-\w{6}-\w{6}", text)[0] for name, text in printed.items()}
-        yield SimpleNamespace(address=installation.serve(), passwords=passwords, mirror=mirror)
+        yield SimpleNamespace(
+            address=installation.serve(),
+            passwords=passwords,
+            mirror=mirror,
+            shell=lambda code: installation.run("shell", "--verbosity", 0, "--command", code).stdout,
+        )
     finally:
         installation.stop()
         mirror.stop()

@@ -59,7 +59,7 @@ def test_a_protein_shows_its_cores_by_arm_and_its_runs(study, curator):
     page = curator.open(f"/proteins/{study.protein.pk}/")
     normal, cancer = page.find_class("arm")
     assert [text(name) for name in normal.xpath(".//article/p/b")] == ["N0", "N1", "N2"]
-    assert {text(one) for one in normal.find_class("sayings")} == {"Modelnot detected"}
+    assert {text(one) for one in normal.find_class("image-labels")} == {"Modelnot detected"}
     assert len(cancer.find_class("specimen")) == 7
     assert [row[1] for row in rows(page)] == ["Candidate", "Candidate"]
 

@@ -143,11 +143,10 @@ def test_a_check_says_what_it_waits_for_and_what_went_wrong(study, curator):
         assert text(curator.open(page).find_class("error")[0]) == "The Atlas is down"
 
 
-def test_the_evidence_of_a_run_from_before_leading_patients_were_counted(curator):
-    make_protein("UP1", normal=0.3, cancer=2.8)
-    result = run_screen(save_once(build_screen())).results.get(per_antibody=False)
-    result.details = {name: value for name, value in result.details.items() if "leading" not in name}
-    result.cancer_patients = 4
-    result.save()
-    page = curator.open(f"/runs/{result.run_id}/proteins/{result.protein_id}/")
-    assert "only 4 cancer patients" in text(page)
+def test_the_evidence_warns_of_few_patients(curator):
+    make_protein("UP1", normal=0.3, cancer=2.8, patients=(3, 4))
+    make_protein("FEW1", patients=(0, 1))
+    results = run_screen(save_once(build_screen())).results.filter(per_antibody=False)
+    pages = {one.name: curator.open(f"/runs/{one.run_id}/proteins/{one.protein_id}/") for one in results}
+    assert "only 4 cancer patients" in text(pages["UP1"])
+    assert "Too few patients" in text(pages["FEW1"])

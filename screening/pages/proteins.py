@@ -1,17 +1,20 @@
-"""Search, filters and sorting over all proteins."""
+"""The list of proteins, with search, filters and sorting, and one protein's page."""
 
 from collections import Counter, defaultdict
 from typing import Any
 
 from django.db.models import Case, Count, FilteredRelation, OuterRef, Q, QuerySet, Subquery, When
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
 
 from atlas.analysis.patterns import atlas_locations, fields_showing, patterns_by_cell_line
 from atlas.catalog.genes import ensembl_id_of
 from atlas.files.tables.values import fold
-from atlas.models import Cohort, Field, Protein, Synonym, Target, TissueImage
-from atlas.pages.access import Request, page
+from atlas.models import Cohort, Protein, Synonym, Target
+from atlas.models.kinds import FIELD, KINDS, kind_named
+from atlas.pages import protein_images
+from atlas.pages.base import Request, page, render_live
+from atlas.pages.images import cards_of, images_of
 from atlas.pages.listing import (
     Filters,
     add_choices,
@@ -22,10 +25,13 @@ from atlas.pages.listing import (
     sort_field,
 )
 from atlas.pages.tags import words
-from imaging.vocabulary import PATTERNS
+from imaging.vocabulary import LEVELS, PATTERNS
 from screening.models import Result, Screen, ScreenRun, Verdict
 
-ROWS = 30
+PROTEINS_PER_PAGE = 30
+CORES_PER_PAGE = 96
+FIELDS_PER_PAGE = 48
+RUNS_PER_PAGE = 20
 SORTS = {
     "name": "folded_name",
     "id": "ensembl_id",
@@ -33,13 +39,12 @@ SORTS = {
     "expression": "result__expression_effect",
     "location": "result__location_effect",
 }
-_IMAGES: dict[str, type[Field | TissueImage]] = {"cores": TissueImage, "fields": Field}
 
 
 class ProteinFilters(Filters):
     q = search_field("Symbol, synonym, Ensembl id or antibody")
     cohort = optional_choice("Cohort", "Any", ())
-    images = optional_choice("Images", "Any", [("cores", "Has cores"), ("fields", "Has fields")])
+    images = optional_choice("Images", "Any", [(kind.plural, f"Has {kind.plural}") for kind in KINDS])
     pattern = optional_choice("A field shows", "Any", [(name, words(name)) for name in PATTERNS])
     screen = optional_choice("Screen", "Last run", ())
     call = optional_choice("Call", "Any", [*Result.Call.choices, *Verdict.Decision.choices[:2]])
@@ -57,11 +62,12 @@ def protein_list(request: Request) -> HttpResponse:
     chosen = filters.chosen()
     runs = ScreenRun.objects.finished().select_related("screen__cohort").order_by("pk")
     run = (runs.filter(screen=chosen["screen"]) if chosen["screen"] else runs).last()
-    proteins = _narrowed(_search(chosen["q"] or ""), chosen, run)
-    # Fetching every id costs less than searching twice, to count and to page.
-    shown = page_of(request, list(_sorted(proteins, chosen, run).values_list("pk", flat=True)), size=ROWS)
+    proteins = _filtered(_search(chosen["q"] or ""), chosen, run)
+    # Fetching every id is faster than running the search twice, once to count and once to page.
+    ids = list(_sorted(proteins, chosen, run).values_list("pk", flat=True))
+    shown = page_of(request, ids, size=PROTEINS_PER_PAGE)
     context = {"filters": filters, "sort": chosen["sort"] or "name", "page": shown, "run": run}
-    return render(request, "proteins/list.html", context | {"rows": _rows(list(shown), run)})
+    return render_live(request, "proteins/list.html", context | {"rows": _rows(list(shown), run)})
 
 
 def _search(text: str) -> QuerySet[Protein]:
@@ -74,14 +80,14 @@ def _search(text: str) -> QuerySet[Protein]:
     return Protein.objects.filter(own | Q(pk__in=by_synonym) | Q(pk__in=by_antibody))
 
 
-def _narrowed(
+def _filtered(
     proteins: QuerySet[Protein], chosen: dict[str, Any], run: ScreenRun | None
 ) -> QuerySet[Protein]:
     targets: QuerySet[Any] = Target.objects.current()
     if chosen["cohort"]:
         targets = targets.filter(antibody__cohort=chosen["cohort"])
     if chosen["images"]:
-        fetched = _IMAGES[chosen["images"]].objects.current().filter(analysis__isnull=False)
+        fetched = kind_named(chosen["images"]).objects.current().filter(analysis__isnull=False)
         # Unlike EXISTS, this always stops at each antibody's first image.
         first = fetched.filter(antibody=OuterRef("antibody")).values("antibody")[:1]
         targets = targets.alias(image=Subquery(first)).filter(image__isnull=False)
@@ -125,15 +131,15 @@ def _rows(ids: list[int], run: ScreenRun | None) -> list[dict[str, Any]]:
     for target in targets.order_by("antibody__name"):
         antibodies[target.protein_id].append(target.antibody)
     counts = {
-        name: Counter(
+        kind.plural: Counter(
             dict(
-                model.objects.current()
+                kind.objects.current()
                 .filter(antibody__in=[target.antibody_id for target in targets], analysis__isnull=False)
                 .values_list("antibody")
                 .annotate(Count("pk"))
             )
         )
-        for name, model in _IMAGES.items()
+        for kind in KINDS
     }
     results = Result.objects.filter(run=run, per_antibody=False, protein__in=ids).defer("details", "spans")
     by_protein = {result.protein_id: result for result in results}
@@ -155,3 +161,41 @@ def _rows(ids: list[int], run: ScreenRun | None) -> list[dict[str, Any]]:
         }
         for pk in ids
     ]
+
+
+@page()
+def protein(request: Request, pk: int) -> HttpResponse:
+    shown = get_object_or_404(Protein, pk=pk)
+    targets = shown.targets.current().select_related("antibody__cohort").order_by("antibody__name")
+    antibodies = [target.antibody for target in targets]
+    groups = protein_images.tissue_groups(antibodies)
+    group = next(
+        (one for one in groups if one.key == request.GET.get("tissue")), groups[0] if groups else None
+    )
+    cores = page_of(request, protein_images.cores_of(group, antibodies) if group else [], size=CORES_PER_PAGE)
+    listed = (
+        images_of(FIELD).current().filter(antibody__in=antibodies).order_by("cell_line", "antibody", "pk")
+    )
+    fields = page_of(request, listed, size=FIELDS_PER_PAGE, key="fields")
+    results = shown.results.filter(per_antibody=False, run__complete=True).select_related(
+        "run__screen__cohort"
+    )
+    context = {
+        "protein": shown,
+        "synonyms": shown.synonyms.order_by("folded_name"),
+        "antibodies": antibodies,
+        "simulated": any(antibody.cohort.simulated for antibody in antibodies),
+        "groups": groups,
+        "group": group,
+        "page": cores,
+        "panels": protein_images.by_antibody(cards_of(cores)),
+        "fields": fields,
+        "fluorescence": protein_images.by_cell_line(shown, cards_of(fields)),
+        "atlas_locations": atlas_locations([shown.pk]).get(shown.pk),
+        "atlas": protein_images.atlas_overview(shown),
+        "history": page_of(request, results.order_by("-run"), size=RUNS_PER_PAGE, key="runs"),
+        "verdicts": shown.verdicts.filter(stands=True).select_related("author", "screen"),
+        "patterns": PATTERNS,
+        "levels": LEVELS,
+    }
+    return render(request, "proteins/protein.html", context)

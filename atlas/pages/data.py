@@ -1,32 +1,45 @@
-"""Brings data in: genes from the Atlas, or a lab's own files with their sheet."""
+"""Importing data, from the Atlas or by upload, and the outcome of each batch."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 from django import forms
+from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
 
 from atlas.catalog.cohorts import DEFAULT_COHORT
+from atlas.catalog.gene_lists import split_genes
 from atlas.catalog.tissues import CANCERS
 from atlas.errors import InputError, MarkerlensError
 from atlas.files.uploads.incoming import Incoming, incoming
 from atlas.files.uploads.manifest import TABLE_ENDINGS, Parcel, open_parcel
+from atlas.ingest.batch_images import SHEET_KINDS, analysis_counts, batch_state, loading_job
 from atlas.ingest.batches import Outcome
 from atlas.ingest.uploads import service
-from atlas.ingest.uploads.service import check_parcel, submit_upload
-from atlas.models import Cohort, Role, Upload
-from atlas.pages.access import Request, View, action, attempt, cleaned, page
-from atlas.pages.batches import newest_batches
-from atlas.pages.gene_field import GenesField
+from atlas.ingest.withdrawal import withdraw_batch
+from atlas.models import Batch, BatchItem, Cohort, Role, Upload
+from atlas.models.kinds import KINDS
+from atlas.models.ledger import OPEN_STATES
+from atlas.pages.base import Request, View, action, attempt, cleaned, page, render_live
 from atlas.pages.listing import optional_choice, page_of
 from atlas.sync.request import SyncRequest, queue_sync
 
 LISTED_PROBLEMS = 200
 BATCHES_PER_PAGE = 20
+
+
+class GenesField(forms.CharField):
+    """Genes separated by spaces, commas or line breaks, cleaned to a list."""
+
+    widget = forms.Textarea({"rows": 3, "placeholder": "TP53, CTNNB1, ENSG00000163347"})
+
+    def clean(self, value: Any) -> list[str]:
+        return split_genes(super().clean(value))
 
 
 class SyncForm(forms.Form):
@@ -49,6 +62,11 @@ class SyncForm(forms.Form):
 
 class CohortForm(forms.Form):
     cohort = forms.CharField(max_length=100, required=False)
+
+
+def newest_batches() -> QuerySet[Batch]:
+    """Joined with the related rows that pages show."""
+    return Batch.objects.select_related("created_by", "upload__job").order_by("-pk")
 
 
 @page()
@@ -77,7 +95,7 @@ def _data_page(request: Request, form: SyncForm) -> HttpResponse:
 
 
 def _upload_step(view: Callable[..., HttpResponse]) -> View:
-    """The page's script sends these, and shows a refusal's text in place."""
+    """An action that upload.js calls. A service's error is returned as JSON, for the script to show."""
 
     @wraps(view)
     def step(request: Request, **arguments: Any) -> HttpResponse:
@@ -91,9 +109,9 @@ def _upload_step(view: Callable[..., HttpResponse]) -> View:
 
 @_upload_step
 def check_upload(request: Request) -> HttpResponse:
-    """The dry run. Files too many to send twice are given by name alone."""
+    """The dry run. For a large upload, the script sends only the names of the images."""
     names = request.POST.get("names", "").splitlines()
-    writer = check_parcel(_parcel(request), names=names)
+    writer = service.check_parcel(_manifest(request), names=names)
     problems = [item for item in writer.items if item.outcome in (Outcome.FAILED, Outcome.SKIPPED)]
     context = {
         "batch": writer.batch,
@@ -102,12 +120,12 @@ def check_upload(request: Request) -> HttpResponse:
         "problems": problems[:LISTED_PROBLEMS],
         "names_only": bool(names),
     }
-    return JsonResponse({"report": render_to_string("data/dry_run.html", context)})
+    return JsonResponse({"report": render_to_string("data/data.html#dry_run", context)})
 
 
 @_upload_step
 def start_upload(request: Request) -> HttpResponse:
-    upload = service.start_upload(_parcel(request), user=request.user)
+    upload = service.start_upload(_manifest(request), user=request.user)
     return JsonResponse({step: reverse(f"upload-{step}", args=[upload.pk]) for step in ("files", "submit")})
 
 
@@ -119,7 +137,8 @@ def add_files(request: Request, pk: int) -> HttpResponse:
 
 @_upload_step
 def submit(request: Request, pk: int) -> HttpResponse:
-    return JsonResponse({"batch": reverse("batch", args=[submit_upload(_own_upload(request, pk)).pk])})
+    submitted = service.submit_upload(_own_upload(request, pk))
+    return JsonResponse({"batch": reverse("batch", args=[submitted.pk])})
 
 
 def _own_upload(request: Request, pk: int) -> Upload:
@@ -133,5 +152,39 @@ def _files(request: Request) -> list[Incoming]:
     return [incoming(file, path=path) for file, path in zip(files, paths, strict=True)]
 
 
-def _parcel(request: Request) -> Parcel:
+def _manifest(request: Request) -> Parcel:
     return open_parcel(_files(request), defaults=cleaned(CohortForm(request.POST)))
+
+
+@page()
+def batch(request: Request, pk: int) -> HttpResponse:
+    shown = get_object_or_404(newest_batches(), pk=pk)
+    items = shown.items.order_by("pk")
+    outcome = request.GET.get("outcome")
+    if outcome in BatchItem.Outcome.values:
+        items = items.filter(outcome=outcome)
+    ids = page_of(request, items.values_list("pk", flat=True))
+    related = [f"{kind}__{part}" for kind in KINDS for part in ("analysis", "antibody__cohort")]
+    waiting = sum(analysis_counts(shown, OPEN_STATES).values())
+    context = {
+        "batch": shown,
+        "outcome": outcome,
+        "total": sum(shown.counts.values()),
+        "page": ids,
+        "items": items.filter(pk__in=list(ids)).select_related(*related),
+        "waiting": waiting,
+        "job": loading_job(shown),
+        "busy": waiting or batch_state(shown) == Batch.State.LOADING,
+        "can_withdraw": shown.state == Batch.State.DONE and shown.kind in SHEET_KINDS,
+    }
+    return render_live(request, "data/batch.html", context)
+
+
+@action(Role.ADMIN)
+def withdraw(request: Request, pk: int) -> HttpResponse:
+    withdrawn = get_object_or_404(Batch, pk=pk)
+    withdraw_batch(withdrawn)
+    messages.success(
+        request, f"{withdrawn} is withdrawn. Earlier runs keep their results, and later ones leave it out."
+    )
+    return redirect("batch", pk)
