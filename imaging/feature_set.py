@@ -1,3 +1,5 @@
+"""Named features, as they are measured, stored and given to classifiers."""
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 

@@ -27,12 +27,15 @@ _SUMS = np.arange(2 * GREY_LEVELS - 1, dtype=float)
 
 
 def haralick_statistics(counts: np.ndarray) -> np.ndarray:
-    """`STATISTICS` of each matrix in (..., 32, 32), made symmetric first. Entropies are in bits."""
+    """The (..., 13) `STATISTICS` of (..., 32, 32) co-occurrence counts, which are made symmetric first.
+
+    The definitions are those of Haralick, Shanmugam and Dinstein (1973). Entropies are in bits.
+    """
     matrices = np.ascontiguousarray(counts).reshape(-1, GREY_LEVELS, GREY_LEVELS)
     margins, differences = np.zeros((2, len(matrices), GREY_LEVELS))
     sums = np.zeros((len(matrices), len(_SUMS)))
     second_moment, joint_entropy = np.zeros((2, len(matrices)))
-    _project(matrices, margins, sums, differences, second_moment, joint_entropy)
+    _sum_matrices(matrices, margins, sums, differences, second_moment, joint_entropy)
 
     variance = _variance(margins, _LEVELS)
     contrast = differences @ _LEVELS**2
@@ -61,7 +64,7 @@ def _variance(probabilities: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, error_model="numpy")
-def _project(
+def _sum_matrices(
     matrices: np.ndarray,
     margins: np.ndarray,
     sums: np.ndarray,
@@ -69,7 +72,7 @@ def _project(
     second_moment: np.ndarray,
     joint_entropy: np.ndarray,
 ) -> None:
-    """All that needs a whole matrix, from one pass over its lower triangle."""
+    """Fills in the marginal, sum and difference distributions and two totals, in one pass per matrix."""
     for index in range(len(matrices)):
         matrix = matrices[index]
         pairs = 0
@@ -80,10 +83,10 @@ def _project(
                 cells = 1 if low == high else 2
                 both_ways = matrix[high, low] + matrix[low, high]
                 if both_ways:
-                    chance = both_ways / (2 * pairs)
-                    margins[index, high] += chance
-                    margins[index, low] += chance * (cells - 1)
-                    sums[index, high + low] += chance * cells
-                    differences[index, high - low] += chance * cells
-                    second_moment[index] += chance * chance * cells
-                    joint_entropy[index] -= chance * np.log2(chance) * cells
+                    probability = both_ways / (2 * pairs)
+                    margins[index, high] += probability
+                    margins[index, low] += probability * (cells - 1)
+                    sums[index, high + low] += probability * cells
+                    differences[index, high - low] += probability * cells
+                    second_moment[index] += probability * probability * cells
+                    joint_entropy[index] -= probability * np.log2(probability) * cells

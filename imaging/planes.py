@@ -20,6 +20,7 @@ def rescale(plane: np.ndarray, scale: float) -> np.ndarray:
 
 
 def resize(plane: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The plane at a (height, width), averaged where it shrinks and interpolated where it grows."""
     height, width = shape
     # OpenCV halves an image some twenty times faster than it averages by any other factor.
     while (

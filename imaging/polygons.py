@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-Ring = list[list[int]]
+type Ring = list[list[int]]
 
 
 def label_polygons(labels: np.ndarray) -> dict[int, list[list[Ring]]]:

@@ -27,7 +27,7 @@ def entropy(probabilities: np.ndarray) -> np.ndarray:
 
 
 def otsu(histograms: np.ndarray) -> np.ndarray:
-    """Otsu's threshold of each row. A row of one value gets 0: it is all object, unless it is black."""
+    """Otsu's (1979) threshold, as a bin, of each row of (rows, bins). A row of one value gets 0."""
     below = histograms.cumsum(axis=1, dtype=float)
     mass = (histograms * np.arange(histograms.shape[1])).cumsum(axis=1, dtype=float)
     total, total_mass = below[:, -1:], mass[:, -1:]

@@ -9,6 +9,7 @@ import numpy as np
 from imaging.feature_set import FeatureSet
 from imaging.options import check_method, check_pixel_size
 from imaging.planes import resize_mask
+from imaging.quality import UNRESOLVED_NUCLEI_FLAGS, QualityFlag
 from imaging.tissue import paper
 from imaging.tissue.cell_detection import find_cells
 from imaging.tissue.grading import grade_core
@@ -21,15 +22,20 @@ from imaging.tissue.region import read_region
 from imaging.tissue.score import CoreScore
 from imaging.tissue.section import Section, UnusableError
 
-HIDING_NUCLEI = {"blur", "no_counterstain", "pixel_size_contradicted"}
-COARSEST_FOR_NUCLEI = 1.8
-"""Microns a pixel, past which a nucleus cannot be told from its cytoplasm."""
+MAX_PIXEL_FOR_NUCLEI = 1.8
+"""Microns a pixel, past which a nucleus is not resolved from its cytoplasm."""
 
 
 @dataclass(frozen=True)
 class CoreResult:
+    """The analysis of a core. An unusable one has only its reason.
+
+    `pixel_size` is in microns. Each of `features` has one row, and `overlays` are (height, width, 3) uint8
+    pictures by name.
+    """
+
     unusable_reason: str = ""
-    flags: tuple[str, ...] = ()
+    flags: tuple[QualityFlag, ...] = ()
     pixel_size: float | None = None
     pixel_size_source: str = ""
     score: CoreScore | None = None
@@ -50,8 +56,12 @@ def analyze_core(
 ) -> CoreResult:
     """Scores the image in `stream`, within `region` (a mask image or GeoJSON) if one is given.
 
-    Raises ImageError for input that cannot be read. An image that reads but cannot be judged gives a
-    result with an `unusable_reason`. `more_features` is given the pixels that the published features see.
+    `pixel_size` is in microns, and overrides the metadata. The method "paper" takes the level from the
+    thresholds of Xue et al. (2022). `more_features` is called with the white-balanced (height, width, 3)
+    uint8 pixels that the published features are measured on.
+
+    Raises ImageError for input that cannot be read. An image that can be read but not scored gives a result
+    with an `unusable_reason`.
     """
     check_method(method)
     check_pixel_size(pixel_size)
@@ -83,13 +93,14 @@ def _score(section: Section, *, features: bool, overlays: bool) -> CoreResult:
         raise UnusableError("no cells found: there is too little tissue to score")
     weights = cells.area * section.under(cells.points, section.epithelium)
     quality = assess_quality(section, cells)
-    resolved = section.scale.pixel_size <= COARSEST_FOR_NUCLEI
+    resolved = section.scale.pixel_size <= MAX_PIXEL_FOR_NUCLEI
     measured = scorer_features(cells, weights, quality, nuclei_resolved=resolved) if features else None
+    nuclei_visible = resolved and set(quality.flags).isdisjoint(UNRESOLVED_NUCLEI_FLAGS)
     return CoreResult(
         flags=quality.flags,
         pixel_size=section.scale.pixel_size,
         pixel_size_source=section.scale.source,
-        score=grade_core(cells, weights, nuclei_resolved=resolved and not HIDING_NUCLEI & {*quality.flags}),
+        score=grade_core(cells, weights, nuclei_resolved=nuclei_visible),
         features=(measured,) if measured else (),
         overlays=draw_overlays(section, cells) if overlays else {},
     )

@@ -1,4 +1,4 @@
-"""Brings a picture to 8-bit RGB, and tells why one is not a colour brightfield image."""
+"""Converts a picture to 8-bit RGB, and checks that it is a colour brightfield image."""
 
 import cv2
 import numpy as np

@@ -1,4 +1,4 @@
-"""Weighs regions as a pathologist does, who grades the glands or the tumour and passes over the stroma."""
+"""Weights epithelium above stroma, because a pathologist grades the glands or the tumour."""
 
 import cv2
 import numpy as np

@@ -1,27 +1,34 @@
-"""From cells to a score, by the Atlas's grading table.
+"""Grades a core from its cells: the level by the Atlas's grading table, and the location.
 
-The table comes down to two readings. With I(s) the intensity that a share s of the cells reaches,
-the level is the greater of I(25%) and I(a few per cent) - 1. A reader is unsure both of shares and of
-where one intensity ends, and averaging over that doubt gives probabilities that vary smoothly.
+With I(s) the intensity that a share s of the cells reaches, the table's level is the greater of I(25%) and
+I(a few per cent) - 1. Both the shares and the intensity thresholds are uncertain, and averaging over them
+gives probabilities that vary smoothly.
 """
 
 import numpy as np
 
 from imaging.tissue.cells import NO_NUCLEUS, Cells
-from imaging.tissue.location import location_probabilities
 from imaging.tissue.score import CoreScore, level_from_grades
 from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES
 
+# The table comes down to two readings. With I(s) the intensity that a share s of the cells reaches,
+# the level is the greater of I(25%) and I(a few per cent) - 1. A reader is unsure both of shares and of
+# where one intensity ends, and averaging over that doubt gives probabilities that vary smoothly.
+
 INTENSITY_THRESHOLDS = np.array([0.13, 0.3, 0.53])
 """A cell's DAB, in optical density, from which it is weak, moderate and strong."""
-PLAINLY_STRONG = 1.5
+MAX_DAB = 1.5
 """Darker cells count as this dark, so that a few black ones do not stand for many."""
-THRESHOLD_DOUBT = 0.2
+THRESHOLD_SOFTNESS = 0.2
 """The scale of a logistic distribution, in natural logarithms of DAB."""
-MANY = np.linspace(0.06, 0.36, 16)
-"""Shares of the weighed cells that may be a quarter of those that a reader grades, who counts fewer kinds."""
-SOME = np.geomspace(0.015, 0.14, 16)
-"""Shares of cells, the most stained, whose mean a reader may take as that of a stained minority."""
+QUARTER_SHARES = np.linspace(0.06, 0.36, 16)
+"""Shares of the weighted cells that may equal a pathologist's 25%, since a pathologist counts fewer kinds."""
+MINORITY_SHARES = np.geomspace(0.015, 0.14, 16)
+"""Shares of cells, the most stained, whose mean DAB may count as that of a stained minority."""
+
+LOCATION_BOUNDARIES = np.array([0.36, 0.64])
+"""The nuclear shares at which "cytoplasmic" gives way to "both", and "both" to "nuclear"."""
+LOCATION_SOFTNESS = 0.03
 
 
 def intensity_grades(dab: np.ndarray) -> np.ndarray:
@@ -47,9 +54,12 @@ def _mean_of_top(shares: np.ndarray, dab: np.ndarray, weights: np.ndarray) -> np
 
 def level_probabilities(dab: np.ndarray, weights: np.ndarray) -> np.ndarray:
     reached = np.stack(
-        [dab_reached_by(MANY, dab, weights), _mean_of_top(SOME, np.minimum(dab, PLAINLY_STRONG), weights)]
+        [
+            dab_reached_by(QUARTER_SHARES, dab, weights),
+            _mean_of_top(MINORITY_SHARES, np.minimum(dab, MAX_DAB), weights),
+        ]
     )
-    odds = (reached[..., None] / INTENSITY_THRESHOLDS) ** (1 / THRESHOLD_DOUBT)
+    odds = (reached[..., None] / INTENSITY_THRESHOLDS) ** (1 / THRESHOLD_SOFTNESS)
     by_many, by_some = odds / (1 + odds)
     by_many[:, :2] = np.maximum(by_many[:, :2], by_some[:, 1:])
     return -np.diff([1, *by_many.mean(axis=0), 0]) + 0.0
@@ -75,9 +85,9 @@ def grade_core(cells: Cells, weights: np.ndarray, *, nuclei_resolved: bool) -> C
 def _grades_for(level: str, shares: np.ndarray) -> tuple[str, str]:
     """Of the table's entries for this level, the one nearest to the measured shares of each intensity."""
     reaching = np.cumsum(shares[::-1])[::-1]
-    if level == LEVELS[0] and reaching[1] < SOME[0]:
+    if level == LEVELS[0] and reaching[1] < MINORITY_SHARES[0]:
         return INTENSITIES[0], QUANTITIES[0]
-    spans = {"<25%": (SOME.mean() / 2, 0.25), "75%-25%": (0.25, 0.75), ">75%": (0.75, 1.0)}
+    spans = {"<25%": (MINORITY_SHARES.mean() / 2, 0.25), "75%-25%": (0.25, 0.75), ">75%": (0.75, 1.0)}
     misfits = {
         (intensity, quantity): max(low - reaching[grade], reaching[grade] - high, 0) / low
         for grade, intensity in enumerate(INTENSITIES[1:], start=1)
@@ -85,3 +95,15 @@ def _grades_for(level: str, shares: np.ndarray) -> tuple[str, str]:
         if level_from_grades(intensity, quantity) == level
     }
     return min(misfits, key=misfits.__getitem__)
+
+
+def nuclear_share(cells: Cells, weights: np.ndarray) -> float:
+    """Nuclear DAB over nuclear plus cytoplasmic DAB, in the stained cells: 0.5 where the two are equal."""
+    weight = weights * cells.dab * (cells.kind != NO_NUCLEUS)
+    nuclear, cytoplasmic = weight @ cells.nucleus_dab, weight @ cells.cytoplasm_dab
+    return float(nuclear / max(nuclear + cytoplasmic, 1e-9))
+
+
+def location_probabilities(cells: Cells, weights: np.ndarray) -> np.ndarray:
+    past = 1 / (1 + np.exp((LOCATION_BOUNDARIES - nuclear_share(cells, weights)) / LOCATION_SOFTNESS))
+    return -np.diff([1, *past, 0])

@@ -1,4 +1,4 @@
-"""Loads a core: reads it, refuses what cannot show a DAB stain, and surveys the rest."""
+"""Reads a core, rejects an image that cannot show a DAB stain, and surveys the section."""
 
 import math
 from typing import BinaryIO
@@ -6,9 +6,9 @@ from typing import BinaryIO
 from imaging.io import ImageTooLargeError, read_image
 from imaging.tissue.brightfield import to_rgb, why_not_brightfield, why_not_colour
 from imaging.tissue.pyramid import Pyramid
-from imaging.tissue.section import GLANCE_SIDE, Section, UnusableError, survey_section
+from imaging.tissue.section import THUMBNAIL_SIDE, Section, UnusableError, survey_section
 
-SMALLEST_SIDE = 64
+MIN_SIDE = 64
 
 
 def load_section(stream: BinaryIO, pixel_size: float | None) -> Section:
@@ -22,10 +22,10 @@ def load_section(stream: BinaryIO, pixel_size: float | None) -> Section:
     if reason := why_not_colour(picture):
         raise UnusableError(reason)
     pyramid = Pyramid(to_rgb(picture))
-    if min(pyramid.width, pyramid.height) < max(SMALLEST_SIDE, math.ceil(pyramid.side / 32)):
+    if min(pyramid.width, pyramid.height) < max(MIN_SIDE, math.ceil(pyramid.side / 32)):
         raise UnusableError(
             f"the image is too small or narrow to score: {pyramid.width} x {pyramid.height} px"
         )
-    if reason := why_not_brightfield(pyramid.within(GLANCE_SIDE)):
+    if reason := why_not_brightfield(pyramid.within(THUMBNAIL_SIDE)):
         raise UnusableError(reason)
     return survey_section(pyramid, pixel_size=pixel_size, metadata_pixel_size=picture.pixel_size)

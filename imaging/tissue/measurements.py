@@ -4,8 +4,7 @@ import numpy as np
 
 from imaging.feature_set import FeatureSet
 from imaging.tissue.cells import BROWN, NO_NUCLEUS, Cells
-from imaging.tissue.grading import dab_reached_by, intensity_shares, level_probabilities
-from imaging.tissue.location import nuclear_share
+from imaging.tissue.grading import dab_reached_by, intensity_shares, level_probabilities, nuclear_share
 from imaging.tissue.quality import Quality
 from imaging.tissue.score import expected_level
 from imaging.versions import CORE_ANALYSIS_VERSION

@@ -112,8 +112,8 @@ def _dab_is_nuclear(blobs: _BrownBlobs, blue: np.ndarray, dab: np.ndarray, tissu
     def near(points: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         return density_near(blobs.points, points, amounts, reach=NEIGHBOURHOOD) + 1e-9
 
-    say = blobs.dab * blobs.clean
-    floor = np.average(np.append(blobs.floor, 0), weights=np.append(say, 1e-9))
+    weight = blobs.dab * blobs.clean
+    floor = np.average(np.append(blobs.floor, 0), weights=np.append(weight, 1e-9))
     background = max(BACKGROUND_DAB, floor)
     probes = lattice(tissue, 3)
     columns, rows = probes.T
@@ -123,5 +123,5 @@ def _dab_is_nuclear(blobs: _BrownBlobs, blue: np.ndarray, dab: np.ndarray, tissu
 
     wrapping = np.sort(sample(dab, blue, _WRAPPING).max(axis=0), axis=0)[3]
     wrapping = np.maximum(wrapping - background, 0) * (wrapping > sample(dab, blue, NUCLEUS).mean(axis=0))
-    wrapped = near(blue, wrapping) / near(blobs.points, say)
+    wrapped = near(blue, wrapping) / near(blobs.points, weight)
     return explained > np.maximum(0.38, 0.12 + 0.6 * np.sqrt(wrapped))

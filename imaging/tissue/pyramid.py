@@ -1,4 +1,4 @@
-"""One picture at any size, without going over its full-size pixels more than once."""
+"""An image pyramid, which gives any size while reading the full-size pixels only once."""
 
 import cv2
 import numpy as np

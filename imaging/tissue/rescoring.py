@@ -1,4 +1,4 @@
-"""Puts trained classifiers' answers in place of the built-in scorer's."""
+"""Replaces the built-in scorer's answers with those of trained classifiers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
 
 def rescored(score: CoreScore, features: Sequence[FeatureSet], models: Mapping[str, Model]) -> CoreScore:
-    """`models` are by task. Where the scorer finds no stain that it can place, there is no location."""
+    """`models` are by task. A core that the scorer gives no location keeps none."""
     if model := models.get("tissue-level"):
         score = score.with_levels(_probabilities(model, features, LEVELS))
     if score.location and (model := models.get("tissue-location")):

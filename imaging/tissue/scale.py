@@ -1,4 +1,4 @@
-"""Settles the size of a pixel: as given, or else from the core's diameter or the size of the nuclei."""
+"""Finds the pixel size: as given, or else from the core's diameter or the size of the nuclei."""
 
 from dataclasses import dataclass
 
@@ -9,16 +9,16 @@ from imaging.planes import blur
 from imaging.tissue.filters import convex_hull, convex_outline, grow
 from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.stains import absorbance, unmix
-from imaging.tissue.white_point import Background
+from imaging.tissue.tissue_mask import Background
 
 CORE_DIAMETER = 1000.0
 """Microns: the Atlas's punch, and the most usual."""
 NUCLEUS_SIGMA = 2.0
-"""Microns: the Gaussian that answers most to typical nuclei."""
-CONTRADICTION = 3.5
-PERHAPS_A_CORE, SURELY_A_CORE = 0.45, 0.7
-WIDE_SECTION = 0.25
-COARSEST_TOLD = 2.5
+"""Microns: the Gaussian that responds most to typical nuclei."""
+MAX_DISAGREEMENT = 3.5
+MIN_CORE_LIKENESS, CLEAR_CORE_LIKENESS = 0.45, 0.7
+MIN_CORE_RATIO = 0.25
+MAX_ESTIMATED_PIXEL = 2.5
 """Microns a pixel past which no nucleus shows, so that every coarser size looks the same."""
 WINDOW = 384
 
@@ -57,10 +57,10 @@ def pixel_size_by_nuclei(pyramid: Pyramid, tissue: np.ndarray, white: np.ndarray
         covered = max(float(np.mean(nuclei > 0.02)), 0.05)
         for sigma in (1.2, 1.7) if halvings else (0.8, 1.2, 1.7):
             widths.append(sigma * 2**halvings)
-            responses.append(_blobbiness(nuclei, sigma) / covered)
+            responses.append(_blob_response(nuclei, sigma) / covered)
     # A soft maximum, so that the estimate moves smoothly between the widths tried.
-    says = (np.array(responses) / max(responses)) ** 6
-    return float(NUCLEUS_SIGMA / np.exp(np.average(np.log(widths), weights=says)))
+    weights = (np.array(responses) / max(responses)) ** 6
+    return float(NUCLEUS_SIGMA / np.exp(np.average(np.log(widths), weights=weights)))
 
 
 def _nuclear_stain(image: np.ndarray, centre: np.ndarray, white: np.ndarray) -> np.ndarray:
@@ -70,7 +70,7 @@ def _nuclear_stain(image: np.ndarray, centre: np.ndarray, white: np.ndarray) -> 
     return stains.counterstain / (1 + stains.counterstain)
 
 
-def _blobbiness(plane: np.ndarray, sigma: float) -> float:
+def _blob_response(plane: np.ndarray, sigma: float) -> float:
     """Mean square of the lesser downward curvature, which is 0 along edges, fibres and membranes."""
     blurred = blur(plane, sigma)
     across, down, mixed = (cv2.Sobel(blurred, -1, *order) for order in ((2, 0), (0, 2), (1, 1)))
@@ -78,7 +78,7 @@ def _blobbiness(plane: np.ndarray, sigma: float) -> float:
     return float(np.mean(curvature**2)) * (sigma**2 + 0.3) ** 2 + 1e-15
 
 
-def settle_scale(
+def find_scale(
     pyramid: Pyramid,
     tissue: np.ndarray,
     background: Background,
@@ -88,11 +88,15 @@ def settle_scale(
 ) -> Scale:
     by_nuclei = pixel_size_by_nuclei(pyramid, tissue, background.white)
     if given := option or metadata:
-        ratio = min(given, COARSEST_TOLD) / by_nuclei
-        return Scale(given, "given" if option else "metadata", max(ratio, 1 / ratio) > CONTRADICTION)
+        ratio = min(given, MAX_ESTIMATED_PIXEL) / by_nuclei
+        return Scale(given, "given" if option else "metadata", max(ratio, 1 / ratio) > MAX_DISAGREEMENT)
     diameter, likeness = core_outline(tissue, background)
     by_core = CORE_DIAMETER / (diameter * pyramid.side)
-    ratio = min(by_core, COARSEST_TOLD) / by_nuclei
-    # Nuclei far too small betray a wide section, and far too large a close view of a fragment, or mere blur.
-    is_core = likeness > (PERHAPS_A_CORE if ratio < CONTRADICTION else SURELY_A_CORE) and ratio > WIDE_SECTION
+    ratio = min(by_core, MAX_ESTIMATED_PIXEL) / by_nuclei
+    # Reject the assumed diameter if the nuclei's size disagrees. Blur also enlarges nuclei, so nuclei that
+    # are too large do not count against a clearly round core.
+    is_core = (
+        likeness > (MIN_CORE_LIKENESS if ratio < MAX_DISAGREEMENT else CLEAR_CORE_LIKENESS)
+        and ratio > MIN_CORE_RATIO
+    )
     return Scale(by_core, "core diameter") if is_core else Scale(by_nuclei, "nuclei")

@@ -16,6 +16,8 @@ _LEVELS_BY_INTENSITY = {
 
 @dataclass(frozen=True)
 class CoreScore:
+    """The probabilities follow `LEVELS` and `TISSUE_LOCATIONS`. `stained_share` is from 0 to 1."""
+
     level_probabilities: np.ndarray
     h_score: float | None
     """Per cent of weak cells, plus twice the moderate, plus three times the strong: 0 to 300."""
@@ -41,7 +43,7 @@ class CoreScore:
         return "" if places is None else TISSUE_LOCATIONS[places.argmax()]
 
     def with_levels(self, probabilities: np.ndarray) -> CoreScore:
-        """Another classifier's answer. The scorer's two grades no longer explain it, so they go."""
+        """This score with another classifier's probabilities. The scorer's two grades no longer apply."""
         places = self.location_probabilities if probabilities.argmax() > 0 else None
         return replace(
             self, level_probabilities=probabilities, intensity="", quantity="", location_probabilities=places
@@ -49,7 +51,7 @@ class CoreScore:
 
 
 def expected_level(probabilities: np.ndarray) -> float:
-    """From 0 to 3."""
+    """The mean of the levels' indices under their probabilities, from 0 to 3."""
     return float(probabilities @ np.arange(len(LEVELS)))
 
 

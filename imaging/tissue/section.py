@@ -1,4 +1,4 @@
-"""Looks a section over at low power: its glass, its scale, its tissue and its artefacts."""
+"""Surveys a section at low magnification: its white point, pixel size, tissue, stains and artefacts."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,31 +7,29 @@ import cv2
 import numpy as np
 
 from imaging.planes import resize_mask
-from imaging.tissue.artefacts import find_black
+from imaging.tissue.artefacts import find_black, find_folds
 from imaging.tissue.epithelium import epithelium_weights
-from imaging.tissue.folds import find_folds
 from imaging.tissue.pyramid import Pyramid
-from imaging.tissue.scale import Scale, settle_scale
+from imaging.tissue.scale import Scale, find_scale
 from imaging.tissue.stains import UNIT_VECTOR, Absorbance, Stains, absorbance, counterstain_blueness, unmix
-from imaging.tissue.tissue_mask import map_tissue
-from imaging.tissue.white_point import Background, find_background
+from imaging.tissue.tissue_mask import Background, find_background, map_tissue
 
-GLANCE_SIDE = 384
+THUMBNAIL_SIDE = 384
 SURVEY_PIXEL = 4.0
 """Microns."""
 SURVEY_SIDES = (48, 2500)
 LOW_POWER_BLUR = 5.0
 """Microns. A thumbnail and a full scan look alike under this much blur."""
-MOST_MAGENTA = 0.33
+MAX_MAGENTA = 0.33
 
 
 class UnusableError(Exception):
-    """The image reads, but shows nothing that can be scored."""
+    """The image can be read, but shows nothing that can be scored."""
 
 
 @dataclass(frozen=True)
 class Section:
-    """What low power shows. The planes share one grid of about SURVEY_PIXEL microns."""
+    """A section at low magnification. The planes share one grid of about SURVEY_PIXEL microns."""
 
     pyramid: Pyramid
     scale: Scale
@@ -50,7 +48,7 @@ class Section:
 
     @cached_property
     def epithelium(self) -> np.ndarray:
-        """How much each place counts."""
+        """Each pixel's weight in the score: 1 for epithelium, and less for stroma."""
         return epithelium_weights(self.stains, self.tissue, self.survey_pixel_size)
 
     def within(self, region: np.ndarray) -> Section:
@@ -85,21 +83,25 @@ class Section:
 def survey_section(
     pyramid: Pyramid, *, pixel_size: float | None = None, metadata_pixel_size: float | None = None
 ) -> Section:
-    glance = pyramid.within(GLANCE_SIDE)
-    background = find_background(glance, pyramid)
-    outline = map_tissue(glance, background)
+    """Surveys an RGB image. The pixel sizes, the user's and the file's, are in microns.
+
+    Raises UnusableError if there is no tissue, or if its stain is not DAB with haematoxylin.
+    """
+    thumbnail = pyramid.within(THUMBNAIL_SIDE)
+    background = find_background(thumbnail, pyramid)
+    outline = map_tissue(thumbnail, background)
     if not outline.tissue.any():
         raise UnusableError("no tissue found: the image shows only glass, dust or lettering")
-    if outline.magenta[outline.tissue].sum() > MOST_MAGENTA * outline.light.density[outline.tissue].sum():
+    if outline.magenta[outline.tissue].sum() > MAX_MAGENTA * outline.light.density[outline.tissue].sum():
         raise UnusableError("the stain is pink or red (eosin, or a red chromogen), not DAB with haematoxylin")
     pyramid = _without_padding(pyramid, background)
-    scale = settle_scale(pyramid, outline.tissue, background, option=pixel_size, metadata=metadata_pixel_size)
+    scale = find_scale(pyramid, outline.tissue, background, option=pixel_size, metadata=metadata_pixel_size)
 
     side = np.clip(pyramid.side * scale.pixel_size / SURVEY_PIXEL, *SURVEY_SIDES)
     zoom = min(side / pyramid.side, 2.0)
     view, step = pyramid.zoomed(zoom), scale.pixel_size / zoom
     survey = map_tissue(view, background)
-    # The glance is often the finer view, and so the better judge of lettering.
+    # The thumbnail is often the finer view, so it shows lettering better.
     ink = survey.ink | resize_mask(outline.ink, survey.ink.shape)
     tissue = survey.tissue & ~ink
     if not tissue.any():

@@ -2,7 +2,7 @@
 
 Two numbers describe a pixel: its `density`, the mean over red, green and blue, and its `warmth`, blue's
 density less red's. Brown is warm and blue is cold. Textbook stain vectors are purer than scanned
-stains, and take every grey or very dense pixel for part DAB. Here the counterstain's blueness is
+stains, and read every grey or very dense pixel as part DAB. Here the counterstain's blueness is
 measured on the slide, and stops growing where the stain turns opaque.
 """
 
@@ -19,10 +19,10 @@ UNIT_VECTOR = 1.8
 OPAQUE_HAEMATOXYLIN = 0.35
 """The density past which haematoxylin gets darker but no bluer."""
 BLUENESS_LIMITS = (0.2, 0.6)
-BLUENESS_CAUTION = 0.9
+BLUENESS_FACTOR = 0.9
 """Blueness is measured on the bluest tissue; the rest of the counterstain is greyer."""
 DAB_LEAK = 0.25
-DARKEST = 3
+MIN_VALUE = 3
 """Below this 8-bit value a scanner records flare and noise."""
 
 
@@ -46,8 +46,8 @@ class Stains:
 
 
 def optical_density(rgb: np.ndarray, white: np.ndarray) -> list[np.ndarray]:
-    """Float32 planes for red, green and blue, from uint8 pixels."""
-    values = np.maximum(np.arange(256), DARKEST)
+    """Float32 planes for red, green and blue, from (height, width, 3) uint8 pixels and the glass's colour."""
+    values = np.maximum(np.arange(256), MIN_VALUE)
     return [
         cv2.LUT(plane, np.log10(level / values).astype(np.float32))
         for plane, level in zip(cv2.split(rgb), white, strict=True)
@@ -55,6 +55,7 @@ def optical_density(rgb: np.ndarray, white: np.ndarray) -> list[np.ndarray]:
 
 
 def absorbance(rgb: np.ndarray, white: np.ndarray) -> Absorbance:
+    """The density and warmth, as float32 planes, of (height, width, 3) uint8 pixels."""
     red, green, blue = optical_density(rgb, white)
     green += red
     green += blue
@@ -64,12 +65,12 @@ def absorbance(rgb: np.ndarray, white: np.ndarray) -> Absorbance:
 
 
 def counterstain_blueness(light: Absorbance, tissue: np.ndarray) -> float:
-    """How cold this slide's haematoxylin is per unit of density, from a low-power view of it."""
+    """The negative warmth of this slide's haematoxylin per unit of density, from a low-power view."""
     density, warmth = light.density[tissue], light.warmth[tissue]
     weights = np.minimum(warmth, 0) ** 2
-    # The constant draws the estimate to the cautious end where hardly anything is blue.
+    # The constant pulls the estimate towards its lower limit where hardly anything is blue.
     blueness = -(weights * warmth).sum() / ((weights * density).sum() + 1e-7 * tissue.sum() + 1e-12)
-    return float(np.clip(BLUENESS_CAUTION * blueness, *BLUENESS_LIMITS))
+    return float(np.clip(BLUENESS_FACTOR * blueness, *BLUENESS_LIMITS))
 
 
 def unmix(light: Absorbance, blueness: float) -> Stains:

@@ -1,4 +1,4 @@
-"""The two simple classifiers of expression level: thresholds on protein fraction, and on intensity."""
+"""The baseline classifiers of Xue et al. (2022): thresholds on protein fraction, and on intensity."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from imaging.feature_set import FeatureSet
-from imaging.tissue.paper.labels import images_by_level
 from imaging.tissue.paper.patches import PATCH_COUNT, patch_fractions
 from imaging.vocabulary import LEVELS
 
@@ -24,8 +23,10 @@ _FRACTION_CENTRES = (_FRACTION_EDGES[:-1] + _FRACTION_EDGES[1:]) / 2
 _FRACTION_NAMES = tuple(f"patches_with_{percent:02}_percent_protein" for percent in range(100))
 BASELINE_NAMES = ("protein_intensity", "protein_fraction_mean", "protein_fraction_sd", *_FRACTION_NAMES)
 
-# Keeps a level whose images all measure the same, such as blank ones, a proper Gaussian.
-_SMALLEST_SD = 1e-3
+# Gives a valid Gaussian to a level whose images all measure the same, such as blank ones.
+_MIN_SD = 1e-3
+
+MIN_IMAGES_PER_LEVEL = 2
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class GaussianBaseline:
     thresholds: tuple[float, ...]
 
     def probabilities(self, features: FeatureSet) -> np.ndarray:
-        """(images, `LEVELS`): the shares of the patches' votes, or the intensity's single vote."""
+        """The shares of the patches' votes, or the intensity's single vote, as (images, `LEVELS`)."""
         if self.statistic == "intensity":
             return _votes(_columns(features, ["protein_intensity"])[:, 0], self.thresholds, self.levels)
         return _columns(features, _FRACTION_NAMES) @ _votes(_FRACTION_CENTRES, self.thresholds, self.levels)
@@ -51,7 +52,11 @@ class GaussianBaseline:
 def fit_gaussian_baseline(
     features: FeatureSet, levels: Sequence[str], *, statistic: Statistic
 ) -> GaussianBaseline:
-    """Fits to the "baseline" family, a row per image, and each image's level. Images weigh the same."""
+    """Fits a Gaussian to each level, with thresholds where neighbouring ones cross (Xue et al. 2022).
+
+    `features` is the "baseline" family, with a row per image, and `levels` has each image's level. Images
+    weigh the same. Raises ValueError unless there are two levels, with two images of each.
+    """
     if statistic == "intensity":
         means = _columns(features, ["protein_intensity"])[:, 0]
         spreads = np.zeros_like(means)
@@ -62,7 +67,7 @@ def fit_gaussian_baseline(
     fits = {}
     for level, images in images_by_level(levels, image_count=len(means)).items():
         variance = means[images].var() + np.mean(spreads[images] ** 2)
-        fits[level] = NormalDist(means[images].mean(), max(np.sqrt(variance), _SMALLEST_SD))
+        fits[level] = NormalDist(means[images].mean(), max(np.sqrt(variance), _MIN_SD))
     rising = tuple(sorted(fits, key=lambda level: fits[level].mean))
     gaussians = tuple(fits[level] for level in rising)
     thresholds = tuple(_crossing(lower, upper) for lower, upper in pairwise(gaussians))
@@ -70,7 +75,10 @@ def fit_gaussian_baseline(
 
 
 def paper_level_probabilities(rgb: np.ndarray) -> np.ndarray:
-    """The patches' votes by the published thresholds, in `LEVELS` order. The rule has no "not detected"."""
+    """The (4,) shares of the patches' votes, in `LEVELS` order, by the thresholds of Xue et al. (2022).
+
+    `rgb` is (height, width, 3) uint8. The published rule has no "not detected", so the first share is 0.
+    """
     return _votes(patch_fractions(rgb, PATCH_COUNT), PUBLISHED_THRESHOLDS, LEVELS[1:]).mean(axis=0)
 
 
@@ -101,3 +109,22 @@ def _columns(features: FeatureSet, names: Sequence[str]) -> np.ndarray:
     if not set(names) <= set(features.names):
         raise ValueError(f'The baselines need the "baseline" features, not "{features.family}".')
     return features.values[:, [features.names.index(name) for name in names]].astype(float)
+
+
+def images_by_level(levels: Sequence[str], *, image_count: int) -> dict[str, np.ndarray]:
+    """The indices of the images of each level that occurs, in `LEVELS` order."""
+    if len(levels) != image_count:
+        raise ValueError(f"There are {image_count} images but {len(levels)} levels.")
+    if unknown := sorted({str(level) for level in levels} - set(LEVELS)):
+        raise ValueError(f"Unknown level {unknown[0]!r}: use {', '.join(LEVELS)}.")
+    labels = np.asarray(levels)
+    images = {level: np.flatnonzero(labels == level) for level in LEVELS if level in set(levels)}
+    if len(images) < 2:
+        raise ValueError(f"Images of at least two levels are needed; found {', '.join(images) or 'none'}.")
+    for level, indices in images.items():
+        if len(indices) < MIN_IMAGES_PER_LEVEL:
+            raise ValueError(
+                f"Too few images of level {level}: {len(indices)}, where at least {MIN_IMAGES_PER_LEVEL} "
+                "are needed. Add more, or leave that level out."
+            )
+    return images

@@ -1,4 +1,4 @@
-"""The search for the number of patches whose protein fractions best tell expression levels apart."""
+"""Finds the number of patches whose protein fractions best separate the levels (Xue et al. 2022)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ from itertools import combinations
 import numpy as np
 from scipy.special import gammaincinv
 
-from imaging.tissue.paper.labels import images_by_level
+from imaging.tissue.paper.baselines import images_by_level
 
 PATCH_COUNTS = tuple(range(11, 202, 10))
 
 _QUANTILES = (np.arange(1000) + 0.5) / 1000
-# Keeps the fit proper where every patch has the same fraction, as in blank cores.
-_SMALLEST_MEAN, _SMALLEST_VARIANCE = 1e-6, 1e-12
+# Keeps the fit valid where every patch has the same fraction, as in blank cores.
+_MIN_MEAN, _MIN_VARIANCE = 1e-6, 1e-12
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def search_patch_count(
     """Searches `PATCH_COUNTS`, given each image's `patch_fractions`, level and protein (`groups`).
 
     Each repeat draws `proteins_per_level` proteins of each level, or all there are, with all their images of
-    that level. Without `groups` each image is a protein. An image short of patches gives those it has.
+    that level. Without `groups` each image is a protein. An image with fewer patches gives all of them.
     """
     images = images_by_level(levels, image_count=len(fractions))
     proteins = np.arange(len(fractions)) if groups is None else np.asarray(groups)
@@ -103,8 +103,8 @@ def _power_sums(fractions: np.ndarray) -> np.ndarray:
 def _fit_gamma(power_sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(shape, scale) by moments: maximum likelihood is undefined once a patch has no protein."""
     patches, total, squares = power_sums
-    mean = np.maximum(total / patches, _SMALLEST_MEAN)
-    variance = np.maximum(squares / patches - mean**2, _SMALLEST_VARIANCE)
+    mean = np.maximum(total / patches, _MIN_MEAN)
+    variance = np.maximum(squares / patches - mean**2, _MIN_VARIANCE)
     return mean**2 / variance, variance / mean
 
 

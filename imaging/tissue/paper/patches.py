@@ -1,4 +1,4 @@
-"""Low-pass patch selection: the windows with most DAB, taken greedily."""
+"""Selects the patches with most DAB, by the low-pass filter of Xue et al. (2022)."""
 
 from typing import NamedTuple
 
@@ -27,9 +27,10 @@ class Patch(NamedTuple):
 
 
 def select_patches(protein: np.ndarray, count: int = PATCH_COUNT, size: int = PATCH_SIZE) -> list[Patch]:
-    """Up to `count` windows of a protein channel, richest first; no two overlap by more than half.
+    """Up to `count` square windows of `size` pixels, in falling order of protein, chosen greedily.
 
-    A small image gets the windows that fit. A side shorter than `size` is taken whole.
+    `protein` is a `protein_channel`. No two windows overlap by more than half. A small image gets the windows
+    that fit, and a side shorter than `size` is taken whole.
     """
     if count < 1:
         raise ValueError(f"The patch count must be at least 1, not {count}.")
@@ -57,7 +58,7 @@ def protein_fractions(protein: np.ndarray, patches: list[Patch]) -> np.ndarray:
 
 
 def patch_fractions(rgb: np.ndarray, count: int = 201) -> np.ndarray:
-    """The protein fractions of a core's first `count` patches, in the order chosen."""
+    """The protein fractions, 0 to 1, of the first `count` patches of a (height, width, 3) uint8 core."""
     protein = protein_channel(rgb)
     return protein_fractions(protein, select_patches(protein, count))
 

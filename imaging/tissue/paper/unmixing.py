@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-from imaging.tissue.paper.arrays import interleaved_rows
+from imaging.errors import ImageError
 
 # Haematoxylin, then DAB, as published by Xue et al. (2020).
 STAIN_COLOURS = np.array([[57.107, 56.532, 42.482], [43.673, 55.591, 64.186]])
@@ -12,7 +12,7 @@ STAIN_COLOURS = np.array([[57.107, 56.532, 42.482], [43.673, 55.591, 64.186]])
 BACKGROUND = 23
 # A pixel darker than this in every channel has no colour to unmix: it is padding, print or pigment.
 BLACK = 8
-# The glass of the Atlas's scans, which the published stain colours and thresholds take for granted.
+# The glass of the Atlas's scans, which the published stain colours and thresholds assume.
 ATLAS_WHITE = 240
 
 _FRACTION_BITS = 16
@@ -24,18 +24,22 @@ _HAEMATOXYLIN_WEIGHTS, _DAB_WEIGHTS = (
 
 
 def unmix(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The least-squares amounts of (haematoxylin, DAB), each uint8 of shape (height, width)."""
+    """The least-squares amounts of haematoxylin and of DAB, by the stain colours of Xue et al. (2020).
+
+    `rgb` is (height, width, 3) uint8, and each result is (height, width) uint8. One unit darkens the channels
+    by one grey level.
+    """
     return _stain(rgb, _HAEMATOXYLIN_WEIGHTS, black=0), _stain(rgb, _DAB_WEIGHTS, black=0)
 
 
 def protein_channel(rgb: np.ndarray) -> np.ndarray:
-    """DAB, with background and black set to 0."""
+    """The (height, width) uint8 amount of DAB, with background and black pixels set to 0."""
     dab = _stain(rgb, _DAB_WEIGHTS, black=BLACK)
     return cv2.threshold(dab, BACKGROUND, 255, cv2.THRESH_TOZERO, dst=dab)[1]
 
 
 def balance_white(rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
-    """The image as if its glass, of colour `white`, were the Atlas's neutral grey."""
+    """Scales each channel of a uint8 image so that its glass, of RGB colour `white`, becomes ATLAS_WHITE."""
     return cv2.transform(rgb, np.diag(ATLAS_WHITE / np.maximum(white, 1.0)))
 
 
@@ -56,3 +60,12 @@ def _project(pixels: np.ndarray, weights: np.ndarray, black: np.uint8, amounts: 
         amount = np.int32(np.int32(offset - light) >> _FRACTION_BITS)
         amount = min(max(amount, np.int32(0)), np.int32(255))
         amounts[index] = amount if max(red, green, blue) >= black else np.int32(0)
+
+
+def interleaved_rows(rgb: np.ndarray) -> np.ndarray:
+    """An RGB image as (height, 3 * width) bytes: contiguous and read-only, so a kernel compiles once."""
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
+        raise ImageError(f"Expected 8-bit RGB pixels, but got {rgb.dtype} of shape {rgb.shape}.")
+    rows = np.ascontiguousarray(rgb).reshape(len(rgb), -1)
+    rows.flags.writeable = False
+    return rows

@@ -7,10 +7,13 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
 
-from imaging.tissue.paper.coherence import coherence_vector
-from imaging.tissue.paper.correlogram import correlogram
-from imaging.tissue.paper.measure import COLOUR_NAMES, colour_features
-from imaging.tissue.paper.palette import distinct_colours
+from imaging.tissue.paper.colour import (
+    COLOUR_NAMES,
+    coherence_vector,
+    colour_features,
+    correlogram,
+    distinct_colours,
+)
 from tests.imaging.tissue.paper import references
 from tests.imaging.tissue.paper.images import clouds, flat, noise, tissue
 

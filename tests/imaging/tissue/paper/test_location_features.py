@@ -5,11 +5,15 @@ from skimage import measure
 
 from imaging.haralick import STATISTICS, haralick_statistics
 from imaging.tissue.paper import unmix
-from imaging.tissue.paper.binary_patterns import binary_pattern_histogram
-from imaging.tissue.paper.colocalisation import colocalisation, joint_histogram
-from imaging.tissue.paper.cooccurrence import cooccurrence
-from imaging.tissue.paper.location import LOCATION_NAMES, location_features
-from imaging.tissue.paper.wavelets import wavelet_energies
+from imaging.tissue.paper.location import (
+    LOCATION_NAMES,
+    binary_pattern_histogram,
+    colocalisation,
+    cooccurrence,
+    joint_histogram,
+    location_features,
+    wavelet_energies,
+)
 from tests.imaging.tissue.paper import references
 from tests.imaging.tissue.paper.images import clouds, flat, noise, stained, tissue
 
