@@ -12,7 +12,6 @@ CALL_THRESHOLD = 0.45
 # A call is uncertain when one of its ten yes-or-no decisions has a probability under this.
 CONFIDENCE_THRESHOLD = 0.6
 DIFFERENCE_THRESHOLD = 0.4
-DOUBTFUL_FLAGS = frozenset(UNCERTAIN_FIELD_FLAGS)
 
 
 @dataclass(frozen=True)
