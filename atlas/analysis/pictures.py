@@ -43,7 +43,7 @@ def core_pixels(stream: BinaryIO) -> np.ndarray:
     if picture.is_colour:
         return to_rgb(picture)
     grey = np.nan_to_num(picture.pixels[..., 0].astype(np.float32))
-    return cv2.convertScaleAbs(grey, alpha=255 / (grey.max() or 1))
+    return cv2.convertScaleAbs(grey, alpha=255 / (float(grey.max()) or 1))
 
 
 def core_thumbnail(blob: Blob, *, side: int) -> bytes:

@@ -123,8 +123,3 @@ class AboutImage(models.Model):
         image = self.field or self.core
         assert image is not None
         return image
-
-
-def about(image: Field | TissueImage) -> dict[str, Field | TissueImage]:
-    """The keyword that ties an `AboutImage` row to this image."""
-    return {"field" if isinstance(image, Field) else "core": image}

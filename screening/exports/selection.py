@@ -14,7 +14,8 @@ from atlas.models.kinds import ImageKind
 
 CHUNK_IMAGES = 5000
 CHUNK_PROTEINS = 500
-PARENTS = ["cohort_id", "cohort", "simulated", "protein_id", "gene", "name", "antibody_id", "antibody"]
+PROTEIN_PARENTS = ["cohort_id", "cohort", "simulated", "protein_id", "gene", "name"]
+PARENTS = [*PROTEIN_PARENTS, "antibody_id", "antibody"]
 
 
 @dataclass(frozen=True)

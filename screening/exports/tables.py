@@ -8,16 +8,22 @@ import pandas as pd
 from atlas.analysis.cells import cell_calls
 from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.patterns import patterns_by_cell_line
-from atlas.files.analyze.fields import PROBABILITIES, call_columns
+from atlas.files.analyze.fields import call_columns
+from atlas.files.columns import (
+    CORE_SCORE_COLUMNS,
+    FIELD_CELL_COLUMNS,
+    LOCATION_COLUMNS,
+    PATTERN_CALL_COLUMNS,
+    PATTERN_COLUMNS,
+)
 from atlas.files.tables.writing import csv_text
 from atlas.models import Cell, Prediction, Review
 from atlas.models.analysis import EXCLUDED
 from atlas.models.kinds import CORE, FIELD, KINDS, ImageKind
 from imaging.fluorescence.pattern_calls import by_pattern
 from imaging.vocabulary import PATTERNS, pattern_of
-from screening.exports.selection import PARENTS, Chunk, Selection
+from screening.exports.selection import PARENTS, PROTEIN_PARENTS, Chunk, Selection
 from screening.runs.inputs import core_scores, frame_of
-from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS
 from screening.statistics.cores import usable_cores
 from screening.statistics.patients import patient_means
 
@@ -26,24 +32,21 @@ FIELDS_AT_ONCE = 200
 
 _FIELD = [*PARENTS, "cell_line", "batch_id", "field_id", "field"]
 FIELD_COLUMNS = [
-    *(*_FIELD, "status", "reason", "flags", "cells", "patterns", "confidence", "uncertain", *PROBABILITIES),
+    *(*_FIELD, "status", "reason", "flags", "cells", *PATTERN_CALL_COLUMNS),
     *("pixel_size", "decision", "reviewed_locations", "review_id", "analysis_id", "classifier"),
 ]
-CELL_COLUMNS = [
-    *(*_FIELD, "decision", "cell_id", "cell", "x", "y", "area", "on_border", "patterns", *PROBABILITIES)
-]
+CELL_COLUMNS = [*_FIELD, "decision", "cell_id", *FIELD_CELL_COLUMNS]
 _PATIENT = [*PARENTS, "tissue_id", "tissue", "condition", "patient_id", "patient"]
+_PROTEIN_IN_TISSUE = [*PROTEIN_PARENTS, "tissue_id", "tissue", "condition"]
 _MEANS = ["level_score", "nuclear_share", *LOCATION_COLUMNS]
 CORE_COLUMNS = [
-    *(*_PATIENT, "batch_id", "core_id", "image", "status", "reason", "flags"),
-    *("level", "level_score", "h_score", "location", *LEVEL_COLUMNS, *LOCATION_COLUMNS),
+    *(*_PATIENT, "batch_id", "core_id", "image", "status", "reason", "flags", *CORE_SCORE_COLUMNS),
     *("histology", "decision", "review_id", "analysis_id", "classifier"),
 ]
 PATIENT_COLUMNS = [*_PATIENT, "cores", "core_ids", *_MEANS]
 PROTEIN_COLUMNS = [
-    *PARENTS[:-2],
-    *("tissue_id", "tissue", "condition", "patients", "cores", "level_score", "nuclear_share"),
-    *("cell_line", "fields", "cells", "patterns", "confidence", "uncertain", *PROBABILITIES),
+    *(*_PROTEIN_IN_TISSUE, "patients", "cores", "level_score", "nuclear_share"),
+    *("cell_line", "fields", "cells", *PATTERN_CALL_COLUMNS),
 ]
 
 
@@ -115,7 +118,7 @@ def _fields(chunk: Chunk) -> pd.DataFrame:
 def _pattern_columns(probabilities: list[Mapping[str, float]]) -> pd.DataFrame:
     """As `analyze` writes them: a classifier's own classes are mapped to the ten patterns."""
     folded = pd.DataFrame(list(map(by_pattern, probabilities)), columns=PATTERNS, dtype=float)
-    return folded.set_axis(PROBABILITIES, axis=1)
+    return folded.set_axis(PATTERN_COLUMNS, axis=1)
 
 
 def _patterns(names: Iterable[str]) -> str:
@@ -151,10 +154,9 @@ def patient_rows(chunk: Chunk) -> pd.DataFrame:
 
 def protein_tissue_rows(chunk: Chunk) -> pd.DataFrame:
     """Each patient weighs the same, however many cores and antibodies they have."""
-    subject = [*PARENTS[:-2], "tissue_id", "tissue", "condition"]
     means = dict.fromkeys(_MEANS, "mean")
-    patients = patient_rows(chunk).groupby([*subject, "patient_id"], as_index=False)
-    proteins = patients.agg({"cores": "sum", **means}).groupby(subject, as_index=False)
+    patients = patient_rows(chunk).groupby([*_PROTEIN_IN_TISSUE, "patient_id"], as_index=False)
+    proteins = patients.agg({"cores": "sum", **means}).groupby(_PROTEIN_IN_TISSUE, as_index=False)
     rows = proteins.agg({"patient_id": "size", "cores": "sum", **means})
     return rows.rename(columns={"patient_id": "patients"})
 

@@ -7,12 +7,12 @@ from dataclasses import astuple
 import numpy as np
 import pandas as pd
 
+from atlas.files.columns import NUMBER_COLUMNS
 from atlas.models.kinds import CORE
 from atlas.review.uncertain import Doubt
 from atlas.storage.picture_cache import derived_file, derived_key
 from screening.models import ScreenRun
 from screening.runs.packing import INPUTS, read_spans
-from screening.scores.reading import NUMBER_COLUMNS
 from screening.statistics.axes import AXES, LOCATION, Axis
 from screening.statistics.cores import usable_cores
 from screening.statistics.parameters import CANDIDATE_Q, SUGGESTIVE_P

@@ -10,11 +10,11 @@ import pandas as pd
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
+from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS, NUMBER_COLUMNS
 from atlas.models import Classifier, GeneSummary, Prediction, Review, State, Task, Tissue, TissueImage
 from atlas.models.analysis import EXCLUDED, NOT_ANALYSED, NOT_FETCHED
 from imaging.vocabulary import LEVELS
 from screening.runs.scope import Scope
-from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS, NUMBER_COLUMNS
 
 # The order is part of each run's fingerprint.
 INPUT_COLUMNS = [
