@@ -3,7 +3,8 @@ from datetime import UTC, datetime
 import pandas as pd
 import pytest
 
-from screening.report import ReportContext, write_outputs
+from screening.report.context import ReportContext
+from screening.report.outputs import write_outputs
 from screening.statistics.parameters import ScreenParameters
 from screening.statistics.screen import screen_scores
 

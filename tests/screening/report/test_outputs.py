@@ -71,7 +71,8 @@ import sys, pandas
 from datetime import datetime
 from pathlib import Path
 from django.conf import settings
-from screening.report import ReportContext, write_outputs
+from screening.report.context import ReportContext
+from screening.report.outputs import write_outputs
 from screening.statistics.parameters import ScreenParameters
 from screening.statistics.screen import screen_scores
 
