@@ -27,7 +27,7 @@ from imaging.learning.model_file import Model, package_model
 from imaging.learning.pipeline import FittedPipeline, Recipe, fit
 from imaging.versions import RELEASE
 
-ATLAS_CREDIT = "TrainingResult on images and annotations of the Human Protein Atlas (proteinatlas.org)."
+ATLAS_CREDIT = "Trained on images and annotations of the Human Protein Atlas (proteinatlas.org)."
 LISTED_FEATURES = 8
 
 
