@@ -5,16 +5,15 @@ import pytest
 from tests.support.installation import Installation
 
 REVIEW = """
-from atlas import reviews
+from atlas.review import decisions
 from atlas.models import TissueImage, User
-reviews.exclude(TissueImage.objects.last(), author=User.objects.get(), seen=None, reason="Fold, 5 µm")
+decisions.exclude(TissueImage.objects.last(), author=User.objects.get(), seen=None, reason="Fold, 5 µm")
 """
 PRUNED_MEANWHILE = """
 from pathlib import Path
 from django.utils import timezone
-from atlas import pruning
-from atlas.backups import files, service
-from atlas.blobs import store_bytes
+from atlas.storage import backups, pruning
+from atlas.storage.blobs import store_bytes
 from atlas.models import Blob
 store_bytes(b"unnamed", extension="png")
 Blob.objects.update(unnamed_since=timezone.now() - 2 * pruning.GRACE)
@@ -80,8 +79,8 @@ def test_nothing_is_overwritten(original, tmp_path):
 def test_a_file_pruned_during_a_backup_or_a_check_is_no_problem(embedded, tmp_path):
     backup = str(tmp_path / "backup")
     for call in (
-        f"service.back_up(Path({backup!r}), progress=prune)",
-        "files.verify_files(progress=prune)[0]",
+        f"backups.back_up(Path({backup!r}), progress=prune)",
+        "backups.verify_files(progress=prune)[0]",
     ):
         assert embedded.run("shell", "-c", PRUNED_MEANWHILE.format(call=call)).stdout.endswith(
             "freed 7\n[]\n"
