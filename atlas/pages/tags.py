@@ -106,7 +106,8 @@ def sort_heading(context: template.RequestContext, key: str, label: str, style: 
 @register.simple_tag(takes_context=True)
 def page_link(context: template.RequestContext, number: int, key: str = "") -> str:
     """Django's `querystring` tag, for a parameter whose name is a variable: the `key` of `page_of`."""
-    return querystring(context, **{key or "page": number})
+    changes: dict[str, Any] = {key or "page": number}
+    return querystring(context, **changes)
 
 
 @register.filter

@@ -30,7 +30,7 @@ from screening.runs.latest import since
 
 REPORT = "report.html"
 # The report has inline styles, script and pictures. The sandbox isolates it from the user's session.
-REPORT_POLICY = {
+REPORT_POLICY: dict[str, list[str]] = {
     "sandbox": ["allow-scripts", "allow-modals", "allow-downloads"],
     "default-src": [CSP.NONE],
     "script-src": [CSP.UNSAFE_INLINE],
