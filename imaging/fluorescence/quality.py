@@ -25,7 +25,7 @@ def quality_flags(field: LoadedField, cell_area: float) -> tuple[QualityFlag, ..
     """The flags that apply to a field whose cells cover `cell_area` pixels."""
     image = field.image
     saturated = [role for role in image.planes if cell_area and _is_saturated(image, role, cell_area)]
-    raised = {
+    raised: dict[QualityFlag | None, bool] = {
         QualityFlag.NO_CELLS: cell_area == 0,
         QualityFlag.NO_NUCLEUS_CHANNEL: field.nuclei is None,
         _protein_flag(image, saturated="protein" in saturated): True,

@@ -44,7 +44,7 @@ def encode_labels(labels: np.ndarray) -> bytes:
     rows[:, 1:].view(">u2")[:] = labels
     chunks = (
         b"IHDR" + struct.pack(">IIBBBBB", width, height, 16, 0, 0, 0, 0),
-        b"IDAT" + imagecodecs.zlibng_encode(rows, level=2),  # type: ignore[arg-type]
+        b"IDAT" + imagecodecs.zlibng_encode(rows, level=2),
         b"IEND",
     )
     return b"\x89PNG\r\n\x1a\n" + b"".join(
