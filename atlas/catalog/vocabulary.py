@@ -19,8 +19,11 @@ RARE_LOCATIONS = (
 
 _ENSEMBL_ID = re.compile(r"(ENSG\d{11})(\.\d+)?", re.IGNORECASE)
 _ABSENT = dict.fromkeys(("na", "n/a"), "")
-_LEVELS = _ABSENT | {"not detected": "not_detected", "negative": "not_detected", "none": "not_detected"}
-_LEVELS |= {str(number): level for number, level in enumerate(LEVELS)}
+_LEVELS = {
+    **_ABSENT,
+    **dict.fromkeys(("not detected", "negative", "none"), "not_detected"),
+    **{str(number): level for number, level in enumerate(LEVELS)},
+}
 _QUANTITIES = _ABSENT | {"negative": "none", "rare": "<25%", "25%-75%": "75%-25%"}
 _CELL_TYPES = {
     "bile duct cells": "cholangiocytes",
