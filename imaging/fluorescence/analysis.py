@@ -4,27 +4,42 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.channel_files import read_channels
 from imaging.fluorescence.channels import parse_channel_order
 from imaging.fluorescence.features import measure_field
+from imaging.fluorescence.field_image import (
+    NOISE_SNR,
+    WEAK_SNR,
+    FieldImage,
+    signal_to_noise,
+    subsample,
+)
 from imaging.fluorescence.loading import LoadedField, field_from_channels
 from imaging.fluorescence.pattern_calls import PatternCall
 from imaging.fluorescence.patterns import classify_field
-from imaging.fluorescence.quality import quality_flags
 from imaging.fluorescence.segmentation import segment_field
-from imaging.fluorescence.segmentation.regions import enlarge_labels, measure_regions, touches_border
-from imaging.fluorescence.segmentation.user_masks import (
+from imaging.fluorescence.segmentation.field import (
     cells_around_nuclei,
     match_nuclei,
     nuclei_of_mask,
     read_mask,
 )
+from imaging.fluorescence.segmentation.regions import enlarge_labels, measure_regions, touches_border
 from imaging.learning.deep.features import measure_deep
 from imaging.learning.model_file import Model
+from imaging.planes import rescale
 from imaging.quality import UNCERTAIN_FIELD_FLAGS, UNUSABLE_FIELD_FLAGS, QualityFlag
+from imaging.statistics import quantile
+
+# Limits for the quality flags.
+_MIN_GREY_LEVELS = 24
+_SATURATED_SHARE = {"protein": 0.02, "nucleus": 0.05, "microtubules": 0.05, "er": 0.05}
+_FOCUS_GRID_MICRONS = 0.32
+_MIN_SHARPNESS = 1.55
 
 
 @dataclass(frozen=True)
@@ -90,7 +105,7 @@ def analyze_field(
     image = field.image
     regions = measure_regions(cell_labels)
     on_border = touches_border(regions, image.shape)
-    flags = quality_flags(field, regions.areas.sum())
+    flags = _quality_flags(field, regions.areas.sum())
     result = FieldResult(
         unusable_reason=next((flag.explanation for flag in UNUSABLE_FIELD_FLAGS if flag in flags), ""),
         flags=flags,
@@ -139,3 +154,61 @@ def _segment(
     if user_nuclei is not None:
         return cells_around_nuclei(user_nuclei, field.image, field.nuclei), user_nuclei
     return segment_field(field.image, method=method, nuclei=field.nuclei)
+
+
+def _quality_flags(field: LoadedField, cell_area: float) -> tuple[QualityFlag, ...]:
+    """The flags that apply to a field whose cells cover `cell_area` pixels."""
+    image = field.image
+    saturated = [role for role in image.planes if cell_area and _is_saturated(image, role, cell_area)]
+    raised: dict[QualityFlag | None, bool] = {
+        QualityFlag.NO_CELLS: cell_area == 0,
+        QualityFlag.NO_NUCLEUS_CHANNEL: field.nuclei is None,
+        _protein_flag(image, saturated="protein" in saturated): True,
+        **{QualityFlag(f"{role}_ignored"): True for role in field.ignored_references},
+        QualityFlag.SATURATION: bool(saturated),
+        QualityFlag.BLUR: cell_area > 0 and _is_blurred(image),
+        QualityFlag.PIXEL_SIZE_CONTRADICTED: field.pixel_size_contradicted,
+        QualityFlag.Z_PROJECTED: field.projected_planes > 1,
+    }
+    return tuple(flag for flag, applies in raised.items() if flag and applies)
+
+
+def _protein_flag(image: FieldImage, *, saturated: bool) -> QualityFlag | None:
+    if "protein" not in image.planes:
+        return QualityFlag.NO_PROTEIN_CHANNEL
+    protein = image.planes["protein"]
+    snr = signal_to_noise(protein)
+    if snr <= NOISE_SNR:
+        return QualityFlag.ABSENT_PROTEIN
+    is_weak = not saturated and (snr < WEAK_SNR or _has_few_grey_levels(protein))
+    return QualityFlag.WEAK_PROTEIN if is_weak else None
+
+
+def _has_few_grey_levels(plane: np.ndarray) -> bool:
+    """Whether the raw range was so narrow that stretching left wide gaps between the grey levels."""
+    levels = np.flatnonzero(np.bincount(subsample(plane, 256).astype(np.uint8).ravel()))
+    return levels.size > 3 and bool(np.median(np.diff(levels)) > 255 / _MIN_GREY_LEVELS)
+
+
+def _is_saturated(image: FieldImage, role: str, cell_area: float) -> bool:
+    # Stretching clips only one pixel in 10,000, unless many share the top value.
+    plane = image.planes[role]
+    clipped = 4 * int(np.count_nonzero(plane[::4] == 255))
+    return clipped > _SATURATED_SHARE[role] * cell_area + 2e-4 * plane.size
+
+
+def _is_blurred(image: FieldImage) -> bool:
+    """A stain may be smooth by nature, so the field counts as blurred only if every channel is."""
+    scale = min(1, image.pixel_size / _FOCUS_GRID_MICRONS)
+    finest_first = [role for role in ("microtubules", "er", "nucleus", "protein") if role in image.planes]
+    return all(_sharpness(rescale(image.planes[role], scale)) < _MIN_SHARPNESS for role in finest_first)
+
+
+def _sharpness(plane: np.ndarray) -> float:
+    """The strongest edges' slope over their slope after a blur of two pixels: 1 without fine detail."""
+    slopes = []
+    for sigma in (0.7, 2.0):
+        smooth = cv2.GaussianBlur(plane.astype(np.float32), (0, 0), sigma)
+        slope = cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1))
+        slopes.append(quantile(slope[::2, ::2], 0.995))
+    return slopes[0] / max(slopes[1], 1e-3)

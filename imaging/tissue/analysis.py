@@ -12,9 +12,8 @@ from imaging.planes import resize_mask
 from imaging.quality import UNRESOLVED_NUCLEI_FLAGS, QualityFlag
 from imaging.tissue import paper
 from imaging.tissue.cell_detection import find_cells
-from imaging.tissue.grading import grade_core
+from imaging.tissue.grading import grade_core, scorer_features
 from imaging.tissue.loading import load_section
-from imaging.tissue.measurements import scorer_features
 from imaging.tissue.overlays import draw_overlays
 from imaging.tissue.paper.unmixing import ATLAS_WHITE
 from imaging.tissue.quality import assess_quality
