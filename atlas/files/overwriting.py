@@ -8,9 +8,9 @@ from atlas.errors import InputError
 
 
 def protect_inputs(inputs: Iterable[Path | str | None], out: Path, names: Iterable[str]) -> None:
-    """`names` are the files and folders that the command writes in `out`."""
+    """Refuses to overwrite an input. `names` are the files and folders that will be written in `out`."""
     written = [out / name for name in names if (out / name).exists()]
     given = (Path(path) for path in set(inputs) if path and written)
     for path in filter(os.path.exists, given):
-        if any(place.samefile(target) for place in (path, *path.resolve().parents) for target in written):
+        if any(part.samefile(target) for part in (path, *path.resolve().parents) for target in written):
             raise InputError(f"The results would overwrite {path}, which is an input: choose another --out")

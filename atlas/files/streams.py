@@ -6,11 +6,9 @@ from typing import IO, Any, BinaryIO, cast
 
 
 def hash_stream(stream: BinaryIO) -> str:
+    """The SHA-256 of the whole stream."""
     stream.seek(0)
-    digest = hashlib.sha256()
-    while chunk := stream.read(1 << 20):
-        digest.update(chunk)
-    return digest.hexdigest()
+    return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").hexdigest()
 
 
 class _Window(io.RawIOBase):

@@ -1,7 +1,7 @@
-"""What all of Markerlens's commands share."""
+"""The base class of every command, and the options that several share."""
 
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,7 @@ from atlas.files.sheets import SHEET_DEFAULTS
 from atlas.models import Analysis, Batch, BatchItem
 from atlas.models.ledger import OPEN_STATES
 from atlas.storage.database import prepare_database
+from atlas.work.progress import Progress
 from imaging.errors import ImageError
 
 LISTED_PROBLEMS = 50
@@ -65,7 +66,7 @@ class Command(BaseCommand):
             raise CommandError(f"{len(problems):,} {summary}")
 
     def describe_batch(self, batch: Batch, items: Sequence[BatchItem]) -> None:
-        """A line of counts, the batch's notes, and the reason for each item that did not simply load."""
+        """A line of counts, the batch's notes, and the reason for each item that failed or was skipped."""
         counts = ", ".join(f"{number:,} {outcome}" for outcome, number in batch.counts.items())
         only = items[0] if len(items) == 1 and items[0].row is None else None
         if only and only.outcome != BatchItem.Outcome.FAILED:
@@ -93,7 +94,7 @@ class Command(BaseCommand):
             self.say(f"{waiting:,} await analysis. Run `markerlens process`, unless a server is running.")
 
     @contextmanager
-    def progress(self, activity: str) -> Iterator[Callable[[float, str], None]]:
+    def progress(self, activity: str) -> Iterator[Progress]:
         """A bar on a terminal. Elsewhere, a line for each tenth of a job that takes a while."""
         console = Console(stderr=True)
         columns = (bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn())
@@ -102,17 +103,15 @@ class Command(BaseCommand):
             *columns, label, console=console, transient=True, disable=not console.is_terminal
         ) as bar:
             task = bar.add_task(activity, total=1)
-            last_line = [0.0, console.get_time()]
+            printed_share, printed_at = 0.0, console.get_time()
 
-            def report(share: float, now_doing: str) -> None:
-                bar.update(task, completed=share, description=now_doing or activity)
-                if (
-                    not console.is_terminal
-                    and share >= last_line[0] + 0.1
-                    and console.get_time() > last_line[1] + 5
-                ):
-                    last_line[:] = share, console.get_time()
-                    console.print(f"{share:4.0%} {now_doing or activity}", markup=False, highlight=False)
+            def report(share: float, message: str) -> None:
+                nonlocal printed_share, printed_at
+                bar.update(task, completed=share, description=message or activity)
+                is_due = share >= printed_share + 0.1 and console.get_time() > printed_at + 5
+                if is_due and not console.is_terminal:
+                    printed_share, printed_at = share, console.get_time()
+                    console.print(f"{share:4.0%} {message or activity}", markup=False, highlight=False)
 
             yield report
 

@@ -28,12 +28,17 @@ def add_triage_options(parser: ArgumentParser) -> None:
 
 
 def add_screen_parameters(parser: ArgumentParser) -> None:
-    usual = ScreenParameters()
+    defaults = ScreenParameters()
     add = parser.add_argument_group("statistics").add_argument
-    add("--method", choices=METHODS, default=usual.method, help="paper: the published test, on images")
-    add("--design", choices=DESIGNS, default=usual.design, help="auto: paired if 80%% of each arm is matched")
+    add("--method", choices=METHODS, default=defaults.method, help="paper: the published test, on images")
+    add(
+        "--design",
+        choices=DESIGNS,
+        default=defaults.design,
+        help="auto: paired if 80%% of each arm is matched",
+    )
     for axis, unit in (("expression", "LEVELS"), ("location", "SHARE")):
-        margin = getattr(usual, f"{axis}_margin")
+        margin = getattr(defaults, f"{axis}_margin")
         add(
             f"--{axis}-margin",
             type=float,
@@ -41,7 +46,7 @@ def add_screen_parameters(parser: ArgumentParser) -> None:
             metavar=unit,
             help=f"the least change that matters ({margin})",
         )
-        large = getattr(usual, f"large_{axis}_change")
+        large = getattr(defaults, f"large_{axis}_change")
         add(
             f"--large-{axis}-change",
             type=float,

@@ -1,4 +1,4 @@
-"""Reading a table of per-image scores, written by any tool."""
+"""Reads a table of per-image scores, written by any tool."""
 
 import re
 from collections.abc import Callable
@@ -20,7 +20,7 @@ TEXT_COLUMNS = ["gene", "name", "antibody", "condition", "patient", "image"]
 # Probabilities that were rounded for saving miss 1 by a little.
 SUM_TOLERANCE = 0.05
 RANGE_TOLERANCE = 1e-4
-STRAY_SHARE = 0.02
+MAX_BAD_SUM_SHARE = 0.02
 # A date shown as its day number, from 2001 to 2039. Entrez ids look the same, but fill a whole column.
 _DAY_NUMBERS = range(36_892, 51_136)
 ACCESSION = re.compile(r"(ENSG\d{11})(?:\.\d+)?|((?:HPA|CAB)\d{6})", re.IGNORECASE)
@@ -45,10 +45,10 @@ def read_scores(stream: IO[bytes], *, name: str) -> ScoreTable:
             f"{name} has no scores: it needs level_score, the level probabilities "
             f"({', '.join(LEVEL_COLUMNS)}) or the location probabilities ({', '.join(LOCATION_COLUMNS)})"
         )
-    faults: dict[int, str] = {}
-    scores = table.assign(**_read_identities(table, faults), **_read_numbers(table, faults, name))
-    scores = scores.drop(index=list(faults))
-    problems += [f"{name}, line {line}: {fault}" for line, fault in sorted(faults.items())]
+    row_errors: dict[int, str] = {}
+    scores = table.assign(**_read_identities(table, row_errors), **_read_numbers(table, row_errors, name))
+    scores = scores.drop(index=list(row_errors))
+    problems += [f"{name}, line {line}: {error}" for line, error in sorted(row_errors.items())]
     if scores.empty:
         raise InputError(f"{name} has no usable row" + (f". {problems[0]}" if problems else ""))
 
@@ -65,37 +65,38 @@ def read_scores(stream: IO[bytes], *, name: str) -> ScoreTable:
     return ScoreTable(scores, tuple(problems), notes)
 
 
-def _note(faults: dict[int, str], values: pd.Series, describe: Callable[..., str]) -> None:
-    """Records a fault for each of the values' lines. A line keeps its first."""
+def _record(row_errors: dict[int, str], values: pd.Series, describe: Callable[..., str]) -> None:
+    """Records an error for each of the values' lines. A line keeps its first."""
     for line, value in values.items():
-        faults.setdefault(line, describe(value))
+        row_errors.setdefault(line, describe(value))
 
 
-def _read_identities(table: pd.DataFrame, faults: dict[int, str]) -> dict[str, pd.Series]:
+def _read_identities(table: pd.DataFrame, row_errors: dict[int, str]) -> dict[str, pd.Series]:
     texts = table.reindex(columns=TEXT_COLUMNS, fill_value="")
-    columns = {column: _one_spelling(texts[column]) for column in ("gene", "name", "antibody", "patient")}
+    columns = {column: _unify_spelling(texts[column]) for column in ("gene", "name", "antibody", "patient")}
     for column in ("gene", "patient"):
-        _note(faults, columns[column][columns[column] == ""] + column, "the {} is missing".format)
+        _record(row_errors, columns[column][columns[column] == ""] + column, "the {} is missing".format)
     genes = columns["gene"]
-    _note(
-        faults,
+    _record(
+        row_errors,
         genes[genes.isin(_dates(genes.unique().tolist()))],
         lambda gene: DATE_GENE_MESSAGE.format(gene=gene),
     )
     written = texts["condition"]
     conditions = written.map({text: parse_condition(text) or "" for text in written.unique()})
-    _note(faults, written[conditions == ""], "the condition '{}' is neither normal nor cancer".format)
+    _record(row_errors, written[conditions == ""], "the condition '{}' is neither normal nor cancer".format)
     return {**columns, "condition": conditions, "image": texts["image"]}
 
 
 def _dates(genes: list[str]) -> list[str]:
+    """Those that a spreadsheet has turned into dates."""
     numbers = [gene for gene in genes if gene.isdecimal() and len(gene) < 10]
     days = [gene for gene in numbers if int(gene) in _DAY_NUMBERS]
     are_ids = len(days) < len(numbers) or len(numbers) == len(genes)
     return [gene for gene in genes if looks_like_date(gene)] + ([] if are_ids else days)
 
 
-def _one_spelling(column: pd.Series) -> pd.Series:
+def _unify_spelling(column: pd.Series) -> pd.Series:
     """Gives names that differ only in case their most common spelling, and empties those that say NA."""
     counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     commonest: dict[str, str] = dict.fromkeys(ABSENT_SPELLINGS, "")
@@ -107,30 +108,31 @@ def _one_spelling(column: pd.Series) -> pd.Series:
     return column.map(spellings).astype(str)
 
 
-def _read_numbers(table: pd.DataFrame, faults: dict[int, str], name: str) -> dict[str, pd.Series]:
+def _read_numbers(table: pd.DataFrame, row_errors: dict[int, str], name: str) -> dict[str, pd.Series]:
     numbers = pd.DataFrame(np.nan, index=table.index, columns=NUMBER_COLUMNS)
     for column in table.columns.intersection(NUMBER_COLUMNS):
         top = len(LEVELS) - 1 if column == "level_score" else 1
         values, bad = parse_numbers(table[column])
         bad |= (values < -RANGE_TOLERANCE) | (values > top + RANGE_TOLERANCE)
-        _note(faults, table.loc[bad, column], f"{column} is '{{}}', not a number from 0 to {top}".format)
+        _record(
+            row_errors, table.loc[bad, column], f"{column} is '{{}}', not a number from 0 to {top}".format
+        )
         numbers[column] = values.clip(0, top)
     for columns in (LEVEL_COLUMNS, LOCATION_COLUMNS):
         # An absent class has probability 0, as in a three-level classifier, provided the rest add up.
         total = numbers[columns].sum(axis=1, min_count=1)
         absent = [column for column in columns if column not in table]
-        if columns is LOCATION_COLUMNS and not absent:  # Some tools write zeros where no stain has a place.
+        if columns is LOCATION_COLUMNS and not absent:  # Some tools write zeros for an unstained image.
             total = total.mask(total == 0)
         wrong = total[(total - 1).abs() > SUM_TOLERANCE]
-        if absent and len(wrong := wrong.drop(index=list(faults), errors="ignore")) > STRAY_SHARE * len(
-            table
-        ):
+        wrong = wrong.drop(index=list(row_errors), errors="ignore")
+        if absent and len(wrong) > MAX_BAD_SUM_SHARE * len(table):
             # Dropping these rows would drop just the images of the absent class, and bias every result.
             raise InputError(
                 f"{name} lacks {', '.join(absent)}: on line {wrong.index[0]} and {len(wrong) - 1:,} more, "
                 "the other probabilities do not add up to 1"
             )
-        _note(faults, wrong, f"{', '.join(columns)} add up to {{:.3g}}, not 1".format)
+        _record(row_errors, wrong, f"{', '.join(columns)} add up to {{:.3g}}, not 1".format)
         numbers[columns] = numbers[columns].fillna(0).div(total, axis=0)
     expected_level = sum(level * numbers[column] for level, column in enumerate(LEVEL_COLUMNS))
     numbers["level_score"] = numbers["level_score"].fillna(expected_level)

@@ -19,14 +19,14 @@ def select_scores(
     normals: Sequence[str],
     genes: Sequence[str],
 ) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The rows that were asked for, and the others by reason. Without a `tissue` column, any cancer fits."""
+    """The chosen rows, and a count of the others by reason. Without a `tissue` column, any cancer matches."""
     is_cancer = scores["condition"] == "cancer"
     wanted: dict[str, pd.Series] = {}
     if cohort:
         wanted["of another cohort"] = _where(scores, "cohort", lambda text: fold(text) == fold(cohort))
     names = {tissue_term(name, is_cancer=False) for name in normals}
     if "tissue" in scores:
-        scores = scores.assign(tissue=_terms(scores["tissue"], is_cancer))
+        scores = scores.assign(tissue=_tissue_terms(scores["tissue"], is_cancer))
         if cancer := cancer and tissue_term(cancer, is_cancer=True):
             wanted["of another cancer"] = scores["tissue"].isin([cancer, ""]) | ~is_cancer
         if not names and "review_id" not in scores:  # A run's inputs hold the pair that it was given.
@@ -47,10 +47,10 @@ def select_scores(
         wanted["of other genes"] = by_gene | by_name
 
     kept, left_out = pd.Series(True, index=scores.index), {}
-    for reason, fits in wanted.items():
-        if dropped := int((kept & ~fits).sum()):
+    for reason, matches in wanted.items():
+        if dropped := int((kept & ~matches).sum()):
             left_out[reason] = dropped
-        kept &= fits
+        kept &= matches
     if not kept.any():
         raise InputError(
             f"No row is left: {', '.join(f'{rows:,} are {why}' for why, rows in left_out.items())}"
@@ -71,13 +71,13 @@ def _gene_key(gene: str) -> str:
     return fold((accession and accession[1]) or gene)
 
 
-def _where(scores: pd.DataFrame, column: str, fits: Callable[[str], bool]) -> pd.Series:
+def _where(scores: pd.DataFrame, column: str, matches: Callable[[str], bool]) -> pd.Series:
     if column not in scores:
         raise InputError(f"The scores have no {column} column to choose by")
-    return scores[column].isin([text for text in scores[column].unique() if fits(text)])
+    return scores[column].isin([text for text in scores[column].unique() if matches(text)])
 
 
-def _terms(tissues: pd.Series, is_cancer: pd.Series) -> pd.Series:
+def _tissue_terms(tissues: pd.Series, is_cancer: pd.Series) -> pd.Series:
     """One name for each tissue, however it is spelt, as in a sheet that is stored."""
     as_normal, as_cancer = (
         tissues.map({text: tissue_term(text, is_cancer=arm) for text in tissues.unique()})
@@ -91,7 +91,7 @@ def _normals_of(cancer: str) -> set[str]:
 
 
 def _implied_normals(tissues: pd.Series, is_cancer: pd.Series) -> set[str]:
-    """If the table holds one cancer and its normal tissue, other organs are no part of the normal arm."""
+    """If the table holds one cancer and its normal tissue, other organs are left out of the normal arm."""
     cancers, normals = set(tissues[is_cancer].unique()) - {""}, set(tissues[~is_cancer].unique())
     paired = _normals_of(*cancers) if len(cancers) == 1 else set()
     if paired.isdisjoint(map(without_number, normals)):

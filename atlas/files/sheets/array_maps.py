@@ -18,7 +18,7 @@ _POSITION = re.compile(
     r"(?:^|[^a-z0-9])(?:([a-z]{1,2})[-_. ]?(\d+)|(\d+)[-_. ]?([a-z]{1,2})|(\d+)[-_. ](\d+))$"
 )
 
-Position = tuple[str, int]
+type Position = tuple[str, int]
 
 
 def parse_position(text: str) -> Position | None:
@@ -32,7 +32,7 @@ def parse_position(text: str) -> Position | None:
 
 
 def read_grid(stream: IO[bytes], *, name: str, header_has: tuple[str, str]) -> pd.DataFrame:
-    """A map drawn as the array's grid, as a row per position. A spot reads like "P07 tumour"."""
+    """Turns a map drawn as the array's grid into a row per position. A spot reads like "P07 tumour"."""
     rows = numbered_rows(stream, name=name, header_has=header_has)
     _, header = next(rows)
     if tuple(map(fold_title, header[1:3])) != header_has:
@@ -61,10 +61,10 @@ class CoreFinder:
         self._slides: dict[str, dict[Position | None, list[PurePosixPath]]] = {}
 
     def find(self, position: str, *, slide: str) -> PurePosixPath:
-        place = parse_position(position)
-        if place is None:
+        spot = parse_position(position)
+        if spot is None:
             raise InputError(f"{position!r} is not a grid position such as A-1")
-        matches = self._cores_of(slide).get(place, [])
+        matches = self._cores_of(slide).get(spot, [])
         if not matches:
             raise InputError(
                 f"no image is named after position {position}" + (f" of slide {slide}" if slide else "")

@@ -17,7 +17,7 @@ from atlas.files.tables.values import parse_pixel_size
 from imaging.errors import ImageError
 
 MAX_SHEET_ROWS = 100_000
-SUBJECT_COLUMNS = ("image", "field", "position")
+IMAGE_COLUMNS = ("image", "field", "position")
 REQUIRED_COLUMNS = {
     "tissue": ("gene", "antibody", "condition", "tissue", "patient"),
     "fields": ("gene", "antibody"),
@@ -25,7 +25,7 @@ REQUIRED_COLUMNS = {
 
 
 class NotASheetError(InputError):
-    """The file names no images, or is some other table about them."""
+    """The table has no column of images, or is some other table about them, such as results."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Sheet:
     @property
     def subject(self) -> str:
         """The column that names the images."""
-        return next(column for column in SUBJECT_COLUMNS if column in self.table)
+        return next(column for column in IMAGE_COLUMNS if column in self.table)
 
     @property
     def kind(self) -> str:
@@ -85,7 +85,7 @@ class Sheet:
         return replace(self, table=table)
 
     def require_columns(self) -> None:
-        """Storing needs these; analysing alone does not."""
+        """Checks for the columns that `ingest` needs. `analyze` does without them."""
         if "pixel_size_source" in self.table and "status" in self.table:
             # Its predicted level and location would be stored as labels, and then trained on.
             raise NotASheetError(f"{self.name} holds the results of `analyze`: load the sample sheet itself")
@@ -131,9 +131,7 @@ class Sheet:
 
 def read_sheet(stream: IO[bytes], *, name: str) -> Sheet:
     unreadable: list[str] = []
-    readers = [
-        partial(read_table, header_has=[column], report=unreadable.append) for column in SUBJECT_COLUMNS
-    ]
+    readers = [partial(read_table, header_has=[column], report=unreadable.append) for column in IMAGE_COLUMNS]
     readers += [partial(read_grid, header_has=titles) for titles in (("1", "2"), ("a", "b"))]
     for read in readers:
         stream.seek(0)

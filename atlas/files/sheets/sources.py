@@ -18,7 +18,7 @@ def as_path(reference: str) -> PurePosixPath:
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """The files in a folder and its subfolders, in order of name. Hidden ones are passed over."""
+    """The files in a folder and its subfolders, in order of name. Hidden ones are skipped."""
     trees = [folder.resolve()]
 
     def is_new(path: Path) -> bool:
@@ -35,10 +35,10 @@ def files_under(folder: Path) -> Iterator[Path]:
         visible = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         folders[:] = [name for name in visible if is_new(Path(parent, name))]
         yield from (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$")))
-    yield from (Path(error.filename) for error in unreadable)  # Each fails in its turn, with the reason.
+    yield from (Path(error.filename) for error in unreadable)  # Opening each fails, with the reason.
 
 
-class _Fields:
+class _FieldIndex:
     """One folder's fields, indexed once so that a long sheet costs no more per row than a short one."""
 
     def __init__(self, paths: Iterable[PurePath]) -> None:
@@ -52,7 +52,7 @@ class FileSource(ABC):
 
     def __init__(self) -> None:
         self._names: dict[PurePosixPath, dict[str, list[str]]] = {}
-        self._fields: dict[PurePosixPath, _Fields] = {}
+        self._fields: dict[PurePosixPath, _FieldIndex] = {}
 
     @abstractmethod
     def list_folder(self, folder: PurePosixPath) -> list[str]:
@@ -62,11 +62,11 @@ class FileSource(ABC):
     def open(self, path: PurePath) -> BinaryIO: ...
 
     def stored_image(self, path: PurePath) -> tuple[str, str] | None:
-        """The checksum and extension of an image that is checked and in storage already."""
+        """The checksum and extension of an image that has already been checked and stored."""
         return None
 
     def find_image(self, reference: str) -> PurePosixPath:
-        """The file so named; else the one that differs only in letter case or by its ending."""
+        """The file of that name, or else the one that differs only in letter case or by its ending."""
         path = as_path(reference)
         matches = self._index(path.parent).get(fold(path.name), [])
         if path.name in matches:
@@ -102,9 +102,9 @@ class FileSource(ABC):
                     index.setdefault(key, []).append(name)
         return self._names[folder]
 
-    def _fields_in(self, folder: PurePosixPath) -> _Fields:
+    def _fields_in(self, folder: PurePosixPath) -> _FieldIndex:
         if folder not in self._fields:
-            self._fields[folder] = _Fields(folder / name for name in self.image_names(folder))
+            self._fields[folder] = _FieldIndex(folder / name for name in self.image_names(folder))
         return self._fields[folder]
 
 

@@ -1,4 +1,4 @@
-"""The one reader for sample sheets and score tables."""
+"""Reads a sample sheet or a score table into a DataFrame of text."""
 
 import unicodedata
 from collections import Counter
@@ -41,18 +41,18 @@ def read_table(
         raise InputError(f"{name}, line {header_line}: the column {repeated[0]} appears more than once")
 
     lines: list[int] = []
-    fitted = _fitted_rows(rows, width=len(names), name=name, lines=lines, report=report)
-    columns = {place: [np.empty(0, dtype=object)] for place, column in enumerate(names) if column}
-    while cells := list(chain.from_iterable(islice(fitted, CHUNK_ROWS))):
-        for place, column in columns.items():
-            column.append(_clean_column(cells[place :: len(names)]))
+    padded = _padded_rows(rows, width=len(names), name=name, lines=lines, report=report)
+    columns = {index: [np.empty(0, dtype=object)] for index, column in enumerate(names) if column}
+    while cells := list(chain.from_iterable(islice(padded, CHUNK_ROWS))):
+        for index, column in columns.items():
+            column.append(_clean_column(cells[index :: len(names)]))
     frame = pd.DataFrame(
-        {names[place]: np.concatenate(column) for place, column in columns.items()},
+        {names[index]: np.concatenate(column) for index, column in columns.items()},
         index=pd.Index(lines, dtype=int, name="line"),
         dtype=str,
         copy=False,
     )
-    written = {names[place]: titles[place] for place in columns}
+    written = {names[index]: titles[index] for index in columns}
     frame = _without_row(_without_row(frame, written), dict.fromkeys(written, ""))
     frame.attrs["titles"] = written
     return frame
@@ -65,7 +65,7 @@ def _without_row(frame: pd.DataFrame, row: dict[str, str]) -> pd.DataFrame:
     return frame.drop(index=matching.index) if len(matching) else frame
 
 
-def _fitted_rows(
+def _padded_rows(
     rows: NumberedRows, *, width: int, name: str, lines: list[int], report: Callable[[str], None] | None
 ) -> Iterator[list[str]]:
     """Rows of the header's width. Their line numbers are appended to `lines`."""
@@ -86,6 +86,7 @@ def _fitted_rows(
 
 
 def _clean_column(cells: list[str]) -> np.ndarray:
+    """Plain ASCII needs only stripping: cleaning every cell took 2.5 s against 1.8 s for 405,000 rows."""
     joined = "".join(cells)
     texts = list(map(str.strip if joined.isascii() and "'" not in joined else _clean, cells))
     first_seen: dict[str, str] = {}

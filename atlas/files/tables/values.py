@@ -68,7 +68,10 @@ def parse_condition(text: str) -> str | None:
 
 
 def parse_number(text: str) -> float:
-    """NaN for an absent value, and infinity for text that is no finite number."""
+    """NaN for an absent value, and infinity for text that is no finite number.
+
+    A comma is a decimal mark, since no quantity here reaches the thousands.
+    """
     if not text:
         return math.nan
     if "_" in text:  # Python would read 1_0 as ten.

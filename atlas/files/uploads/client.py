@@ -1,4 +1,4 @@
-"""Sends a sheet and its images to a server in parts, skipping what it has and retrying while it is away."""
+"""Sends a sheet and its images to a server in parts, skipping files it has and retrying during an outage."""
 
 import os
 import time
@@ -22,8 +22,12 @@ from atlas.files.uploads.source import UploadSource
 from atlas.work.progress import Progress, no_progress
 from imaging.versions import RELEASE
 
-PAUSES = (1, 2, 4, 8, 15, 30, 30, 30)
-PASSING_STATUSES = (429, 502, 503, 504)
+RETRY_SECONDS = (1, 2, 4, 8, 15, 30, 30, 30)
+RETRIED_STATUSES = (429, 502, 503, 504)
+PART_BYTES = 32 << 20
+PART_FILES = 50
+PARTS_AT_ONCE = 2
+POLL_SECONDS = 0.25
 
 
 class Server:
@@ -43,11 +47,11 @@ class Server:
         except httpx.InvalidURL as error:
             raise InputError(f"The address {url!r} is not valid: {error}") from error
 
-    def ask(
+    def request(
         self, method: str, path: str, *, files: Sequence[tuple[str, Incoming]] = (), **options: Any
     ) -> Any:
-        """The answer's JSON. Every request of an upload is safe to repeat."""
-        pauses = iter(PAUSES)
+        """The response's JSON. Every request of an upload is safe to repeat."""
+        pauses = iter(RETRY_SECONDS)
         while True:
             try:
                 with ExitStack() as stack:
@@ -56,7 +60,7 @@ class Server:
                     ]
                     response = self.http.request(method, path, files=parts or None, **options)
                 self._has_answered = True
-                if response.status_code not in PASSING_STATUSES:
+                if response.status_code not in RETRIED_STATUSES:
                     return self._read(response)
                 problem = _message(response)
             except httpx.TransportError as error:
@@ -87,17 +91,17 @@ def _message(response: httpx.Response) -> str:
 
 
 def pack(paths: Sequence[Path], *, root: Path | None, defaults: Mapping[str, str]) -> Parcel:
-    """A sheet alone brings the files that it names. Otherwise the paths are files, folders and ZIPs."""
+    """Lists what to send: a lone sheet with the files that it names, or else files, folders and ZIPs."""
     if len(paths) == 1 and paths[0].is_file() and is_table(paths[0]):
-        return _with_named_files(_absolute(paths[0]), _absolute(root or paths[0].parent), defaults)
+        return _pack_sheet(_absolute(paths[0]), _absolute(root or paths[0].parent), defaults)
     top = _absolute(root or Path(os.path.commonpath([_absolute(_folder_of(path)) for path in paths])))
     found = (file for path in paths for file in (files_under(path) if path.is_dir() else [path]))
     parcel = open_parcel(
-        [_local(_absolute(file), top) for file in found],
+        [_local_file(_absolute(file), top) for file in found],
         defaults=defaults,
         most_bytes=None,
     )
-    return replace(parcel, files=_named(parcel))
+    return replace(parcel, files=_referenced_files(parcel))
 
 
 def _absolute(path: Path) -> Path:
@@ -109,34 +113,34 @@ def _folder_of(path: Path) -> Path:
     return path if path.is_dir() else path.parent
 
 
-def _local(path: Path, root: Path) -> Incoming:
+def _local_file(path: Path, root: Path) -> Incoming:
     if not path.is_relative_to(root):
         raise InputError(f"{path} is not inside {root}")
     return Incoming(inner_path(path.relative_to(root)), path.stat().st_size, lambda: path.open("rb"))
 
 
-def _with_named_files(sheet_path: Path, root: Path, defaults: Mapping[str, str]) -> Parcel:
+def _pack_sheet(sheet_path: Path, root: Path, defaults: Mapping[str, str]) -> Parcel:
     """Nothing outside `root` is sent, whatever the sheet says."""
-    parcel = open_parcel([], sheet=_local(sheet_path, root), defaults=defaults)
+    parcel = open_parcel([], sheet=_local_file(sheet_path, root), defaults=defaults)
     source = FolderSource(sheet_path.parent)
-    folders = {path.parent for path in _named_paths(parcel.sheet, source)}
-    places = {_absolute(source.root / folder) for folder in folders}
+    folders = {path.parent for path in _referenced_paths(parcel.sheet, source)}
+    folders_on_disk = {_absolute(source.root / folder) for folder in folders}
     files = [
-        _local(file, root)
-        for place in sorted(places)
-        if place.is_relative_to(root)
-        for file in sorted(place.iterdir())
+        _local_file(file, root)
+        for folder in sorted(folders_on_disk)
+        if folder.is_relative_to(root)
+        for file in sorted(folder.iterdir())
         if file.is_file() and not is_table(file)
     ]
-    return replace(parcel, files=_named(replace(parcel, files=files)))
+    return replace(parcel, files=_referenced_files(replace(parcel, files=files)))
 
 
-def _named(parcel: Parcel) -> list[Incoming]:
-    """The files that the sheet names; all of them, if a row would read otherwise without its neighbours."""
+def _referenced_files(parcel: Parcel) -> list[Incoming]:
+    """The files that the sheet names, or all files if leaving out the rest would change what a row means."""
 
     def located(files: list[Incoming]) -> list[PurePosixPath]:
         source = UploadSource({file.path: file.open for file in files}, parcel.sheet, parcel.sheet_file.path)
-        return [source.locate(path) for path in _named_paths(parcel.sheet, source)]
+        return [source.locate(path) for path in _referenced_paths(parcel.sheet, source)]
 
     wanted = located(parcel.files)
     names = set(wanted)
@@ -144,15 +148,9 @@ def _named(parcel: Parcel) -> list[Incoming]:
     return named if located(named) == wanted else parcel.files
 
 
-def _named_paths(sheet: Sheet, source: FolderSource | UploadSource) -> Iterator[PurePath]:
+def _referenced_paths(sheet: Sheet, source: FolderSource | UploadSource) -> Iterator[PurePath]:
     for row in sheet.rows(source):
         yield from filter(None, [*row.files, row.mask])
-
-
-PART_BYTES = 32 << 20
-PART_FILES = 50
-PARTS_AT_ONCE = 2
-POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -167,7 +165,7 @@ class Receipt:
 
 def check(server: Server, parcel: Parcel) -> dict[str, Any]:
     """The server's dry run, from the sheet and the files' names."""
-    # With no name at all, the server would take the sheet's word that its files exist.
+    # With no name at all, the server would assume that the sheet's files exist.
     names = "\n".join(str(file.path) for file in parcel.files or [parcel.sheet_file])
     return _post_sheet(server, "uploads/", parcel, dry_run="true", names=names)
 
@@ -188,7 +186,7 @@ def send(server: Server, parcel: Parcel, *, progress: Progress = no_progress) ->
             progress(done / total, f"Sent {size_text(done)} of {size_text(total)}")
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    batch = server.ask("POST", f"{draft}submit/")
+    batch = server.request("POST", f"{draft}submit/")
     return Receipt(batch, sent, len(parcel.files) - sent - len(problems), problems)
 
 
@@ -198,7 +196,7 @@ def await_batch(server: Server, batch: dict[str, Any], *, progress: Progress = n
         waiting = batch["reason"] or "Waiting for a worker"
         progress(batch["progress"], f"Loading {batch['name']}" if batch["progress"] else waiting)
         server.pause(POLL_SECONDS)
-        batch = server.ask("GET", f"batches/{batch['id']}/")
+        batch = server.request("GET", f"batches/{batch['id']}/")
     if batch["state"] == "failed":
         raise MarkerlensError(f"Batch {batch['id']} failed: {batch['reason']}")
     return batch
@@ -206,7 +204,7 @@ def await_batch(server: Server, batch: dict[str, Any], *, progress: Progress = n
 
 def _post_sheet(server: Server, path: str, parcel: Parcel, **more: str) -> dict[str, Any]:
     form = {"sheet_path": str(parcel.sheet_file.path), **parcel.defaults, **more}
-    return server.ask("POST", path, data=form, files=[("sheet", parcel.sheet_file)])
+    return server.request("POST", path, data=form, files=[("sheet", parcel.sheet_file)])
 
 
 def _parts(files: Sequence[Incoming]) -> Iterator[list[Incoming]]:
@@ -230,10 +228,10 @@ def _send_part(server: Server, draft: str, part: list[Incoming]) -> tuple[int, l
             checksums[str(file.path)] = checksum(file)
         except (InputError, OSError) as error:
             problems.append(f"{file.path} was not sent: {getattr(error, 'strerror', None) or error}")
-    missing = server.ask("POST", f"{draft}checksums/", json={"files": checksums})["missing"]
+    missing = server.request("POST", f"{draft}checksums/", json={"files": checksums})["missing"]
     if files := [file for file in part if str(file.path) in missing]:
         paths = [str(file.path) for file in files]
-        answer = server.ask(
+        answer = server.request(
             "POST", f"{draft}files/", data={"paths": paths}, files=[("files", f) for f in files]
         )
         for stored in answer["files"]:

@@ -42,12 +42,12 @@ def unpack(
     """Each file once, with archives replaced by their members. Only the archives' listings are read."""
     found: dict[PurePosixPath, Incoming] = {}
     unpacked_bytes = 0
-    for sent in files:
-        members = _members(sent)
+    for upload in files:
+        members = _members(upload)
         unpacked_bytes += sum(member.size for member in members)
         if most_bytes and unpacked_bytes > most_bytes:
             raise LimitError(
-                f"{sent.path} brings the unpacked size over the limit of "
+                f"{upload.path} brings the unpacked size over the limit of "
                 f"{size_text(most_bytes)} a request: send it in parts"
             )
         for file in members:
@@ -65,7 +65,7 @@ def checksum(file: Incoming) -> str:
 
 
 class _Archive(io.BufferedReader):
-    """Refuses an archive whose listing alone is vast, before it is read into memory."""
+    """Refuses an archive whose listing alone is too large, before it is read into memory."""
 
     def read(self, size: int | None = -1) -> bytes:
         if size and size > limits.MAX_ARCHIVE_FILES * limits.MAX_PATH_LENGTH:

@@ -1,4 +1,4 @@
-"""What an upload may hold, and its paths, which are keys to its files and never reach a file system.
+"""The limits on an upload, and its paths, which only identify its files and never reach a file system.
 
 The limits on pixels and rows are those of the image and sheet readers.
 """
@@ -21,17 +21,16 @@ MAX_PACKING_RATIO = 200
 ANY_RATIO_BYTES = 256 << 20
 MAX_PATH_LENGTH = 500
 
+TOP = PurePosixPath()
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+
 
 def size_text(size: int) -> str:
     return f"{size / (1 << 30):.3g} GB" if size >= 1 << 30 else f"{size / (1 << 20):.3g} MB"
 
 
-TOP = PurePosixPath()
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
-
-
 def inner_path(name: str | PurePath, *, start: PurePosixPath = TOP) -> PurePosixPath:
-    """`name` as seen from the folder `start`, in one spelling. Refuses a path that leaves the upload."""
+    """The normalised path of `name`, relative to `start`. Refuses a path that leaves the upload."""
     text = unicodedata.normalize("NFC", str(name)).replace("\\", "/")
     if len(text) > MAX_PATH_LENGTH:
         raise LimitError(f"the path {text[:50]!r}… is longer than the limit of {MAX_PATH_LENGTH} characters")
@@ -44,5 +43,5 @@ def inner_path(name: str | PurePath, *, start: PurePosixPath = TOP) -> PurePosix
 
 
 def is_hidden(path: PurePosixPath) -> bool:
-    """What macOS and Office leave beside people's files."""
+    """Whether it is one of the helper files that macOS and Office create."""
     return "__MACOSX" in path.parts or path.name.startswith((".", "~$"))

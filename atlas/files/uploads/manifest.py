@@ -1,4 +1,4 @@
-"""Tells the sheet among the files that were sent."""
+"""The manifest of an upload: its sample sheet, found among the files, and the rest of them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

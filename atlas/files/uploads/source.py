@@ -1,4 +1,4 @@
-"""An upload's files, as the folder that its sheet expects."""
+"""Presents an upload's files as the folder that its sheet refers to."""
 
 import os
 from collections import defaultdict
@@ -21,29 +21,29 @@ class UploadSource(FileSource):
         self, files: Mapping[PurePosixPath, Callable[[], BinaryIO]], sheet: Sheet, sheet_path: PurePosixPath
     ) -> None:
         super().__init__()
-        self.files, self.home = files, sheet_path.parent
+        self.files, self.sheet_folder = files, sheet_path.parent
         self._folders: dict[PurePosixPath, list[str]] = defaultdict(list)
         for path in files:
             self._folders[path.parent].append(path.name)
         wrapper = PurePosixPath(os.path.commonpath(self._folders) if files else "")
-        self._starts = [self.home, *reversed(wrapper.parents), wrapper]
+        self._starts = [self.sheet_folder, *reversed(wrapper.parents), wrapper]
         self._folders_by_stem: dict[str, set[PurePosixPath]] = defaultdict(set)
         for column in {"image", "field", sheet.mask_column} & set(sheet.table):
             for path in map(as_path, sheet.table[column]):
                 self._folders_by_stem[_stem(path)].add(path.parent)
-        self._places: dict[PurePosixPath, PurePosixPath | None] = {}
+        self._resolved: dict[PurePosixPath, PurePosixPath | None] = {}
         self._named_folders = set().union(*self._folders_by_stem.values())
 
     def list_folder(self, folder: PurePosixPath) -> list[str]:
-        place = self._place(folder)
-        return [] if place is None else self._folders.get(place, [])
+        resolved = self._resolve(folder)
+        return [] if resolved is None else self._folders.get(resolved, [])
 
     def open(self, path: PurePath) -> BinaryIO:
         return self.files[self.locate(path)]()
 
     def locate(self, path: PurePath) -> PurePosixPath:
-        """Where in the upload a file that was found is."""
-        return (self._place(PurePosixPath(path.parent)) or TOP) / path.name
+        """The path within the upload of a file that `find_image` or `find_field` returned."""
+        return (self._resolve(PurePosixPath(path.parent)) or TOP) / path.name
 
     def find_image(self, reference: str) -> PurePosixPath:
         self._check(reference)
@@ -54,40 +54,40 @@ class UploadSource(FileSource):
         return super().find_field(reference)
 
     def _check(self, reference: str) -> None:
-        """Without their folders, normal/1.jpg and cancer/1.jpg must not pass for one another."""
-        own = inner_path(reference, start=self.home).parent
+        """Without their folders, normal/1.jpg and cancer/1.jpg must not be mistaken for one another."""
+        own = inner_path(reference, start=self.sheet_folder).parent
         path = as_path(reference)
-        place = self._place(path.parent)
-        if place in (None, own):
+        resolved = self._resolve(path.parent)
+        if resolved in (None, own):
             return
         for folder in self._folders_by_stem[_stem(path)] - {path.parent}:
-            if self._place(folder) == place:
+            if self._resolve(folder) == resolved:
                 raise InputError(
                     f"{reference} cannot be told from {folder / path.name}, because the files came without "
                     "their folders: send a ZIP, or use `markerlens upload`"
                 )
 
-    def _place(self, folder: PurePosixPath) -> PurePosixPath | None:
-        if folder not in self._places:
-            self._places[folder] = self._search(folder)
-        return self._places[folder]
+    def _resolve(self, folder: PurePosixPath) -> PurePosixPath | None:
+        if folder not in self._resolved:
+            self._resolved[folder] = self._search(folder)
+        return self._resolved[folder]
 
     def _search(self, folder: PurePosixPath) -> PurePosixPath | None:
         try:
-            places = [inner_path(folder, start=start) for start in self._starts[:1]]
-            places += [] if ".." in folder.parts else [inner_path(folder, start=s) for s in self._starts[1:]]
+            starts = self._starts[:1] if ".." in folder.parts else self._starts
+            candidates = [inner_path(folder, start=start) for start in starts]
         except InputError:
             return None
         loose = TOP if folder in self._named_folders else None
-        return next((place for place in places if place in self._folders), loose)
+        return next((path for path in candidates if path in self._folders), loose)
 
 
 class PromisedSource(FileSource):
-    """For checking a sheet alone: takes its word that every file exists."""
+    """For checking a sheet alone: assumes that every file exists."""
 
     def __init__(self, sheet_path: PurePosixPath) -> None:
         super().__init__()
-        self.home = sheet_path.parent
+        self.sheet_folder = sheet_path.parent
 
     def list_folder(self, folder: PurePosixPath) -> list[str]:
         return []
@@ -96,7 +96,7 @@ class PromisedSource(FileSource):
         raise FileNotFoundError(path)
 
     def find_image(self, reference: str) -> PurePosixPath:
-        inner_path(reference, start=self.home)
+        inner_path(reference, start=self.sheet_folder)
         return as_path(reference)
 
     def find_field(self, reference: str) -> tuple[PurePosixPath, list[PurePath]]:
