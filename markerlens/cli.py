@@ -1,11 +1,10 @@
-"""The `markerlens` console script. Django is imported late, so that help answers at once."""
+"""The `markerlens` console script. Django and the rest are imported late, so that help answers at once."""
 
 import difflib
 import sys
 
 from atlas.storage.home import create_home, switch_to_demo_home
 from markerlens import __version__
-from markerlens.environment import configure_process
 
 COMMANDS = {
     "Start": {
@@ -16,7 +15,7 @@ COMMANDS = {
         "ingest": "Load Atlas XML or tables, or a sample sheet with its images",
         "sync": "Fetch genes with their images, or the tables, from the Human Protein Atlas",
         "upload": "Send a sample sheet with its images to a Markerlens server",
-        "process": "Work off pending analysis, and return when it is done",
+        "process": "Run the pending analyses, and return when it is done",
     },
     "Find markers": {
         "discover": "From nothing to a report: triage, sync the top genes, analyse, screen",
@@ -64,6 +63,8 @@ def main() -> None:
     if arguments in (["--version"], ["version"]):
         print(__version__)
         return
+    from markerlens.environment import configure_process
+
     if arguments[0] == "demo":
         switch_to_demo_home()
     configure_process()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from numbers import Real
 from os import PathLike, fspath
 from pathlib import Path
 from typing import IO, Literal, Protocol, runtime_checkable
@@ -94,10 +95,10 @@ def screen(
     parameters = ScreenParameters(
         method=method,
         design=design,
-        expression_margin=expression_margin,
-        location_margin=location_margin,
-        large_expression_change=large_expression_change,
-        large_location_change=large_location_change,
+        expression_margin=_as_float(expression_margin),
+        location_margin=_as_float(location_margin),
+        large_expression_change=_as_float(large_expression_change),
+        large_location_change=_as_float(large_location_change),
     )
     gene_arguments = _as_texts(genes)
     wanted_genes = expand_genes(gene_arguments)
@@ -121,7 +122,7 @@ def screen(
     if table.problems:
         left_out["rows that could not be read"] = len(table.problems)
     notes = [*note_absent_genes(selected, wanted_genes), *table.notes]
-    outcome = screen_scores(selected, parameters, triaged_genes=triaged_genes or 0)
+    outcome = screen_scores(selected, parameters, triaged_genes=int(triaged_genes or 0))
     context = ReportContext(
         title=f"{cancer.capitalize() or 'Cancer'} against normal tissue",
         source=name,
@@ -134,6 +135,11 @@ def screen(
     if out is not None:
         result.save(out)
     return result
+
+
+def _as_float(value: float) -> float:
+    """JSON cannot hold NumPy's numbers. What is no number is left for ScreenParameters to refuse."""
+    return float(value) if isinstance(value, Real) else value
 
 
 def _as_texts(given: StrPath | Iterable[StrPath] | None) -> list[str]:

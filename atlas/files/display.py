@@ -32,7 +32,7 @@ class Svg(str):
     """The text of an SVG file, which a notebook shows as a picture."""
 
     def _repr_svg_(self) -> str:
-        return str(self)
+        return self.replace("<svg ", '<svg width="600" style="background: white" ', 1)
 
     def __repr__(self) -> str:
         return f"<SVG of {len(self):,} characters>"
@@ -42,8 +42,10 @@ class Html(str):
     """The text of a whole HTML page, which a notebook shows in a frame, so that its styles stay inside."""
 
     def _repr_html_(self) -> str:
+        # Without a base, a link within the page would load the notebook into the frame.
+        page = self.replace("<head>", '<head><base href="about:srcdoc">', 1)
         return (
-            f'<iframe srcdoc="{escape(self)}" title="Report" sandbox="allow-scripts" '
+            f'<iframe srcdoc="{escape(page)}" title="Report" sandbox="allow-scripts" '
             'style="width: 100%; height: 80vh; border: 0"></iframe>'
         )
 

@@ -18,7 +18,6 @@ from atlas.files.analyze.items import (
     output_path,
     save_overlay,
 )
-from atlas.files.columns import PATTERN_COLUMNS
 from imaging.errors import ImageError
 from imaging.fluorescence.analysis import FieldResult, analyze_field
 from imaging.fluorescence.channels import role_of_name
@@ -30,7 +29,6 @@ from imaging.fluorescence.preview import render_field
 from imaging.io import encode_labels, strip_ending
 from imaging.vocabulary import PATTERNS
 
-PROBABILITIES = PATTERN_COLUMNS
 OVERLAY_SIDE = 1500
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ type Images = StrPath | np.ndarray | pd.DataFrame | Iterable[OneImage | pd.DataF
 type Masks = Pixels | Iterable[OneImage] | Mapping[Any, OneImage]
 
 MAX_ARRAY_CHANNELS = 16
-FIELD_MASKS = {"cells": "mask", "nuclei": "nucleus_mask"}
+FIELD_MASKS = {"cells", "nuclei"}
 
 
 def find_items(
@@ -61,7 +61,7 @@ def find_items(
 
 def with_masks(items: list[Item], masks: Masks, *, kind: str) -> list[Item]:
     """Gives items their masks: by name from a dict, else in order."""
-    if isinstance(masks, Mapping) and not (kind == "fields" and masks and set(masks) <= set(FIELD_MASKS)):
+    if isinstance(masks, Mapping) and not (kind == "fields" and masks and set(masks) <= FIELD_MASKS):
         by_name = {strip_ending(str(name)): mask for name, mask in masks.items()}
         chosen = [masks.get(item.name, by_name.get(strip_ending(item.name))) for item in items]
     else:
@@ -103,7 +103,7 @@ def _is_dataframe(value: object) -> bool:
 def _is_array(value: object) -> bool:
     """Also what converts to one, such as a Pillow image. A Series or an array of paths is a list."""
     converts = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
-    return converts and getattr(value, "ndim", 2) != 1
+    return converts and getattr(value, "ndim", 2) > 1
 
 
 # Files, folders and sheets
@@ -165,8 +165,11 @@ def _sheet_items(
     from atlas.files.sheets.sheet import read_sheet  # pandas is slow to import.
     from atlas.files.tables.writing import open_as_csv
 
+    stream: IO[bytes]
     if isinstance(source, Path):
         name, folder, stream = source.name, source.parent.resolve(), source.open("rb")
+    elif source.select_dtypes(object, exclude="str").map(_is_array).any(axis=None):
+        raise InputError("The DataFrame holds arrays, but a sheet names files: give arrays as a dict by name")
     else:
         name, folder, stream = "The DataFrame", Path.cwd(), open_as_csv(source)
     with stream:
@@ -295,10 +298,10 @@ def _with_mask(item: Item, mask: Any, kind: str) -> Item:
     if mask is None:
         return item if item.mask or item.problem else replace(item, problem="no mask was given for it")
     parts = mask if isinstance(mask, Mapping) and kind == "fields" else {"cells": mask}
-    if not set(parts) <= set(FIELD_MASKS):
+    if not set(parts) <= FIELD_MASKS:
         raise InputError(f"The masks of {item.name} must be named cells or nuclei, not {list(parts)}")
-    files: dict[str, Any] = {FIELD_MASKS[part]: _mask_file(item.name, one) for part, one in parts.items()}
-    return replace(item, **files | ({"mask": item.mask} if item.mask else {}))
+    files = {part: _mask_file(item.name, labels) for part, labels in parts.items()}
+    return replace(item, mask=item.mask or files.get("cells"), nucleus_mask=files.get("nuclei"))
 
 
 def _mask_file(name: str, mask: Any) -> ImageFile:

@@ -28,8 +28,12 @@ from atlas.files.tables.formulas import original_text
 from imaging.io import read_labels
 
 if TYPE_CHECKING:
+    import matplotlib.figure
     import pandas as pd
-    from matplotlib.figure import Figure
+
+# Through these aliases, `inspect.signature` can read the annotations before the libraries are imported.
+type DataFrame = pd.DataFrame
+type Figure = matplotlib.figure.Figure
 
 PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.0|\.\d*[1-9])?"
 
@@ -72,7 +76,7 @@ class AnalysisResult(ABC):
         self._csv = folder.file(f"{self.kind}.csv").read_bytes()
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> DataFrame:
         """A row for each image: tissue.csv or fields.csv."""
         columns = {column for item in self._items for column in item.sheet}
         from_sheet = frozenset(f"sheet_{name}" if name in self.columns else name for name in columns)
@@ -98,11 +102,11 @@ class AnalysisResult(ABC):
         return [name for name in self._folder.written if name.endswith(".csv")]
 
     @cached_property
-    def features(self) -> pd.DataFrame:
+    def features(self) -> DataFrame:
         """features.csv, with a row for each core, or for each cell of a field. Needs `features=True`."""
         return self.read_table("features.csv")
 
-    def read_table(self, name: str) -> pd.DataFrame:
+    def read_table(self, name: str) -> DataFrame:
         """One of `table_names`, with or without its ending."""
         name = f"{name.removesuffix('.csv')}.csv"
         if name not in self.table_names:
@@ -115,7 +119,7 @@ class AnalysisResult(ABC):
         return io.BytesIO(self._csv)
 
     @abstractmethod
-    def cells(self, image: str | int | None = None) -> pd.DataFrame: ...
+    def cells(self, image: str | int | None = None) -> DataFrame: ...
 
     @abstractmethod
     def masks(self, image: str | int = 0) -> dict[str, np.ndarray]: ...
@@ -125,13 +129,13 @@ class AnalysisResult(ABC):
 
     def figure(self, image: str | int = 0) -> Figure:
         """The image's overlays side by side. The figure is independent of pyplot and its backend."""
-        from matplotlib.figure import Figure
+        import matplotlib.figure
 
         overlays = self.overlays(image)
         height, width = next(iter(overlays.values())).shape[:2]
         side = 3.2 if len(overlays) > 1 else 7
         size = (side * len(overlays), side * min(height / width, 2) + 0.7)
-        figure = Figure(figsize=size, layout="constrained")
+        figure = matplotlib.figure.Figure(figsize=size, layout="constrained")
         title = self._items[self._position(image)].title
         figure.suptitle(title.encode(errors="backslashreplace").decode(), parse_math=False)
         for column, (view, rgb) in enumerate(overlays.items(), 1):
@@ -207,7 +211,7 @@ class TissueResult(AnalysisResult):
     output_names = ("tissue.csv", "features.csv")
 
     @as_input_errors()
-    def cells(self, image: str | int | None = None) -> pd.DataFrame:
+    def cells(self, image: str | int | None = None) -> DataFrame:
         """The graded cells of one core, or of all that are `ok`. `x` and `y` are in the image's pixels."""
         import pandas as pd
 
@@ -257,7 +261,7 @@ class FieldsResult(AnalysisResult):
         *("proteins.csv", "locations.csv", "masks"),
     )
 
-    def cells(self, image: str | int | None = None) -> pd.DataFrame:
+    def cells(self, image: str | int | None = None) -> DataFrame:
         """cells.csv, or one field's part. `x` and `y` are in pixels, and `area` in square microns."""
         cells = self.read_table("cells.csv")
         if image is None:
@@ -288,14 +292,12 @@ def input_paths(items: Iterable[Item], options: Options) -> list[Path]:
     return [path for path in contents if isinstance(path, Path)]
 
 
-def _read_csv(source: Path | IO[bytes], from_sheet: frozenset[str] = frozenset()) -> pd.DataFrame:
+def _read_csv(source: Path | IO[bytes], from_sheet: frozenset[str] = frozenset()) -> DataFrame:
     """The columns `from_sheet` become numbers only if that loses nothing, so patient 007 stays text."""
     import pandas as pd
 
     texts = dict.fromkeys(TEXT_RESULT_COLUMNS | from_sheet, str)
-    table = pd.read_csv(
-        source, dtype=texts, keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    table = pd.read_csv(source, dtype=texts, keep_default_na=False, na_values=[""])
     for column in table.columns.intersection(list(texts)):
         values = table[column].map(original_text, na_action="ignore").astype(str)
         is_number = column in from_sheet and values.dropna().str.fullmatch(PLAIN_NUMBER).all()
