@@ -136,9 +136,8 @@ def _package_fold(fold: Fold, training_set: TrainingSet, *, task: str, name: str
 
 def _default_name(request: TrainingRequest, training_set: TrainingSet) -> str:
     learner = "SVM" if request.learner == "svm" else request.learner.capitalize()
-    return (
-        f"{learner}{' as published' * (request.method == 'paper')} on {_image_count(request, training_set)}"
-    )
+    published = " as published" if request.method == "paper" else ""
+    return f"{learner}{published} on {_image_count(request, training_set)}"
 
 
 def _build_card(

@@ -6,7 +6,7 @@ import numpy as np
 
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence import features as field_features
-from imaging.learning.deep.features import DEEP_VERSION, embed, import_network_runner, network_of
+from imaging.learning.deep.features import DEEP_VERSION, check_deep_extra, embed, network_of
 from imaging.learning.model_file import Model, ModelError
 from imaging.tissue import paper
 from imaging.versions import CORE_ANALYSIS_VERSION
@@ -53,7 +53,7 @@ def on_demand(families: Iterable[str]) -> list[str]:
 def check_installed(families: Iterable[str]) -> None:
     """Raises ModelError if a family needs the deep extra and it is not installed."""
     if any(map(network_of, families)):
-        import_network_runner()
+        check_deep_extra()
 
 
 def measure_core_on_demand(rgb: np.ndarray, *, families: Iterable[str]) -> tuple[FeatureSet, ...]:

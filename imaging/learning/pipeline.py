@@ -248,13 +248,10 @@ def fit_calibration(scores: np.ndarray, held_out: Examples) -> tuple[Calibration
         rows = unpacked(parameters).apply(scores)
         votes = vote(rows, weights, sizes)
         likelihood = np.where(labels, votes, 1 - votes if held_out.multi_label else 1) + _TINY
+        # The chain rule: by_x is the derivative of the loss with respect to x.
         by_vote = np.where(labels, -1, int(held_out.multi_label)) / likelihood
-        by_probability = row_share * by_vote.repeat(sizes, axis=0) * rows
-        by_logit = (
-            by_probability * (1 - rows)
-            if held_out.multi_label
-            else by_probability - rows * by_probability.sum(axis=1)[:, None]
-        )
+        by_log_row = row_share * by_vote.repeat(sizes, axis=0) * rows
+        by_logit = by_log_row - rows * (by_log_row if held_out.multi_label else by_log_row.sum(1)[:, None])
         gradient = np.concatenate([np.tensordot(scores, by_logit, 2), by_logit.sum(axis=0)])
         from_prior = parameters - start
         return -np.log(likelihood).sum() + priors @ from_prior**2 / 2, gradient + priors * from_prior
@@ -289,9 +286,8 @@ class InnerFolds:
         )
 
     def scores(self, learner: Learner) -> np.ndarray:
-        return np.vstack([learner(training).scores(held.values) for training, held in self.splits]).astype(
-            float
-        )
+        parts = [learner(training).scores(held.values) for training, held in self.splits]
+        return np.vstack(parts, dtype=float)
 
     def calibrate(self, scores: Sequence[np.ndarray], *, by_row: bool) -> tuple[Calibration, float]:
         """The calibration of these learners' scores, and its loss."""

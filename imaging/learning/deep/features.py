@@ -1,7 +1,8 @@
 """Deep feature families of cores and fields. A family is named [patch_]NETWORK[_outputs]."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -26,22 +27,23 @@ def network_of(family: str) -> str | None:
     return network if network in DEEP_NETWORKS else None
 
 
-def import_network_runner() -> Callable[..., np.ndarray]:
-    """`networks.run_network`, imported late because PyTorch is optional and slow to import."""
-    try:
-        from imaging.learning.deep.networks import run_network
-    except ModuleNotFoundError as error:
-        raise ModelError(
-            f"Deep features need {error.name}, which the deep extra brings: pip install 'markerlens[deep]'"
-        ) from error
-    return run_network
+def check_deep_extra() -> None:
+    """Raises ModelError unless the deep extra is installed. It is not imported, as that takes seconds."""
+    for package in ("torch", "timm"):
+        if not find_spec(package):
+            raise ModelError(
+                f"Deep features need {package}, which the deep extra brings: pip install 'markerlens[deep]'"
+            )
 
 
 def embed(pictures: list[np.ndarray], family: str) -> FeatureSet:
     """One row: the network's mean over RGB pictures (height x width x 3, uint8), resized to its input."""
+    check_deep_extra()
+    from imaging.learning.deep.networks import run_network
+
     shape = (NETWORK_INPUT_SIDE, NETWORK_INPUT_SIDE)
     batch = np.array([resize(np.ascontiguousarray(picture), shape) for picture in pictures])
-    rows = import_network_runner()(network_of(family), batch, outputs=family.endswith("_outputs"))
+    rows = run_network(network_of(family), batch, outputs=family.endswith("_outputs"))
     names = tuple(f"{family}_{column}" for column in range(rows.shape[1]))
     return FeatureSet(family, DEEP_VERSION, names, rows.mean(axis=0, keepdims=True))
 

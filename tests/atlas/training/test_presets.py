@@ -58,7 +58,8 @@ def test_the_second_papers_selection_is_fetched_analysed_and_learnt_from(atlas):
     counts = {row["name"]: row["count"] for row in trained.classifier.card["scores"]["per_class"]}
     assert counts == {"low": 6, "medium": 6, "high": 7}
     assert "fewer than the 7 images wanted of: low (6), medium (6)." in trained.notes[0]
-    assert "Human Protein Atlas" in dict(trained.classifier.card["facts"])["Credit"]
+    credit = dict(trained.classifier.card["facts"])["Credit"]
+    assert credit.startswith("Trained on images and annotations of the Human Protein Atlas")
     asked = len(atlas.requests)
     assert train(request).classifier == trained.classifier
     assert len(atlas.requests) == asked

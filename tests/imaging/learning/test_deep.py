@@ -108,7 +108,6 @@ def test_missing_weights_are_named(weights_folder):
 
 def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
-    monkeypatch.delitem(sys.modules, "imaging.learning.deep.networks", raising=False)
     check_installed(["colour", "patch_colour"])
     with pytest.raises(ModelError, match=r"pip install 'markerlens\[deep\]'"):
         check_installed(["colour", "patch_resnet50_outputs"])
