@@ -4,8 +4,10 @@ import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from django.db.models import QuerySet
 
 from atlas.analysis.features import border_flags, ensure_features, load_features
 from atlas.catalog.cohorts import find_cohort
@@ -116,7 +118,7 @@ def _labelled_images(
     request: TrainingRequest, left_out: Counter[str], unmapped: Counter[str]
 ) -> dict[int, tuple[AnyImage, Label]]:
     """The usable images and their labels, by analysis id. Counts the others in `left_out`."""
-    images = request.kind.objects.current().filter(analysis__isnull=False)
+    images: QuerySet[Any] = request.kind.objects.current().filter(analysis__isnull=False)
     if request.cohort:
         images = images.filter(antibody__cohort=find_cohort(request.cohort))
     else:

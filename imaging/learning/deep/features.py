@@ -43,7 +43,9 @@ def embed(pictures: list[np.ndarray], family: str) -> FeatureSet:
 
     shape = (NETWORK_INPUT_SIDE, NETWORK_INPUT_SIDE)
     batch = np.array([resize(np.ascontiguousarray(picture), shape) for picture in pictures])
-    rows = run_network(network_of(family), batch, outputs=family.endswith("_outputs"))
+    network = network_of(family)
+    assert network is not None
+    rows = run_network(network, batch, outputs=family.endswith("_outputs"))
     names = tuple(f"{family}_{column}" for column in range(rows.shape[1]))
     return FeatureSet(family, DEEP_VERSION, names, rows.mean(axis=0, keepdims=True))
 

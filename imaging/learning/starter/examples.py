@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class View:
         """Around a random cell, rescaled by the typical error of an estimated pixel size."""
         scale = float(np.exp(random.normal(0, 0.13)))
         side = round(WINDOW / scale)
-        centre = random.choice(np.argwhere(sample.nuclei[::2, ::2])) * 2
+        centre: Any = random.choice(np.argwhere(sample.nuclei[::2, ::2])) * 2
         corner = np.clip(centre - side // 2, 0, np.maximum(np.array(sample.image.shape) - side, 0))
         window = tuple(slice(start, start + side) for start in corner)
         planes = {role: plane[window] for role, plane in sample.image.planes.items()}
@@ -92,7 +93,8 @@ class View:
 
 
 def _painted(brush: Brush) -> Picture:
-    patterns = _draw_patterns(brush.random, PATTERNS, brush.random.choice((1, 2, 3), p=(0.45, 0.41, 0.14)))
+    count = int(brush.random.choice((1, 2, 3), p=(0.45, 0.41, 0.14)))
+    patterns = _draw_patterns(brush.random, PATTERNS, count)
     fills_cells = FILL_CELLS & set(patterns)
     haze = brush.between(0.02, 0.25) if fills_cells or brush.chance(0.3) else brush.between(0.08, 0.6)
     density = sum(paint_layers(brush, patterns), background(brush, haze))
