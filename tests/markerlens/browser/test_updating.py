@@ -78,6 +78,8 @@ def test_a_run_is_filtered_and_back_within_its_page_restores_the_whole_page(visi
     expect(names(page)).to_have_text(["UP1", "FLAT1"])
     vic.sees("Evidence against effect")
     expect(page.get_by_label("Search")).to_have_value("")
+    page.locator(".plot").get_by_role("link", name=re.compile("^UP1")).hover()
+    expect(page.locator(".tip")).to_contain_text("UP1")
 
 
 @pytest.mark.parametrize("fault", ["error page", "no connection"])
@@ -126,7 +128,7 @@ def test_a_poll_does_not_restart_a_slow_reload(visit, waiting_job):
     )
     with page.expect_request(lambda request: request.is_navigation_request()):
         vic.context.clear_cookies()
-    page.wait_for_timeout(3500)  # The page polls every second.
+    page.wait_for_timeout(7000)  # The page polls each second; Chromium ignores a repeated reload for four.
     (reload,) = reloads
     reload.fallback()
     expect(page.locator("h1")).to_have_text("Log in")
