@@ -17,7 +17,8 @@ def parse_numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
 
 def _to_floats(texts: list[str]) -> np.ndarray:
     """NumPy reads a plain column: 1.0 s for the scores of 15,000 proteins, against 1.5 s cell by cell."""
-    if "_" not in "".join(texts):
+    joined = "\n".join(texts)
+    if "_" not in joined and joined.count("\n") < len(texts):
         with suppress(ValueError):
-            return np.array([text or "nan" for text in texts], dtype=float)
+            return np.array([text or "nan" for text in joined.replace(",", ".").split("\n")], dtype=float)
     return np.fromiter(map(parse_number, texts), float)
