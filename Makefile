@@ -38,7 +38,7 @@ requirements: $(CREATED) | $(UV)
 		{ echo "Install uv (https://docs.astral.sh/uv/), and run make again." >&2; exit 1; }
 
 $(CREATED): | $(UV)
-	@$(UV) venv --quiet --clear --seed --python $(PYTHON_VERSION) $(VENV) || \
+	@$(UV) venv --quiet --clear --python $(PYTHON_VERSION) $(VENV) || \
 		{ echo "Install Python $(PYTHON_VERSION) (https://www.python.org/downloads/), and run make again." >&2; exit 1; }
 	@touch $@
 
