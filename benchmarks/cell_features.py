@@ -14,9 +14,9 @@ from benchmarks.fields import cases, channel_files
 from benchmarks.machine import describe_machine
 from imaging.fluorescence.features import measure_field
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
-from imaging.fluorescence.features.grid import lay_on_grid
 from imaging.fluorescence.features.measure import reference_stains
 from imaging.fluorescence.features.morphology import intensity_features, shape_features
+from imaging.fluorescence.features.scene import lay_on_grid
 from imaging.fluorescence.features.structure import profile_features
 from imaging.fluorescence.features.texture import DOWNSAMPLINGS, texture_features
 from imaging.fluorescence.features.zones import FINEST_BLUR, GRID, half_grid

@@ -35,7 +35,7 @@ from atlas.models import (
 from atlas.storage.blobs import store_bytes
 from imaging.versions import CORE_ANALYSIS_VERSION, FIELD_ANALYSIS_VERSION
 from imaging.vocabulary import LEVELS, PATTERNS, TISSUE_LOCATIONS
-from screening.runs.questions import build_screen, save_once
+from screening.runs.screens import build_screen, save_once
 from screening.runs.service import run_screen
 
 CORES, NORMAL_CORES, FIELDS, CELLS = 25, 3, 2, 25

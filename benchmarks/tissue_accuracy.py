@@ -12,9 +12,9 @@ from scipy.stats import spearmanr
 
 from benchmarks.machine import samples_folder
 from benchmarks.tissue_reference import mean_dab, read_rgb
+from imaging.planes import Pyramid
 from imaging.simulation.restain import restain, scale_dab
 from imaging.tissue.analysis import analyze_core
-from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.score import CoreScore
 
 FOLDERS = ("atlas-cores", "her2-cores", "graded-thumbnails", "ki67")

@@ -6,7 +6,6 @@ from rest_framework.routers import SimpleRouter
 
 from atlas.api import (
     batches,
-    cells,
     classifiers,
     entry,
     images,
@@ -15,7 +14,6 @@ from atlas.api import (
     predictions,
     proteins,
     reviews,
-    sync,
     uploads,
 )
 from screening.api import exports, runs, screens
@@ -29,13 +27,13 @@ for prefix, views in {
     "drafts": uploads.Drafts,
     "batches": batches.Batches,
     "batches/(?P<batch>[0-9]{1,18})/rows": batches.Rows,
-    "syncs": sync.Syncs,
+    "syncs": jobs.Syncs,
     # Catalog and images
     "cohorts": proteins.Cohorts,
     "proteins": proteins.Proteins,
     "antibodies": proteins.Antibodies,
     "fields": images.Fields,
-    "cells": cells.Cells,
+    "cells": predictions.Cells,
     "cores": images.Cores,
     "predictions": predictions.Predictions,
     "reviews": reviews.Reviews,

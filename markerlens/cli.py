@@ -11,11 +11,11 @@ COMMANDS = {
         "demo": "Build a simulated cohort, screen it and serve the dashboard",
         "serve": "Run the dashboard, the API, workers and the scheduler on this machine",
     },
-    "Bring data": {
+    "Import data": {
         "ingest": "Load Atlas XML or tables, or a sample sheet with its images",
         "sync": "Fetch genes with their images, or the tables, from the Human Protein Atlas",
         "upload": "Send a sample sheet with its images to a Markerlens server",
-        "process": "Run the pending analyses, and return when it is done",
+        "process": "Run the pending analyses, and return when they are done",
     },
     "Find markers": {
         "discover": "From nothing to a report: triage, sync the top genes, analyse, screen",
@@ -45,7 +45,7 @@ COMMANDS = {
     },
 }
 DJANGO_COMMANDS_ON_DATA = {"changepassword", "createsuperuser", "dbshell", "dumpdata", "loaddata", "shell"}
-DJANGO_COMMANDS_ON_SCHEMA = {"makemigrations", "migrate", "showmigrations", "sqlmigrate"}
+DJANGO_COMMANDS_ON_SCHEMA = {"check", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
 
 
 def overview() -> str:

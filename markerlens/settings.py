@@ -67,7 +67,7 @@ if os.environ.get("MARKERLENS_HTTPS", "1" if os.environ.get("MARKERLENS_HOSTS") 
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
-SECURE_CSP = {
+SECURE_CSP: dict[str, Any] = {
     "default-src": [CSP.NONE],
     "script-src": [CSP.SELF],
     # OpenSeadragon adds one fixed style rule, and decodes images in a worker that it creates from a blob.
@@ -121,10 +121,10 @@ TIME_ZONE = os.environ.get("MARKERLENS_TIME_ZONE", "UTC")
 
 REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "atlas.api.access.TokenAuthentication",
+        "atlas.api.requests.TokenAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["atlas.api.access.HasRole"],
+    "DEFAULT_PERMISSION_CLASSES": ["atlas.api.requests.HasRole"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["atlas.api.requests.JsonParser"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "atlas.api.requests.AnyAccept",
@@ -148,7 +148,7 @@ SPECTACULAR_SETTINGS: dict[str, Any] = {
     "POSTPROCESSING_HOOKS": [],  # Choices stay beside their field, and need no name of their own.
     "SORT_OPERATIONS": False,
     "SERVE_INCLUDE_SCHEMA": False,
-    "SERVE_PERMISSIONS": ["atlas.api.access.HasRole"],
+    "SERVE_PERMISSIONS": ["atlas.api.requests.HasRole"],
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "defaultModelsExpandDepth": 0},
@@ -173,7 +173,7 @@ else:  # JIT compilation takes longer than the largest query takes to run.
 # Files and uploads
 
 STORAGES: dict[str, dict[str, Any]] = {
-    "default": {"BACKEND": "atlas.storage.folder.AtomicFileStorage", "OPTIONS": {"location": HOME / "files"}},
+    "default": {"BACKEND": "atlas.storage.blobs.AtomicFileStorage", "OPTIONS": {"location": HOME / "files"}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 if bucket := os.environ.get("MARKERLENS_S3_BUCKET"):

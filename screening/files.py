@@ -13,14 +13,15 @@ import pandas as pd
 
 from atlas.catalog.gene_lists import expand_genes
 from atlas.errors import InputError
-from atlas.files.display import Html, Svg, summary_html
+from atlas.files.display import Html, summary_html
 from atlas.files.local import StrPath, as_input_errors, to_path
 from atlas.files.overwriting import protect_inputs
+from atlas.files.svg import Svg
 from atlas.files.tables.writing import open_as_csv
 from screening.report.context import ReportContext
 from screening.report.outputs import OUTPUT_FILES, rounded, write_outputs
-from screening.report.overview_plots import volcano_svg
 from screening.report.page import all_left_out, render_report
+from screening.report.plots import volcano_svg
 from screening.scores.reading import read_scores
 from screening.scores.selection import note_absent_genes, select_scores
 from screening.statistics.parameters import ScreenParameters
@@ -198,7 +199,7 @@ class ScreenResult:
 
     def figure(self) -> Svg:
         """The volcano plot: each protein's P value against its effect."""
-        return Svg(volcano_svg(self._outcome.results))
+        return volcano_svg(self._outcome.results)
 
     def report(self) -> Html:
         """The text of report.html, with the evidence for each leading protein."""

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from atlas.errors import MarkerlensError
 from atlas.models import Blob
 from atlas.pages.middleware import Handler
-from atlas.work.wake import broker_connection
+from atlas.work.queues import broker_connection
 
 CHECKS: dict[str, Callable[[], object]] = {
     "database": lambda: Blob.objects.exists(),

@@ -9,8 +9,8 @@ from typing import Any
 
 from atlas.models import Job, State
 from atlas.work import leases
-from atlas.work.jobs import progress_of
 from atlas.work.progress import Progress
+from atlas.work.queues import progress_of
 
 type Service = Callable[[Job, Progress], dict[str, Any]]
 

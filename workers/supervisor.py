@@ -28,7 +28,7 @@ from atlas.models import Analysis, State
 from atlas.models.ledger import OPEN_STATES
 from atlas.work.attempts import MAX_OUTAGE_SECONDS
 from atlas.work.progress import Progress, no_progress
-from atlas.work.wake import ANALYSES, JOBS, LONG_JOBS, broker_connection, sweep_queues
+from atlas.work.queues import ANALYSES, JOBS, LONG_JOBS, broker_connection, sweep_queues
 
 BEAT = "beat"
 DEFAULT_PORT = 8000

@@ -15,7 +15,7 @@ from atlas.ingest.batches import settle_batches
 from atlas.models import Analysis
 from atlas.review.labels import compare_with_labels
 from atlas.work.attempts import work_off
-from atlas.work.wake import ANALYSES, JOBS, LONG_JOBS, SWEEP_SECONDS, rows_of, send, sweep_queues
+from atlas.work.queues import ANALYSES, JOBS, LONG_JOBS, SWEEP_SECONDS, rows_of, send, sweep_queues
 from screening.scheduling.schedule import queue_due_ticks, queue_due_upkeep
 from workers.jobs import run_job
 

@@ -1,16 +1,22 @@
-"""Accounts and API tokens."""
+"""Accounts, API tokens, and the limit on failed logins."""
 
 import hashlib
 import secrets
+from datetime import timedelta
 
 from django.core.exceptions import ValidationError
+from django.db.models import Count, Q
 from django.utils import timezone
 
-from atlas.errors import InputError
-from atlas.models import ApiToken, Role, User
+from atlas.errors import InputError, LimitError
+from atlas.models import ApiToken, LoginAttempt, Role, User
 
 FIRST_ADMIN = "admin"
 PREFIX_LENGTH = 11
+LOGIN_WINDOW_MINUTES = 15
+LOGIN_TRIES = 5
+# A wider limit, against one address that tries many accounts and many addresses that try one.
+LOGIN_TRIES_PER_ADDRESS_OR_NAME = 50
 
 
 def add_user(*, name: str, role: str) -> tuple[User, str]:
@@ -78,3 +84,28 @@ def _generate_password(user: User) -> str:
     password = "-".join(secrets.token_hex(3) for _ in range(3))
     user.set_password(password)
     return password
+
+
+def admit_login_attempt(name: str, address: str) -> None:
+    """Counts an attempt before its password is checked, so that parallel guesses count too."""
+    LoginAttempt.objects.filter(
+        created_at__lt=timezone.now() - timedelta(minutes=LOGIN_WINDOW_MINUTES)
+    ).delete()
+    attempt = LoginAttempt.objects.create(name_digest=_name_digest(name), address=address)
+    by_name, by_address = Q(name_digest=attempt.name_digest), Q(address=address)
+    counts = LoginAttempt.objects.aggregate(
+        both=Count("pk", filter=by_name & by_address),
+        of_name=Count("pk", filter=by_name),
+        of_address=Count("pk", filter=by_address),
+    )
+    if counts["both"] > LOGIN_TRIES or max(counts.values()) > LOGIN_TRIES_PER_ADDRESS_OR_NAME:
+        attempt.delete()  # Refusals do not prolong the wait.
+        raise LimitError(f"Too many failed attempts. Try again in {LOGIN_WINDOW_MINUTES} minutes.")
+
+
+def forget_login_attempts(name: str, address: str) -> None:
+    LoginAttempt.objects.filter(name_digest=_name_digest(name), address=address).delete()
+
+
+def _name_digest(name: str) -> str:
+    return hashlib.sha256(name.casefold().encode()).hexdigest()

@@ -22,7 +22,7 @@ from imaging.fluorescence.preview import SAFE_TINTS, render_field
 from imaging.io import inspect_image, read_image
 from imaging.planes import rescale
 from imaging.tissue.analysis import analyze_core
-from imaging.tissue.brightfield import to_rgb
+from imaging.tissue.loading import to_rgb
 
 VERSION = 1
 THUMBNAIL_SIDE = 240

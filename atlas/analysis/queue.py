@@ -12,7 +12,7 @@ from atlas.models import Analysis, AnyImage, Priority, State
 from atlas.models.batches import in_effect
 from atlas.models.kinds import KINDS, about, kind_of
 from atlas.work import leases
-from atlas.work.wake import ANALYSES, wake
+from atlas.work.queues import ANALYSES, wake
 
 IMAGES_PER_TRANSACTION = 100
 
@@ -28,7 +28,7 @@ def of_current_images(rows: QuerySet[Any]) -> QuerySet[Any]:
     return rows.alias(image_id=Coalesce(*images)).filter(image_id__isnull=False)
 
 
-def stuck_analyses(state: str) -> QuerySet[Analysis]:
+def current_analyses(state: str) -> QuerySet[Analysis]:
     """The current analyses in this state."""
     core, field = (Q(**{f"{kind}__analysis": F("pk")}) & in_effect(f"{kind}__") for kind in KINDS)
     return Analysis.objects.filter(core | field, state=state)
@@ -73,7 +73,7 @@ def queue_outdated() -> int:
 
 def retry_analyses(*, only: int | None = None) -> int:
     """Queues the current failed analyses again, or `only` the one with this id."""
-    failed = stuck_analyses(State.FAILED)
+    failed = current_analyses(State.FAILED)
     count = leases.retry_failed(failed if only is None else failed.filter(pk=only))
     wake(ANALYSES)
     return count

@@ -14,8 +14,7 @@ from rest_framework.response import Response
 from atlas.api.filters import choice_filter
 from atlas.api.requests import counts_field
 from atlas.api.views import Endpoint, Readable, to_poll
-from atlas.ingest.batch_images import analysis_counts, batch_state, loading_job
-from atlas.ingest.withdrawal import withdraw_batch
+from atlas.ingest.batches import analysis_counts, batch_state, loading_job, withdraw_batch
 from atlas.models import Batch, BatchItem, Role, State
 
 LISTED_PROBLEMS = 100

@@ -2,11 +2,15 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import redirect_to_login
 from django.http import Http404, HttpRequest
 from django.http.response import HttpResponseBase
 from django.urls import resolve
+from django.utils.csp import CSP
+from django.utils.decorators import method_decorator
+from django.views.decorators.csp import csp_override
 from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.views import SpectacularSwaggerSplitView
 from rest_framework.exceptions import NotAuthenticated
@@ -19,11 +23,6 @@ from rest_framework.views import APIView
 from atlas.models import Role
 from imaging.versions import RELEASE
 
-# Swagger UI styles its elements inline, and its icons are data addresses.
-DOCS_POLICY = (
-    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
-)
-
 
 class Index(APIView):
     schema = None
@@ -33,12 +32,16 @@ class Index(APIView):
         return Response({"version": RELEASE, **links})
 
 
+# Swagger UI styles its elements inline, and holds its icons as data.
+DOCS_POLICY: dict[str, Any] = settings.SECURE_CSP | {
+    "style-src": [CSP.SELF, CSP.UNSAFE_INLINE],
+    "img-src": [CSP.SELF, "data:"],
+}
+
+
+@method_decorator(csp_override(DOCS_POLICY), name="dispatch")
 class Docs(SpectacularSwaggerSplitView):
     url_name = "api:schema"
-
-    @property
-    def default_response_headers(self) -> dict[str, str]:
-        return super().default_response_headers | {"Content-Security-Policy": DOCS_POLICY}
 
     def handle_exception(self, error: Exception) -> Any:
         if isinstance(error, NotAuthenticated) and "text/html" in self.request.headers.get("Accept", ""):

@@ -10,9 +10,8 @@ from django.http import Http404, UnreadablePostError
 from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 
-from atlas.errors import ConflictError, LimitError, MarkerlensError
+from atlas.errors import AtlasUnavailableError, ConflictError, LimitError, MarkerlensError
 from atlas.files.uploads.limits import MAX_REQUEST_FILES
-from atlas.sync.errors import AtlasUnavailableError
 from atlas.work.attempts import is_outage
 from imaging.errors import ImageError
 

@@ -17,7 +17,7 @@ from atlas.api.proteins import AntibodySerializer, current_targets
 from atlas.api.views import Readable, download, file_of
 from atlas.catalog.tissues import tissue_term
 from atlas.files.tables.values import fold
-from atlas.ingest.batch_images import in_batch
+from atlas.ingest.batches import in_batch
 from atlas.models import (
     Analysis,
     Blob,

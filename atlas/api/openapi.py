@@ -8,8 +8,8 @@ from typing import Any
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
 
-from atlas.api.access import TokenAuthentication, role_needed
 from atlas.api.errors import ErrorSerializer
+from atlas.api.requests import TokenAuthentication, role_needed
 
 
 class Schema(AutoSchema):

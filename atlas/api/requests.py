@@ -1,4 +1,4 @@
-"""Reads requests strictly: a misspelt parameter is an error, never a filter that does nothing."""
+"""Reads a request: its token, its role, and its parameters, of which a misspelt one is an error."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -6,14 +6,18 @@ from typing import Any
 from django.conf import settings
 from django.http import QueryDict
 from rest_framework import serializers
-from rest_framework.exceptions import ParseError, ValidationError
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed, ParseError, PermissionDenied, ValidationError
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import JSONParser
+from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
+from atlas.accounts.people import find_token
 from atlas.catalog.tissues import did_you_mean
 from atlas.errors import LimitError
 from atlas.files.uploads.limits import MAX_REQUEST_BYTES, size_text
+from atlas.models import ApiToken, Role, User
 
 MAX_ID = 2**63 - 1
 
@@ -88,3 +92,32 @@ def refuse_oversized(request: Request) -> None:
     length = request.headers.get("Content-Length", "")
     if length.isdecimal() and int(length) > limit:
         raise LimitError(f"The request is larger than the limit of {size_text(limit)}: send it in parts")
+
+
+class TokenAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, ApiToken] | None:
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() not in ("bearer", "token"):
+            return None
+        token = find_token(secret.strip())
+        if token is None:
+            raise AuthenticationFailed("The token is unknown or revoked")
+        return token.user, token
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+def role_needed(view: Any, method: str) -> str:
+    """Viewers read and curators write, unless the view names a `role`."""
+    return getattr(view, "role", None) or (Role.VIEWER if method in SAFE_METHODS else Role.CURATOR)
+
+
+class HasRole(BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        if not isinstance(request.user, User):
+            return False
+        role = role_needed(view, request.method or "")
+        if not request.user.has_role(role):
+            raise PermissionDenied(f"This needs the {role} role, and yours is {request.user.role}")
+        return True

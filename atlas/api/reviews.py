@@ -17,7 +17,7 @@ from atlas.errors import InputError
 from atlas.models import Review, User
 from atlas.models.kinds import CORE, KINDS, ImageKind
 from atlas.review import decisions
-from atlas.review.regions import region_geojson
+from atlas.review.decisions import region_geojson
 
 Decision = Review.Decision
 

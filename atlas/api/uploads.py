@@ -21,7 +21,7 @@ from atlas.files.uploads.incoming import incoming
 from atlas.files.uploads.limits import MAX_PATH_LENGTH, MAX_REQUEST_FILES
 from atlas.files.uploads.manifest import Parcel, open_parcel
 from atlas.ingest.uploads import service
-from atlas.ingest.uploads.service import check_parcel, submit_upload
+from atlas.ingest.uploads.service import check_upload, submit_upload
 from atlas.models import Role, Upload, UploadFile
 
 
@@ -150,7 +150,7 @@ class Uploads(Endpoint):
         form = read_form(WholeUploadSerializer, request)
         parcel = parcel_of(form)
         if form["dry_run"]:
-            checked = check_parcel(parcel, names=filter(None, form.get("names", "").splitlines()))
+            checked = check_upload(parcel, names=filter(None, form.get("names", "").splitlines()))
             return Response(DryRunSerializer(checked).data)
         if not parcel.files:
             raise InputError(

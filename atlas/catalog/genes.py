@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from django.db import transaction
 
-from atlas.catalog.releases import release_rank
-from atlas.catalog.vocabulary import ensembl_id_of
+from atlas.catalog.vocabulary import ensembl_id_of, release_rank
 from atlas.errors import InputError
 from atlas.files.tables.values import DATE_GENE_MESSAGE, fold, looks_like_date
 from atlas.models import Protein, Synonym

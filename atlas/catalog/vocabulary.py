@@ -1,7 +1,11 @@
-"""The Atlas's terms and gene ids, as they are spelled across releases and in sample sheets."""
+"""The Atlas's terms, gene ids and release numbers, as they are spelled in its files and in sample sheets.
+
+A release is a string such as "16.1", and empty when unknown.
+"""
 
 import re
 
+from atlas.errors import InputError
 from atlas.files.tables.values import fold
 from imaging.vocabulary import LEVELS, pattern_of
 
@@ -30,6 +34,7 @@ _CELL_TYPES = {
     "islets of langerhans": "pancreatic endocrine cells",
     "pneumocytes": "alveolar cells",
 }
+_RELEASE_NUMBER = r"\d{1,3}(?:\.\d{1,2})?"
 
 
 def _term(text: str, spellings: dict[str, str]) -> str:
@@ -81,3 +86,20 @@ def ensembl_id_of(text: str) -> str:
     """The Ensembl gene id without its version suffix, or an empty string if the text is no such id."""
     match = _ENSEMBL_ID.fullmatch(text.strip())
     return match[1].upper() if match else ""
+
+
+def parse_release(text: str) -> str:
+    match = re.fullmatch(rf"v?({_RELEASE_NUMBER})", text.strip(), re.IGNORECASE)
+    if not match:
+        raise InputError(f"{text!r} is not an Atlas release: give a number such as 23")
+    return match[1]
+
+
+def release_in_name(name: str) -> str:
+    match = re.search(r"(?:^|[^a-z]|hpa)v(\d\d(?:\.\d)?)(?!\d)", name, re.IGNORECASE)
+    return match[1] if match else ""
+
+
+def release_rank(release: str) -> float:
+    """Orders releases. An unknown one ranks oldest."""
+    return float(release or 0)

@@ -28,16 +28,6 @@ def summary_html(headline: str, table: pd.DataFrame, columns: Sequence[str], not
     return page.encode(errors="backslashreplace").decode()
 
 
-class Svg(str):
-    """The text of an SVG file, which a notebook shows as a picture."""
-
-    def _repr_svg_(self) -> str:
-        return self.replace("<svg ", '<svg width="600" style="background: white" ', 1)
-
-    def __repr__(self) -> str:
-        return f"<SVG of {len(self):,} characters>"
-
-
 class Html(str):
     """The text of a whole HTML page, which a notebook shows in a frame, so that its styles stay inside."""
 

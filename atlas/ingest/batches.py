@@ -5,22 +5,23 @@ that are already stored: until then they wait in the batch's items.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import batched
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, ManyToOneRel, OuterRef, QuerySet
+from django.db.models import Count, Exists, ManyToOneRel, Max, Min, OuterRef, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from atlas.analysis.queue import queue_analysis
+from atlas.errors import InputError
 from atlas.ingest.reconcile import Reconciler
-from atlas.models import AnyImage, Batch, BatchItem, Priority, Review, User
-from atlas.models.kinds import CORE, FIELD, about
+from atlas.models import AnyImage, Batch, BatchItem, Job, Priority, Review, State, Target, User
+from atlas.models.kinds import CORE, FIELD, KINDS, about, kind_of
 from atlas.work import leases
-from atlas.work.wake import ANALYSES, wake
+from atlas.work.queues import ANALYSES, wake
 
 Outcome = BatchItem.Outcome
 LISTED_TERMS = 50
@@ -28,6 +29,7 @@ ITEMS_PER_TRANSACTION = 2000
 CORRECTIONS_PER_TRANSACTION = 200
 INTERRUPTED = "the load was interrupted: run it again"
 INTERRUPTED_AND_KEPT = "the load was interrupted, and only what came before is in effect: run it again"
+SHEET_KINDS = (Batch.Kind.SHEET, Batch.Kind.UPLOAD)
 
 
 class BatchWriter(Reconciler):
@@ -204,3 +206,54 @@ def _update_image(image: AnyImage, values: dict[str, Any], priority: int) -> Non
         setattr(image, name, value)
     image.save(update_fields=list(values))
     queue_analysis(image, priority=priority)
+
+
+@transaction.atomic
+def withdraw_batch(batch: Batch) -> None:
+    """Takes a mistaken sheet or upload out of future runs. Loading its rows again brings them back."""
+    if batch.kind not in SHEET_KINDS:
+        raise InputError(
+            "Only a sheet or an upload can be withdrawn. Atlas data is replaced by a newer release"
+        )
+    apply_corrections()  # Else another process could apply some after they were undone.
+    done = Batch.objects.filter(pk=batch.pk, state=Batch.State.DONE)
+    if not done.update(state=Batch.State.WITHDRAWN, finished_at=timezone.now()):
+        raise InputError(f"{batch.name} has not been loaded, or is already withdrawn")
+    undo_corrections(batch)
+    # A later sheet may have added images to an antibody that this one introduced.
+    for target in Target.objects.filter(batch=batch):
+        for kind in KINDS:
+            if image := kind.objects.current().filter(antibody=target.antibody_id).first():
+                Target.objects.filter(pk=target.pk).update(batch=image.batch_id)
+
+
+def in_batch(images: QuerySet[Any], batch_id: int) -> QuerySet[Any]:
+    """The fields or cores that a batch added or, if it is a sheet, listed."""
+    column = kind_of(images.model).name
+    rows = BatchItem.objects.filter(batch=batch_id, batch__kind__in=SHEET_KINDS)
+    ids = rows.aggregate(first=Min(column), last=Max(column))
+    if ids["first"] is None:
+        return images.filter(batch=batch_id)
+    # Without the bounds, the database scans every earlier image.
+    return images.filter(pk__in=rows.values(column), pk__range=(ids["first"], ids["last"]))
+
+
+def analysis_counts(batch: Batch, states: Sequence[str]) -> dict[str, int]:
+    """The number of the batch's images whose analysis is in each of these states."""
+    counts = dict.fromkeys(states, 0)
+    for kind in KINDS:
+        images = in_batch(kind.objects.filter(analysis__state__in=states), batch.pk)
+        for state, count in images.values_list("analysis__state").annotate(Count("pk")):
+            counts[state] += count
+    return counts
+
+
+def loading_job(batch: Batch) -> Job | None:
+    """The job of an upload that has yet to load."""
+    return batch.upload.job if batch.state == Batch.State.LOADING and hasattr(batch, "upload") else None
+
+
+def batch_state(batch: Batch) -> str:
+    """An upload whose job has failed counts as failed, though a retry can still load it."""
+    job = loading_job(batch)
+    return Batch.State.FAILED if job and job.state == State.FAILED else batch.state

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
-from atlas.catalog.releases import release_in_name, release_rank
+from atlas.catalog.vocabulary import release_in_name, release_rank
 from atlas.errors import InputError
 from atlas.files.sheets.sheet import NotASheetError, read_sheet
 from atlas.files.sheets.sources import FolderSource, files_under

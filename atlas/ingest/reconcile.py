@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from atlas.models import Batch, BatchItem
 from atlas.models.batches import Published, in_effect
-from atlas.storage.bulk import in_parts
+from atlas.storage.database import in_parts
 
 ROWS_PER_UPDATE = 5000
 

@@ -13,7 +13,7 @@ from django.core.exceptions import NON_FIELD_ERRORS
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from atlas.accounts import logins, people
+from atlas.accounts import people
 from atlas.errors import InputError, LimitError
 from atlas.models import Role, User
 from atlas.pages.base import Request, action, attempt, cleaned, page
@@ -35,11 +35,11 @@ class LoginForm(AuthenticationForm):
             return self.cleaned_data
         client = (self.cleaned_data["username"], _client_address(self.request))
         try:
-            logins.admit_attempt(*client)
+            people.admit_login_attempt(*client)
         except LimitError as error:
             raise forms.ValidationError(str(error), THROTTLED) from error
         values = super().clean()
-        logins.forget_attempts(*client)
+        people.forget_login_attempts(*client)
         return values
 
 
@@ -51,7 +51,7 @@ class Login(auth_views.LoginView):
         response = super().form_invalid(form)
         if form.has_error(NON_FIELD_ERRORS, THROTTLED):
             response.status_code = HTTPStatus.TOO_MANY_REQUESTS
-            response["Retry-After"] = 60 * logins.WINDOW_MINUTES
+            response["Retry-After"] = 60 * people.LOGIN_WINDOW_MINUTES
         return response
 
 

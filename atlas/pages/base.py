@@ -16,6 +16,7 @@ from django.views.decorators.http import require_http_methods
 
 from atlas.errors import InputError, MarkerlensError
 from atlas.models import Role, User
+from atlas.storage.picture_cache import derived_file, derived_key
 
 type View = Callable[..., HttpResponseBase]
 
@@ -107,3 +108,13 @@ def _restricted(view: View, role: str, methods: list[str]) -> View:
         return allowed(request, **arguments)
 
     return checking_role
+
+
+def cached_plot(draw: Callable[[], str], *sources: object) -> HttpResponse:
+    """An SVG plot with links, as a fragment for htmx. `sources` are the cache key."""
+
+    def make() -> dict[str, bytes]:
+        # Screen readers skip the links inside an element whose role is `img`.
+        return {"plot.html": draw().replace('role="img"', 'role="group"', 1).encode()}
+
+    return HttpResponse(derived_file(derived_key(*sources), "plot.html", make))

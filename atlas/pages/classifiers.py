@@ -12,9 +12,8 @@ from django.urls import reverse
 from atlas.errors import InputError
 from atlas.models import Classifier, Cohort, Job, ProteinMap, Role, Task
 from atlas.models.ledger import OPEN_STATES
-from atlas.pages.base import Request, action, attempt, page, render_live
+from atlas.pages.base import Request, action, attempt, cached_plot, page, render_live
 from atlas.pages.listing import add_choices, optional_choice
-from atlas.pages.plots import kept_plot
 from atlas.training import cards, exchange, jobs
 from atlas.training import request as options
 from atlas.training.plots import protein_scatter
@@ -116,7 +115,7 @@ def protein_map(request: Request) -> HttpResponse:
 @page()
 def map_plot(request: Request, pk: int) -> HttpResponse:
     shown = get_object_or_404(ProteinMap.objects.defer("points"), pk=pk)
-    return kept_plot(
+    return cached_plot(
         lambda: protein_scatter(
             shown.points, shown.clusters, link=lambda point: reverse("protein", args=[point["protein"]])
         ),

@@ -18,10 +18,15 @@ from atlas.catalog.tissues import CANCERS
 from atlas.errors import InputError, MarkerlensError
 from atlas.files.uploads.incoming import Incoming, incoming
 from atlas.files.uploads.manifest import TABLE_ENDINGS, Parcel, open_parcel
-from atlas.ingest.batch_images import SHEET_KINDS, analysis_counts, batch_state, loading_job
-from atlas.ingest.batches import Outcome
+from atlas.ingest.batches import (
+    SHEET_KINDS,
+    Outcome,
+    analysis_counts,
+    batch_state,
+    loading_job,
+    withdraw_batch,
+)
 from atlas.ingest.uploads import service
-from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Batch, BatchItem, Cohort, Role, Upload
 from atlas.models.kinds import KINDS
 from atlas.models.ledger import OPEN_STATES
@@ -111,7 +116,7 @@ def _upload_step(view: Callable[..., HttpResponse]) -> View:
 def check_upload(request: Request) -> HttpResponse:
     """The dry run. For a large upload, the script sends only the names of the images."""
     names = request.POST.get("names", "").splitlines()
-    writer = service.check_parcel(_manifest(request), names=names)
+    writer = service.check_upload(_manifest(request), names=names)
     problems = [item for item in writer.items if item.outcome in (Outcome.FAILED, Outcome.SKIPPED)]
     context = {
         "batch": writer.batch,

@@ -16,8 +16,8 @@ from atlas.models.kinds import CORE, FIELD, KINDS, ImageKind, kind_of
 from atlas.pages.base import Request, action, cleaned, go_back, go_to, page
 from atlas.pages.images import ImageCard, cards_of, find_image, pictures_url, viewer_context
 from atlas.review import decisions
+from atlas.review.decisions import region_geojson
 from atlas.review.labels import compared_cell_types
-from atlas.review.regions import region_geojson
 from atlas.review.second_reads import LATEST_READS, awaiting_second_read, compare_readers
 from imaging.tissue.score import level_from_grades
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, INTENSITIES, PATTERNS, QUANTITIES, pattern_of
@@ -212,7 +212,7 @@ def _next_page(request: Request) -> HttpResponse:
 @page(Role.CURATOR)
 def blind_read(request: Request, kind: ImageKind) -> HttpResponse:
     """The page has no name of the image or its protein, and no label or prediction."""
-    waiting = list(awaiting_second_read(request.user, kind.name).values_list("pk", flat=True)[:2])
+    waiting = list(awaiting_second_read(request.user, kind).values_list("pk", flat=True)[:2])
     if not waiting:
         messages.success(request, f"No {kind} that another curator has graded is left for you to read.")
         return redirect("agreement")
@@ -225,6 +225,6 @@ def blind_read(request: Request, kind: ImageKind) -> HttpResponse:
 
 @page()
 def agreement(request: Request) -> HttpResponse:
-    waiting = {kind: awaiting_second_read(request.user, kind.name).count() for kind in KINDS}
+    waiting = {kind: awaiting_second_read(request.user, kind).count() for kind in KINDS}
     context = {"comparisons": compare_readers(), "waiting": waiting, "latest_reads": LATEST_READS}
     return render(request, "review/agreement.html", context)

@@ -9,7 +9,7 @@ from django.template.defaulttags import querystring
 from django.utils.html import format_html
 from django.utils.safestring import mark_safe
 
-from atlas.ingest.batch_images import batch_state
+from atlas.ingest.batches import batch_state
 from atlas.models import AnyImage, Cohort, Job
 from atlas.pages.images import image_url
 from atlas.pages.work import may_retry

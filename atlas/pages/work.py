@@ -10,13 +10,13 @@ from django.db.models.functions import Now
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from atlas.analysis.queue import retry_analyses, stuck_analyses
+from atlas.analysis.queue import current_analyses, retry_analyses
 from atlas.models import Analysis, Job, Role, State, User
 from atlas.models.ledger import OPEN_STATES
 from atlas.pages.base import Request, action, go_back, page, render_live
 from atlas.pages.listing import page_of
 from atlas.training.jobs import ACTIVATE, PROTEIN_MAP, TRAIN
-from atlas.work.jobs import retry_job
+from atlas.work.queues import retry_job
 
 PANEL_ROWS = 6
 FAILURES_SHOWN_FOR = timedelta(days=7)
@@ -36,7 +36,7 @@ def work_context() -> dict[str, Any]:
     counts = dict(
         Analysis.objects.filter(state__in=OPEN_STATES).values_list("state").annotate(Count("state"))
     )
-    failed = stuck_analyses(State.FAILED)
+    failed = current_analyses(State.FAILED)
     failed_jobs = _jobs().filter(state=State.FAILED, finished_at__gt=Now() - FAILURES_SHOWN_FOR)
     open_jobs = list(_jobs().filter(state__in=OPEN_STATES).order_by("-state", "pk")[:PANEL_ROWS])
     return {
@@ -60,7 +60,7 @@ def work(request: Request) -> HttpResponse:
     tab = request.GET.get("show", "")
     rows: QuerySet[Any] = _jobs()
     if tab in (State.FAILED, State.UNUSABLE):
-        rows = stuck_analyses(tab).select_related("core", "field")
+        rows = current_analyses(tab).select_related("core", "field")
     else:
         tab = "jobs"
     return render(request, "work/list.html", {"tab": tab, "page": page_of(request, rows.order_by("-pk"))})

@@ -4,25 +4,31 @@
 ConflictError, so that two curators cannot overwrite each other unawares.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from django.db import transaction
 from django.db.models import QuerySet
 
 from atlas.analysis.queue import queue_analysis
 from atlas.catalog import vocabulary
-from atlas.errors import ConflictError, InputError
+from atlas.errors import ConflictError, InputError, LimitError
 from atlas.models import AnyImage, Prediction, Priority, Review, Task, TissueImage, User
 from atlas.models.kinds import CORE, FIELD, about, kind_of
 from atlas.storage.blobs import store_bytes
-from atlas.work.wake import ANALYSES, wake
+from atlas.work.queues import ANALYSES, wake
+from imaging.errors import ImageError
+from imaging.io import inspect_image
+from imaging.tissue.region import read_region
 from imaging.tissue.score import level_from_grades
 from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
 Decision = Review.Decision
 MAX_REASON_LENGTH = 2000
+MAX_CORNERS = 20_000
 
 
 @dataclass(frozen=True)
@@ -167,3 +173,26 @@ def _core_labels(labels: Labels) -> dict[str, Any]:
     if not grades["level"]:
         raise InputError("Give the level, or both the intensity and the quantity")
     return grades | {"cell_type": vocabulary.cell_type_term(labels.cell_type.replace("\0", ""))[:100]}
+
+
+def region_geojson(core: TissueImage, outlines: Any) -> bytes:
+    """`outlines` are rings of [x, y] pixels. Raises InputError unless they enclose some of the core."""
+    if core.blob is None:
+        raise InputError(f"{core} has not been fetched")
+    try:
+        rings = [np.array(ring, float).reshape(len(ring), 2).round(1) for ring in outlines]
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError("An outline is a list of x and y positions") from error
+    if any(len(ring) < 3 for ring in rings):
+        raise InputError("An outline needs at least three corners")
+    if sum(map(len, rings)) > MAX_CORNERS:
+        raise LimitError(f"A region has at most {MAX_CORNERS:,} corners")
+    polygons = [[[*ring.tolist(), ring[0].tolist()]] for ring in rings]
+    geojson = json.dumps({"type": "MultiPolygon", "coordinates": polygons}).encode()
+    try:
+        with core.blob.open() as stream:
+            header = inspect_image(stream)
+        read_region(geojson, width=header.width, height=header.height)
+    except ImageError as error:
+        raise InputError(f"Cannot use this outline: {error}") from error
+    return geojson

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from django.db.models import Exists, F, OuterRef, QuerySet
 
-from atlas.analysis.training_record import record_in, was_seen
+from atlas.analysis.classifiers import record_in, was_seen
 from atlas.models import Classifier, Prediction, Review, Task, User
-from atlas.models.kinds import KINDS, ImageKind, kind_named
+from atlas.models.kinds import KINDS, ImageKind
 from imaging.vocabulary import pattern_of
 
 MODEL = "the model"
@@ -71,10 +71,10 @@ def _kappa(observed_disagreement: float, chance_disagreement: float) -> float | 
     return float(1 - observed_disagreement / chance_disagreement) if chance_disagreement else None
 
 
-def awaiting_second_read(reader: User, kind: str) -> QuerySet[Any]:
+def awaiting_second_read(reader: User, kind: ImageKind) -> QuerySet[Any]:
     """Images that someone else has graded and this reader has never judged, in a fixed shuffled order."""
-    judged = Review.objects.filter(author=reader, **{kind: OuterRef("pk")})
-    graded = kind_named(kind).objects.current().filter(review__decision__in=_GRADED, analysis__isnull=False)
+    judged = Review.objects.filter(author=reader, **{kind.name: OuterRef("pk")})
+    graded = kind.objects.current().filter(review__decision__in=_GRADED, analysis__isnull=False)
     return graded.filter(~Exists(judged)).order_by(F("pk") * _SHUFFLE % _PRIME, "pk")
 
 

@@ -23,7 +23,7 @@ from django.utils import timezone
 from atlas.errors import InputError
 from atlas.files.streams import hash_stream
 from atlas.models import Batch, Blob, Classifier, Protein, User
-from atlas.storage.folder import AtomicFileStorage
+from atlas.storage.blobs import AtomicFileStorage
 from atlas.work.progress import Progress, no_progress
 from imaging.versions import RELEASE
 

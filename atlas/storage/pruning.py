@@ -16,7 +16,7 @@ from django.db.models.functions import Coalesce, Now
 
 from atlas.models import BatchItem, Blob
 from atlas.models.kinds import KINDS
-from atlas.storage.bulk import ROWS_AT_ONCE, in_parts
+from atlas.storage.database import ROWS_AT_ONCE, in_parts
 from imaging.io.formats import EXTENSIONS
 
 # Longer than any job or request may take between storing a file and referring to it.
@@ -24,9 +24,9 @@ GRACE = timedelta(days=7)
 UPLOADED_EXTENSIONS = ("sheet", "geojson", *(ending.lstrip(".") for ending in EXTENSIONS.values()))
 
 
-def prune_blobs(*, also_named: Collection[str]) -> int:
-    """`also_named` are the hashes of further files to keep. Returns the bytes freed."""
-    unreferenced = set(_unreferenced().values_list("pk", flat=True)).difference(also_named)
+def prune_blobs(*, keep: Collection[str]) -> int:
+    """`keep` are the hashes of further files to keep. Returns the bytes freed."""
+    unreferenced = set(_unreferenced().values_list("pk", flat=True)).difference(keep)
     marked = set(Blob.objects.exclude(unnamed_since=None).values_list("pk", flat=True))
     for blobs in in_parts(Blob, marked - unreferenced, size=ROWS_AT_ONCE):
         blobs.update(unnamed_since=None)

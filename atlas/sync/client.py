@@ -22,9 +22,8 @@ from django.conf import settings
 from django.db.models.functions import Now
 from django.utils.http import parse_http_date_safe
 
-from atlas.errors import InputError, MarkerlensError
+from atlas.errors import AtlasUnavailableError, InputError, MarkerlensError
 from atlas.models import AtlasFile, AtlasPace
-from atlas.sync.errors import AtlasUnavailableError
 from imaging.errors import ImageError
 from imaging.versions import RELEASE
 

@@ -20,7 +20,7 @@ from atlas.storage.blobs import store_bytes
 from atlas.sync.client import AtlasClient, FetchError, NotFoundError, atlas_client
 from atlas.sync.request import SyncRequest
 from atlas.work.progress import Progress, no_progress
-from atlas.work.wake import ANALYSES, wake
+from atlas.work.queues import ANALYSES, wake
 from imaging.io import inspect_image
 
 CONNECTIONS = 4

@@ -12,8 +12,7 @@ from urllib.parse import urlencode
 
 from atlas.catalog.gene_lists import COLON_MARKERS, split_genes
 from atlas.catalog.genes import ambiguous_gene
-from atlas.catalog.releases import parse_release, release_rank
-from atlas.catalog.vocabulary import ensembl_id_of
+from atlas.catalog.vocabulary import ensembl_id_of, parse_release, release_rank
 from atlas.errors import InputError
 from atlas.files.tables.reading import read_table
 from atlas.files.tables.values import DATE_GENE_MESSAGE, fold, looks_like_date

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field, replace
 
 from atlas.catalog.gene_lists import with_built_in_lists
 from atlas.catalog.pairs import find_pair
-from atlas.catalog.releases import parse_release
+from atlas.catalog.vocabulary import parse_release
 from atlas.errors import InputError, LimitError
 from atlas.models import Job, Priority, User
-from atlas.work.jobs import queue_job
+from atlas.work.queues import queue_job
 
 IMAGE_CHOICES = ("all", "tissue", "fields", "none")
 MAX_GENES = 25_000

@@ -20,7 +20,7 @@ from atlas.models import Classifier, Job, Task
 from atlas.storage.blobs import store_bytes
 from atlas.training.request import MAX_NAME_LENGTH
 from atlas.work.progress import Progress, no_progress
-from atlas.work.wake import ANALYSES, wake
+from atlas.work.queues import ANALYSES, wake
 from imaging.learning.families import check_current, check_installed
 from imaging.learning.model_file import Model, ModelError
 from imaging.versions import CORE_ANALYSIS_VERSION

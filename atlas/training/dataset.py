@@ -13,6 +13,7 @@ from atlas.analysis.features import border_flags, ensure_features, load_features
 from atlas.catalog.cohorts import find_cohort
 from atlas.errors import InputError
 from atlas.models import AnyImage, State, Target, Task
+from atlas.models.analysis import NOT_ANALYSED
 from atlas.models.kinds import FIELD
 from atlas.training.labels import Label, classes_of, is_multi_label, labelled, prefer_real
 from atlas.training.request import TrainingRequest
@@ -140,7 +141,7 @@ def _labelled_images(
         elif image.analysis.state in (State.UNUSABLE, State.FAILED):
             left_out[image.analysis.state] += 1
         else:
-            left_out["not analysed yet; run `markerlens process`"] += 1
+            left_out[f"{NOT_ANALYSED}; run `markerlens process`"] += 1
     return chosen
 
 

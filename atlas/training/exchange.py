@@ -16,7 +16,7 @@ from atlas.models import Blob, Classifier, FoldModel
 from atlas.storage.blobs import store_bytes
 from atlas.training.activation import store_model
 from atlas.training.cards import describe, headline
-from imaging.learning.bundle import bundled, unbundled
+from imaging.learning.bundle import bundle_folds, split_bundle
 from imaging.learning.families import check_current
 from imaging.learning.model_file import Model, ModelError
 
@@ -30,7 +30,7 @@ def export_classifier(classifier: Classifier) -> tuple[str, bytes]:
     if classifier.file is None:
         raise InputError(f"{classifier} is a rule built into Markerlens, so it has no file")
     folds = Blob.objects.filter(pk__in=classifier.fold_models.values("file")).order_by("pk")
-    data = bundled(classifier.file.read(), map(Blob.read, folds))
+    data = bundle_folds(classifier.file.read(), map(Blob.read, folds))
     return f"{slugify(classifier.name) or classifier.task}.onnx", data
 
 
@@ -40,7 +40,7 @@ def import_classifier(stream: BinaryIO) -> tuple[Classifier, bool]:
     if len(data) > MAX_FILE_BYTES:
         raise LimitError(f"The file is larger than the limit of {MAX_FILE_BYTES >> 20:,} MB")
     try:
-        own_file, fold_files = unbundled(data)
+        own_file, fold_files = split_bundle(data)
         check_current(model := Model.from_bytes(own_file))
         folds = list(map(Model.from_bytes, fold_files))
         for fold in folds:

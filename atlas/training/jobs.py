@@ -7,7 +7,7 @@ from dataclasses import asdict
 from atlas.models import Classifier, Job, Priority, User
 from atlas.training.activation import check_usable, previous_classifier
 from atlas.training.request import TrainingRequest
-from atlas.work.jobs import queue_job
+from atlas.work.queues import queue_job
 
 TRAIN, ACTIVATE, PROTEIN_MAP = "train", "activate", "protein_map"
 

@@ -8,9 +8,10 @@ from django.db.models import QuerySet
 
 from atlas.catalog.vocabulary import RARE_LOCATIONS
 from atlas.models import Annotation, AnyImage, Field, GeneSummary, Review, Target, Task, TissueImage
+from atlas.models.analysis import EXCLUDED
 from atlas.models.kinds import FIELD
 from atlas.review.labels import labels_of_cores, locations_of_fields
-from atlas.storage.bulk import ROWS_AT_ONCE
+from atlas.storage.database import ROWS_AT_ONCE
 from atlas.training.request import TrainingRequest
 from imaging.quality import QualityFlag
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, LEVELS, PATTERNS, TISSUE_LOCATIONS, pattern_of
@@ -62,7 +63,7 @@ def labelled(images: QuerySet[Any], request: TrainingRequest) -> Iterator[tuple[
         last = chunk[-1].pk
         for image, label in zip(chunk, labels_of(chunk, request), strict=True):
             excluded = image.review and image.review.decision == Review.Decision.EXCLUDE
-            yield image, Label(reason="excluded by a curator") if excluded else label
+            yield image, Label(reason=EXCLUDED) if excluded else label
 
 
 def field_label(locations: Sequence[str], request: TrainingRequest, *, source: str = "") -> Label:

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from atlas.analysis.classifiers import load_model
-from atlas.analysis.training_record import record_in, was_seen
+from atlas.analysis.classifiers import load_model, record_in, was_seen
 from atlas.models import Classifier, Prediction
 from atlas.models.kinds import kind_of_task
-from atlas.storage.bulk import ROWS_AT_ONCE
+from atlas.storage.database import ROWS_AT_ONCE
 from atlas.training.cards import words
 from atlas.training.dataset import TrainingSet
 from imaging.fluorescence.pattern_calls import called_classes

@@ -9,7 +9,7 @@ from django.db import transaction
 from atlas.analysis.patterns import patterns_by_cell_line
 from atlas.errors import InputError
 from atlas.models import Field, Job, Protein, ProteinMap, Review, State, Target
-from atlas.storage.bulk import ROWS_AT_ONCE
+from atlas.storage.database import ROWS_AT_ONCE
 from atlas.training.cards import words
 from atlas.training.dataset import stored_rows
 from atlas.training.labels import prefer_real

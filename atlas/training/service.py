@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from atlas.analysis.classifiers import active_classifiers, shown_card
-from atlas.analysis.training_record import record_of
+from atlas.analysis.classifiers import active_classifiers, record_of, shown_card
 from atlas.models import Classifier, Job, Target, User
 from atlas.models.kinds import FIELD
 from atlas.training.activation import activate, predict_with, store_model

@@ -7,12 +7,12 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
+from imaging.errors import check_pixel_size
 from imaging.fluorescence.channel_files import Channels, read_channels
 from imaging.fluorescence.channels import parse_channel_order
 from imaging.fluorescence.field_image import CYTOPLASM_STAINS, NOISE_SNR, FieldImage, signal_to_noise
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei
 from imaging.io import ImageTooLargeError
-from imaging.options import check_pixel_size
 from imaging.planes import blur, resize
 from imaging.statistics import quantile
 

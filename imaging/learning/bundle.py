@@ -14,7 +14,7 @@ from imaging.learning.model_file import ModelError
 FOLD_PREFIX = "markerlens-fold-"
 
 
-def bundled(classifier: bytes, folds: Iterable[bytes]) -> bytes:
+def bundle_folds(classifier: bytes, folds: Iterable[bytes]) -> bytes:
     """One file that holds the classifier's file and its folds' files."""
     model = onnx.load_from_string(classifier)
     model.graph.initializer.extend(
@@ -24,7 +24,7 @@ def bundled(classifier: bytes, folds: Iterable[bytes]) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def unbundled(data: bytes) -> tuple[bytes, list[bytes]]:
+def split_bundle(data: bytes) -> tuple[bytes, list[bytes]]:
     """The classifier's own file and its folds' files, each checked, since the file is untrusted."""
     model = parse_self_contained(data)
     constants, folds = model.graph.initializer, list[bytes]()

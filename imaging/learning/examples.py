@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from imaging.fluorescence.features.columns import references_needed
+from imaging.fluorescence.features.measure import references_needed
 
 DROPPED_ROLES = (("er",), ("microtubules",), ("er", "microtubules"))
 DROPOUT_SHARE = 0.25

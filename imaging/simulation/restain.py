@@ -4,10 +4,9 @@ import cv2
 import numpy as np
 
 from imaging.errors import ImageError
-from imaging.planes import blur
+from imaging.planes import Pyramid, blur
 from imaging.simulation.slide import DAB, planted_dab, smooth_noise
 from imaging.tissue.filters import ramp
-from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.section import Section, UnusableError, survey_section
 from imaging.tissue.stains import Stains, optical_density
 

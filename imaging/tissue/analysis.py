@@ -6,8 +6,8 @@ from typing import BinaryIO
 
 import numpy as np
 
+from imaging.errors import check_method, check_pixel_size
 from imaging.feature_set import FeatureSet
-from imaging.options import check_method, check_pixel_size
 from imaging.planes import resize_mask
 from imaging.quality import UNRESOLVED_NUCLEI_FLAGS, QualityFlag
 from imaging.tissue import paper

@@ -10,8 +10,7 @@ import numpy as np
 
 from imaging.errors import ImageError
 from imaging.io import looks_like_image, read_image
-from imaging.planes import scaled_shape
-from imaging.tissue.pyramid import Pyramid
+from imaging.planes import Pyramid, scaled_shape
 
 MASK_SIDE = 3000
 _SUBPIXEL_BITS = 4

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from imaging.planes import blur
+from imaging.planes import Pyramid, blur
 from imaging.tissue.filters import convex_hull, convex_outline, grow
-from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.stains import absorbance, unmix
 from imaging.tissue.tissue_mask import Background
 

@@ -6,10 +6,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from imaging.planes import resize_mask
+from imaging.planes import Pyramid, resize_mask
 from imaging.tissue.artefacts import find_black, find_folds
 from imaging.tissue.epithelium import epithelium_weights
-from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.scale import Scale, find_scale
 from imaging.tissue.stains import UNIT_VECTOR, Absorbance, Stains, absorbance, counterstain_blueness, unmix
 from imaging.tissue.tissue_mask import Background, find_background, map_tissue

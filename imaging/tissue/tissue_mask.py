@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from imaging.planes import blur, resize_mask
+from imaging.planes import Pyramid, blur, resize_mask
 from imaging.tissue.artefacts import find_ink
 from imaging.tissue.filters import channel_range, convex_hull, grow, shrink
-from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.stains import Absorbance, absorbance, optical_density
 
 DEFAULT_WHITE = (240.0, 240.0, 240.0)

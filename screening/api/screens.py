@@ -17,7 +17,7 @@ from atlas.api.views import Readable
 from atlas.models import User
 from atlas.sync.request import MAX_GENES
 from screening.models import Screen, ScreenRun
-from screening.runs.questions import build_screen, queue_run
+from screening.runs.screens import build_screen, queue_run
 from screening.scheduling import schedule
 from screening.statistics.parameters import DESIGNS, METHODS, ScreenParameters
 

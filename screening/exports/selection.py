@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from django.db.models import Count, QuerySet
 
-from atlas.ingest.batch_images import in_batch
+from atlas.ingest.batches import in_batch
 from atlas.models import Cohort, Target
 from atlas.models.kinds import ImageKind
 

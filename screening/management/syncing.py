@@ -10,9 +10,8 @@ from rich.filesize import decimal
 from atlas.catalog.pairs import find_pair
 from atlas.errors import InputError
 from atlas.management import base
-from atlas.sync.plan import plan_sync
 from atlas.sync.request import SyncOutcome, SyncRequest
-from atlas.sync.service import run_sync
+from atlas.sync.service import plan_sync, run_sync
 from screening.management import options
 from screening.triage.ranking import TriageRow, triage, why_unranked
 

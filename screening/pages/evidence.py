@@ -20,9 +20,9 @@ from imaging.vocabulary import LEVELS
 from screening.models import Result, Verdict
 from screening.pages.runs import find_run
 from screening.report.cards import cautions
-from screening.report.patient_plot import patients_svg
+from screening.report.plots import patients_svg
 from screening.review.verdicts import MAX_NOTE_LENGTH, give_verdict
-from screening.runs.packing import INPUTS, PATIENTS, rows_behind
+from screening.runs.files import INPUTS, PATIENTS, rows_behind
 from screening.scores.reading import NUMBER_COLUMNS
 from screening.statistics.axes import AXES
 from screening.statistics.cores import nuclear_share

@@ -9,7 +9,7 @@ from atlas.pages.data import newest_batches
 from atlas.pages.work import work_context
 from screening.models import Screen
 from screening.pages.review import queue_sizes
-from screening.runs.latest import latest_runs, since
+from screening.runs.screens import latest_runs, since
 
 RECENT_ROWS = 5
 TOP_RESULTS = 5

@@ -22,9 +22,8 @@ from atlas.pages.images import cards_of, find_image, images_of, pictures_url, vi
 from atlas.pages.listing import page_of, whole_number
 from atlas.pages.protein_images import cores_of, tissue_groups
 from atlas.review.decisions import changes_to
-from atlas.review.uncertain import Doubt
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
-from screening.review.queue import EVERYTHING, LENGTH, QUEUES, queued
+from screening.review.queue import EVERYTHING, LENGTH, QUEUES, QueueEntry, queued
 
 QUEUE_ROWS = 25
 HISTORY_ROWS = 20
@@ -118,7 +117,7 @@ def _queue_name(request: Request) -> str:
     return name if name == EVERYTHING or name in QUEUES else ""
 
 
-def _queue_url(entry: Doubt | None, name: str) -> str:
+def _queue_url(entry: QueueEntry | None, name: str) -> str:
     path = reverse("image", args=[entry.kind, entry.image_id]) if entry else reverse("review")
     return f"{path}?queue={name}"
 

@@ -11,7 +11,7 @@ from django.utils.csp import CSP
 from django.views.decorators.csp import csp_override
 
 from atlas.files.tables.formulas import original_text
-from atlas.pages.base import Request, page, render_live
+from atlas.pages.base import Request, cached_plot, page, render_live
 from atlas.pages.listing import (
     Filters,
     optional_choice,
@@ -21,12 +21,10 @@ from atlas.pages.listing import (
     sort_field,
     whole_number,
 )
-from atlas.pages.plots import kept_plot
 from screening.models import Result, ScreenRun, Verdict
-from screening.report import volcano_svg
-from screening.report.scatter import MAX_MARKS
+from screening.report.plots import MAX_MARKS, volcano_svg
 from screening.runs.comparison import changed_calls, with_causes
-from screening.runs.latest import since
+from screening.runs.screens import since
 
 REPORT = "report.html"
 # The report has inline styles, script and pictures. The sandbox isolates it from the user's session.
@@ -95,7 +93,7 @@ def run(request: Request, pk: int) -> HttpResponse:
 @page()
 def volcano(request: Request, pk: int) -> HttpResponse:
     shown = find_run(pk)
-    return kept_plot(lambda: _draw_volcano(shown), "volcano", pk, shown.created_at)
+    return cached_plot(lambda: _draw_volcano(shown), "volcano", pk, shown.created_at)
 
 
 def _draw_volcano(run: ScreenRun) -> str:

@@ -15,9 +15,7 @@ from atlas.pages.base import Request, action, attempt, cleaned, page
 from atlas.pages.data import GenesField
 from atlas.pages.listing import add_choices, page_of
 from screening.models import Screen, Verdict
-from screening.runs.latest import latest_runs, since
-from screening.runs.questions import build_screen, queue_run, save_once
-from screening.runs.scope import find_scope
+from screening.runs.screens import build_screen, find_scope, latest_runs, queue_run, save_once, since
 from screening.scheduling import schedule
 from screening.scheduling.schedule import DAY
 from screening.statistics.parameters import ScreenParameters

@@ -10,8 +10,8 @@ import pandas as pd
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from screening.models import Result, ScreenRun
+from screening.runs.files import INPUTS, Span, read_spans, read_whole
 from screening.runs.inputs import AWAITED
-from screening.runs.packing import INPUTS, Span, read_spans, read_whole
 
 CORRECTION = "the correction over other proteins"
 PARAMETERS = "parameters"

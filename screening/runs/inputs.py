@@ -14,7 +14,7 @@ from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS, NUMBER_COLUMNS
 from atlas.models import Classifier, GeneSummary, Prediction, Review, State, Task, Tissue, TissueImage
 from atlas.models.analysis import EXCLUDED, NOT_ANALYSED, NOT_FETCHED
 from imaging.vocabulary import LEVELS
-from screening.runs.scope import Scope
+from screening.runs.screens import Scope
 
 # The order is part of each run's fingerprint.
 INPUT_COLUMNS = [

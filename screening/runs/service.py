@@ -15,13 +15,13 @@ from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.patterns import locations_in_words
 from atlas.analysis.pictures import core_thumbnail
 from atlas.analysis.predictions import predict_missing
-from atlas.catalog.releases import release_rank
+from atlas.catalog.vocabulary import release_rank
 from atlas.errors import InputError
 from atlas.files.tables.writing import csv_text
 from atlas.models import Blob, Classifier, Job, Task, TissueImage, User
 from atlas.models.kinds import CORE
 from atlas.storage.blobs import store_bytes, store_stream
-from atlas.storage.bulk import insert_plain
+from atlas.storage.database import insert_plain
 from atlas.work.progress import Progress, no_progress
 from imaging.versions import RELEASE
 from screening.models import Result, Screen, ScreenRun, TriageRecord
@@ -31,10 +31,11 @@ from screening.report.formats import counted
 from screening.report.outputs import records, rounded, write_outputs
 from screening.report.page import all_left_out
 from screening.runs.comparison import summarise_changes
+from screening.runs.files import INPUTS, PATIENTS, Packed, Span, pack_by_gene
 from screening.runs.inputs import AWAITED, gather_inputs
-from screening.runs.packing import INPUTS, PATIENTS, Packed, Span, pack_by_gene
-from screening.runs.scope import Scope, find_scope
-from screening.statistics import ScreenOutcome, ScreenParameters, screen_scores
+from screening.runs.screens import Scope, find_scope
+from screening.statistics.parameters import ScreenParameters
+from screening.statistics.screen import ScreenOutcome, screen_scores
 
 THUMBNAIL_SIDE = 360
 ROWS_PER_TRANSACTION = 1000

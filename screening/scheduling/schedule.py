@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 
 from atlas.errors import InputError, LimitError
 from atlas.models import Job, Priority, User
-from atlas.work.jobs import queue_job
+from atlas.work.queues import queue_job
 from screening.models import Screen
 
 DAY = 24 * 60

@@ -6,20 +6,19 @@ from typing import Any
 from django.conf import settings
 from django.db.models.functions import Now
 
-from atlas.errors import InputError
+from atlas.errors import AtlasUnavailableError, InputError
 from atlas.ingest.uploads.service import remove_abandoned_drafts
 from atlas.models import Job
 from atlas.models.ledger import OPEN_STATES
 from atlas.storage.picture_cache import prune_derived
 from atlas.storage.pruning import prune_blobs
-from atlas.sync.errors import AtlasUnavailableError
 from atlas.sync.request import SyncRequest
 from atlas.sync.service import run_sync
 from atlas.work import leases
 from atlas.work.attempts import NotYetError
 from atlas.work.progress import Progress
 from screening.models import Screen, ScreenRun
-from screening.runs.scope import find_scope
+from screening.runs.screens import find_scope
 from screening.runs.service import run_screen
 from screening.scheduling.notifications import MailError, mail_changed_calls
 
@@ -87,6 +86,6 @@ def upkeep_job(job: Job, progress: Progress) -> dict[str, Any]:
     remove_abandoned_drafts()
     ScreenRun.objects.filter(complete=False, created_at__lt=Now() - timedelta(days=1)).delete()
     runs = ScreenRun.objects.values_list("files", flat=True)
-    unnamed = prune_blobs(also_named={sha256 for files in runs.iterator() for sha256 in files.values()})
+    unnamed = prune_blobs(keep={sha256 for files in runs.iterator() for sha256 in files.values()})
     progress(0.5, "Removing old pictures")
     return {"unnamed_bytes": unnamed, "cached_bytes": prune_derived()}

@@ -10,7 +10,6 @@ from atlas.errors import InputError
 from imaging.quality import EXCLUDED_CORE_FLAGS, first_flag
 from screening.scores.reading import NUMBER_COLUMNS, TEXT_COLUMNS
 
-DISQUALIFYING_FLAGS = {flag.value: flag.explanation for flag in EXCLUDED_CORE_FLAGS}
 _OPTIONAL_COLUMNS = ["reliability", "status", "flags", "cohort", "classifier", "tissue"]
 
 

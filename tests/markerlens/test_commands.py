@@ -7,7 +7,7 @@ from PIL import Image
 
 from imaging.simulation.restain import restain
 from tests.support.cohorts import HEADER, TISSUES, write_cohort
-from workers.demo import plan
+from workers import demo
 
 
 def calls(folder):
@@ -48,7 +48,7 @@ def test_restained_real_cores_from_sheet_to_report(samples, embedded, tmp_path):
 def test_the_demo_calls_what_it_plants_and_keeps_apart(embedded):
     assert "simulated" in embedded.run("demo", "--no-serve").stdout
     found = calls(embedded.home / "demo" / "report")
-    for protein in plan.PROTEINS:
+    for protein in demo.PROTEINS:
         is_planted = protein.change in ("overexpression", "loss", "translocation")
         assert (found[protein.gene] == "candidate") == is_planted, protein.gene
     assert "imulated" in (embedded.home / "demo" / "report" / "report.html").read_text()

@@ -16,7 +16,7 @@ from atlas.review import decisions
 from atlas.storage.blobs import store_bytes
 from imaging.vocabulary import PATTERNS
 from screening.review.verdicts import give_verdict
-from screening.runs.questions import build_screen, save_once
+from screening.runs.screens import build_screen, save_once
 from screening.runs.service import run_screen
 from tests.support.builders import make_batch, make_core, make_protein, tiny_png
 

@@ -13,10 +13,10 @@ def read_models(paths: tuple[Path, ...], kind: str) -> dict[str, Model]:
     """The classifiers by task. Each process reads them once."""
     models: dict[str, Model] = {}
     for path in paths:
-        from imaging.learning.bundle import unbundled  # onnx is slow to import.
+        from imaging.learning.bundle import split_bundle  # onnx is slow to import.
 
         try:
-            model = Model.from_bytes(unbundled(path.read_bytes())[0])
+            model = Model.from_bytes(split_bundle(path.read_bytes())[0])
             check_current(model)
             check_installed(model.families)
         except ModelError as error:

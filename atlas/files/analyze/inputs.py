@@ -17,7 +17,7 @@ from atlas.files.sheets.sources import FolderSource, files_under
 from imaging.errors import ImageError
 from imaging.fluorescence.channels import assign_roles, is_channel_word, parse_channel_order, role_of_name
 from imaging.fluorescence.grouping import group_fields
-from imaging.io import looks_like_image, strip_ending
+from imaging.io import FORMAT_NAMES, looks_like_image, strip_ending
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,7 +134,7 @@ def _stored_items(
     groups = group_fields(images) if kind == "fields" else {path: [path] for path in images}
     found += [(path, Item("", tuple(map(Path, files)))) for path, files in groups.items()]
     if not found:
-        raise InputError(f"There is no JPEG, PNG or TIFF image in {', '.join(map(str, sources))}")
+        raise InputError(f"There is no {FORMAT_NAMES} image in {', '.join(map(str, sources))}")
     return _number_variants(_with_unique_names(found))
 
 

@@ -25,9 +25,8 @@ from atlas.files.processes import map_in_order
 from atlas.files.tables.formulas import safe_cell
 from atlas.files.tables.values import parse_pixel_size
 from atlas.work.progress import Progress, no_progress
-from imaging.errors import ImageError
+from imaging.errors import METHODS, ImageError
 from imaging.fluorescence.channels import parse_channel_order
-from imaging.options import METHODS
 
 KILLED = failure("the process that analysed it was killed, perhaps for lack of memory")
 

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from atlas.catalog.cohorts import atlas_cohort
 from atlas.catalog.genes import add_synonyms, register_atlas_proteins
-from atlas.catalog.releases import parse_release, release_in_name, release_rank
+from atlas.catalog.vocabulary import parse_release, release_in_name, release_rank
 from atlas.errors import InputError
 from atlas.files.tables.values import fold
 from atlas.ingest.batches import BatchWriter, Outcome
@@ -40,7 +40,7 @@ from atlas.models import (
     Tissue,
     TissueImage,
 )
-from atlas.storage.bulk import insert_plain
+from atlas.storage.database import insert_plain
 from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
 type Tissues = dict[tuple[str, bool], Tissue]

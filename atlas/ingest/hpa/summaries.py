@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from atlas.catalog import vocabulary
-from atlas.catalog.releases import release_rank
 from atlas.catalog.tissues import is_known_tissue
+from atlas.catalog.vocabulary import release_rank
 from atlas.ingest.batches import BatchWriter
 from atlas.ingest.reconcile import Changes
 from atlas.models import GeneSummary, Protein, Tissue

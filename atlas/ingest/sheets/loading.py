@@ -33,7 +33,7 @@ from atlas.models import (
 )
 from atlas.models.kinds import CORE, about
 from atlas.work.progress import Progress, no_progress
-from atlas.work.wake import ANALYSES, wake
+from atlas.work.queues import ANALYSES, wake
 from imaging.errors import ImageError
 from imaging.fluorescence.grouping import split_channel
 

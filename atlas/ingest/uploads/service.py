@@ -24,9 +24,9 @@ from atlas.ingest.sheets.loading import load_sheet
 from atlas.ingest.sheets.rows import checked_extension
 from atlas.models import Batch, Blob, Job, Priority, State, Upload, UploadFile, User
 from atlas.storage.blobs import claim_blobs, store_stream
-from atlas.storage.bulk import ROWS_AT_ONCE
-from atlas.work.jobs import queue_job
+from atlas.storage.database import ROWS_AT_ONCE
 from atlas.work.progress import Progress
+from atlas.work.queues import queue_job
 from imaging.errors import ImageError
 from imaging.io.formats import EXTENSIONS
 
@@ -117,7 +117,7 @@ def _require_open(upload: Upload) -> None:
         raise ConflictError(f"This upload has been submitted as batch {upload.batch_id}: start a new one")
 
 
-def check_parcel(parcel: Parcel, *, names: Iterable[str] = ()) -> BatchWriter:
+def check_upload(parcel: Parcel, *, names: Iterable[str] = ()) -> BatchWriter:
     """A dry run of the sheet: alone, against the `names` of files to come, or with the files it came with."""
     sheet, sheet_path = parcel.sheet, parcel.sheet_file.path
     promised = dict.fromkeys(map(inner_path, names), BytesIO)

@@ -7,7 +7,7 @@ from django.core.management.base import CommandError
 from atlas.files.analyze.run import analyze_fields, analyze_tissue
 from atlas.files.processes import reuse_freed_memory
 from atlas.management import base
-from imaging.options import METHODS
+from imaging.errors import METHODS
 
 SHARED_OPTIONS = ("out", "jobs", "pixel_size", "method", "model", "features", "overlays", "masks")
 

@@ -9,9 +9,8 @@ from atlas.errors import InputError
 from atlas.management import base
 from atlas.models import Classifier
 from atlas.training.activation import activate, previous_classifier
-from atlas.training.cards import describe, headline
+from atlas.training.cards import card_text, describe, headline, markdown_table
 from atlas.training.exchange import export_classifier, import_classifier
-from atlas.training.text import card_text, markdown_table
 
 # What each action is done to.
 ACTIONS = {"list": "", "show": "ID", "activate": "ID", "rollback": "TASK", "export": "ID", "import": "FILE"}

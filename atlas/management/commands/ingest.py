@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from atlas.catalog.releases import parse_release
+from atlas.catalog.vocabulary import parse_release
 from atlas.ingest.batches import Outcome
 from atlas.ingest.files import ingest_paths
 from atlas.management import base

@@ -6,9 +6,9 @@ import pandas as pd
 
 from atlas.files.tables.writing import write_csv
 from atlas.management import base
+from atlas.training.cards import markdown_table
 from atlas.training.plots import protein_scatter
 from atlas.training.protein_map import compute_protein_map
-from atlas.training.text import markdown_table
 
 
 class Command(base.Command):

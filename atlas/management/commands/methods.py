@@ -4,10 +4,10 @@ from typing import Any
 
 from atlas.management import base
 from atlas.management.training_options import add_training_set_options
+from atlas.training.cards import markdown_table
 from atlas.training.methods import compare_methods
 from atlas.training.plots import precision_curves
 from atlas.training.request import FEATURES, TrainingRequest
-from atlas.training.text import markdown_table
 
 CURVES = 6
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from atlas.management import base
 from atlas.management.training_options import add_training_set_options, by_task
+from atlas.training.cards import card_text
 from atlas.training.jobs import queue_training
 from atlas.training.request import ACTIVATIONS, FEATURES, METHODS, PRESETS, UNITS, TrainingRequest
 from atlas.training.service import train
-from atlas.training.text import card_text
 from imaging.learning.choices import LEARNERS, SELECTIONS
 
 

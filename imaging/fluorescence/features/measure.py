@@ -1,6 +1,7 @@
 """Measures every family of features, for each cell and for the whole field."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from itertools import product
 from math import ceil
 
@@ -9,8 +10,6 @@ import numpy as np
 
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
-from imaging.fluorescence.features.columns import references_needed
-from imaging.fluorescence.features.grid import lay_on_grid
 from imaging.fluorescence.features.morphology import (
     Objects,
     distance_features,
@@ -21,11 +20,11 @@ from imaging.fluorescence.features.morphology import (
     skeleton_features,
 )
 from imaging.fluorescence.features.regions import Columns, Regions, centres_of_fluorescence
-from imaging.fluorescence.features.scene import Scene
+from imaging.fluorescence.features.scene import Scene, lay_on_grid
 from imaging.fluorescence.features.structure import structure_features
 from imaging.fluorescence.features.texture import adjacency_features, edge_features, texture_features
 from imaging.fluorescence.features.zones import FINEST_BLUR, GRID
-from imaging.fluorescence.field_image import FieldImage
+from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.planes import blur
 from imaging.statistics import ratio
 
@@ -144,3 +143,12 @@ def _average(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each column's weighted mean over the rows in which it is known."""
     weights = weights + 1e-6
     return ratio(weights @ np.nan_to_num(rows), weights @ ~np.isnan(rows), empty=np.nan)
+
+
+@cache
+def references_needed(name: str) -> frozenset[str]:
+    """The reference channels without which the named feature is missing."""
+    words = set(name.split("_"))
+    if words & {"nuclear", "perinuclear", "cytoplasm"}:
+        words.add("nucleus")
+    return frozenset(words.intersection(REFERENCES))

@@ -6,7 +6,7 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
-from imaging.errors import ImageError
+from imaging.errors import ImageError, check_method
 from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
 from imaging.fluorescence.segmentation.cells import find_cells, join_binucleate
 from imaging.fluorescence.segmentation.filters import disk, fill_holes
@@ -19,7 +19,6 @@ from imaging.fluorescence.segmentation.regions import (
     watershed,
 )
 from imaging.io import read_labels
-from imaging.options import check_method
 from imaging.planes import blur, rescale, resize_labels, scaled_shape
 from imaging.statistics import quantile
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from imaging.fluorescence.features.grid import on_grid
+from imaging.fluorescence.features.scene import on_grid
 from imaging.fluorescence.features.zones import GRID
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.fluorescence.loading import load_field

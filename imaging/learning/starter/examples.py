@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from imaging.feature_set import FeatureSet
-from imaging.fluorescence.features.grid import lay_on_grid, on_grid, renumbered
 from imaging.fluorescence.features.measure import measure_structure
-from imaging.fluorescence.features.scene import Scene
+from imaging.fluorescence.features.scene import Scene, lay_on_grid, on_grid, renumbered
 from imaging.fluorescence.features.zones import GRID
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.fluorescence.segmentation import segment_field

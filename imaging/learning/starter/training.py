@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from imaging.feature_set import FeatureSet
-from imaging.fluorescence.features.columns import references_needed
+from imaging.fluorescence.features.measure import references_needed
 from imaging.learning.learners import Graph, Layers
 from imaging.learning.starter.examples import Example
 from imaging.vocabulary import PATTERNS

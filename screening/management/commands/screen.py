@@ -10,9 +10,9 @@ from atlas.management import base
 from screening.files import screen
 from screening.management import options
 from screening.report.outputs import OUTPUT_FILES
-from screening.runs.questions import build_screen, save_once
+from screening.runs.files import export_run
+from screening.runs.screens import build_screen, save_once
 from screening.runs.service import run_screen
-from screening.runs.storing import export_run
 
 
 class Command(base.Command):

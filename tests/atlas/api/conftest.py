@@ -7,7 +7,7 @@ from rest_framework.test import APIClient
 from atlas.accounts import people
 from atlas.models import Field, User
 from atlas.review import decisions
-from screening.runs.questions import build_screen
+from screening.runs.screens import build_screen
 from screening.runs.service import run_screen
 from tests.support.builders import make_protein
 from tests.support.uploading import field_files, run_analyses, run_jobs, table

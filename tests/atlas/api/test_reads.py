@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from PIL import Image
 
 from atlas.analysis.queue import queue_analysis
-from atlas.ingest.withdrawal import withdraw_batch
+from atlas.ingest.batches import withdraw_batch
 from atlas.models import Batch, Prediction, Synonym
 from atlas.review import decisions
 from tests.support.builders import make_antibody, make_core, tiny_png

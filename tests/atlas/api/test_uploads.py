@@ -199,7 +199,7 @@ def test_a_discarded_draft_leaves_for_pruning_the_files_that_only_it_has(api):
     draft = api.send({"a.png": A, "b.png": B, "own.png": own}, to="drafts/", sheet=sheet).json()
     api.post(f"{draft['url']}checksums/", {"files": {"report.png": report.pk}})
     assert api.delete(draft["url"]).status_code == 204
-    prune_blobs(also_named=())
+    prune_blobs(keep=())
     assert {blob.pk for blob in Blob.objects.exclude(unnamed_since=None)} == {sha256(own), sha256(sheet)}
 
 

@@ -7,9 +7,8 @@ import pytest
 
 from atlas.files.sheets.sheet import read_sheet
 from atlas.files.sheets.sources import FolderSource
-from atlas.ingest.batches import BatchWriter
+from atlas.ingest.batches import BatchWriter, withdraw_batch
 from atlas.ingest.sheets.loading import load_sheet
-from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Annotation, Batch, Field, GeneSummary, Target, TissueImage
 from tests.support.atlas_files import CANCER_HEADER, load, table
 from tests.support.builders import tiny_png

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.db.models import F
 from lxml import html
 
-from atlas.accounts import logins, people
+from atlas.accounts import people
 from atlas.models import LoginAttempt, User
 from tests.support.builders import PASSWORD, make_user
 from tests.support.visiting import Visitor, said, text
@@ -22,7 +22,7 @@ def test_five_wrong_passwords_lock_that_name_at_that_address_for_a_while(curator
     assert [log_in("curator", "wrong") for _ in range(6)] == [200] * 5 + [429]
     assert log_in("curator", PASSWORD) == 429
     assert log_in("curator", PASSWORD, address="10.0.0.2") == log_in("admin", PASSWORD) == 302
-    LoginAttempt.objects.update(created_at=F("created_at") - timedelta(minutes=logins.WINDOW_MINUTES))
+    LoginAttempt.objects.update(created_at=F("created_at") - timedelta(minutes=people.LOGIN_WINDOW_MINUTES))
     assert log_in("curator", PASSWORD) == 302
 
 
@@ -42,7 +42,7 @@ def test_a_login_clears_the_count(curator):
 
 
 def test_guessing_across_names_or_addresses_is_limited_too(curator, monkeypatch):
-    monkeypatch.setattr(logins, "TRIES_PER_ADDRESS_OR_NAME", 7)
+    monkeypatch.setattr(people, "LOGIN_TRIES_PER_ADDRESS_OR_NAME", 7)
     assert [log_in(f"name{n}", "wrong") for n in range(8)] == [200] * 7 + [429]
     assert [log_in("curator", "wrong", address=f"10.1.0.{n}") for n in range(8)] == [200] * 7 + [429]
 

@@ -18,7 +18,7 @@ from atlas.models import Blob
 store_bytes(b"unnamed", extension="png")
 Blob.objects.update(unnamed_since=timezone.now() - 2 * pruning.GRACE)
 def prune(share, activity):
-    print("freed", pruning.prune_blobs(also_named=()))
+    print("freed", pruning.prune_blobs(keep=()))
 print({call})
 """
 

@@ -3,8 +3,8 @@ from email.utils import formatdate
 
 import pytest
 
+from atlas.errors import AtlasUnavailableError
 from atlas.sync.client import TRIES, FetchError, NotFoundError, RateLimiter, atlas_client
-from atlas.sync.errors import AtlasUnavailableError
 from imaging.io import inspect_image
 from tests.support.loopback_atlas import (
     LoopbackAtlas,

@@ -2,9 +2,8 @@ import pytest
 
 from atlas.catalog.genes import find_protein
 from atlas.models import Annotation, AtlasEntry, GeneSummary, Protein, TissueImage
-from atlas.sync.plan import plan_sync
 from atlas.sync.request import SyncRequest
-from atlas.sync.service import run_sync
+from atlas.sync.service import plan_sync, run_sync
 from tests.support.atlas_files import (
     CANCER_HEADER,
     NORMAL_HEADER,

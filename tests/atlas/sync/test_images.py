@@ -2,13 +2,11 @@ from contextlib import suppress
 
 import pytest
 
-from atlas.errors import InputError
+from atlas.errors import AtlasUnavailableError, InputError
 from atlas.models import Analysis, Batch, BatchItem, Field, Job, Priority, Protein, TissueImage
-from atlas.sync.errors import AtlasUnavailableError
 from atlas.sync.images import fetch_images
-from atlas.sync.plan import plan_sync
 from atlas.sync.request import SyncRequest, queue_sync
-from atlas.sync.service import run_sync
+from atlas.sync.service import plan_sync, run_sync
 from atlas.work.attempts import work_off
 from tests.support.atlas_files import antibody_xml, gene_id, gene_xml
 from tests.support.loopback_atlas import status, tiny_images, web_page

@@ -20,7 +20,7 @@ from atlas.training.jobs import queue_activation, queue_rollback, queue_training
 from atlas.training.request import TrainingRequest
 from atlas.work.attempts import work_off
 from imaging.learning import families
-from imaging.learning.bundle import bundled
+from imaging.learning.bundle import bundle_folds
 from tests.support.builders import make_antibody, make_user
 from tests.support.training_rows import make_field, make_fields, make_graded_cores
 from workers.jobs import run_job
@@ -153,7 +153,7 @@ def test_an_export_comes_back_the_same_and_inactive(quickly):
 
 
 def with_fold(classifier, fold):
-    return io.BytesIO(bundled(classifier.file.read(), [fold.read()]))
+    return io.BytesIO(bundle_folds(classifier.file.read(), [fold.read()]))
 
 
 def test_a_file_that_does_not_fit_is_refused_with_the_cause(quickly):

@@ -10,8 +10,8 @@ from atlas.training.jobs import queue_training
 from atlas.training.request import TrainingRequest
 from atlas.work import leases
 from atlas.work.attempts import NotYetError, work_off
-from atlas.work.jobs import queue_job
-from screening.runs.questions import build_screen, queue_run, save_once
+from atlas.work.queues import queue_job
+from screening.runs.screens import build_screen, queue_run, save_once
 from tests.support.builders import make_protein
 from workers import tasks
 

@@ -7,7 +7,7 @@ from PIL import Image
 from imaging.errors import ImageError
 from imaging.io import ImageTooLargeError, Picture
 from imaging.tissue.analysis import analyze_core
-from imaging.tissue.brightfield import to_rgb
+from imaging.tissue.loading import to_rgb
 from tests.imaging.tissue.cores import GLASS, analyzed, core, scored
 from tests.support.image_files import pillow, tiff
 

@@ -7,9 +7,9 @@ from skimage.data import immunohistochemistry
 
 from benchmarks.tissue_accuracy import CHANGES, score_file, score_pixels
 from benchmarks.tissue_reference import read_rgb
+from imaging.planes import Pyramid
 from imaging.simulation.restain import restain, scale_dab
 from imaging.tissue.analysis import analyze_core
-from imaging.tissue.pyramid import Pyramid
 
 
 @pytest.fixture

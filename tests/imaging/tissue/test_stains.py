@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from imaging.planes import Pyramid
 from imaging.simulation.slide import Slide
-from imaging.tissue.pyramid import Pyramid
 from imaging.tissue.section import survey_section
 from imaging.tissue.stains import absorbance, unmix
 from tests.imaging.tissue.cores import PIXEL_SIZE, SIZE, core, scanned, scored

@@ -8,7 +8,8 @@ from atlas.review import decisions
 from screening.exports import selection
 from screening.exports.tables import TABLES
 from screening.scores.reading import read_scores
-from screening.statistics import ScreenParameters, screen_scores
+from screening.statistics.parameters import ScreenParameters
+from screening.statistics.screen import screen_scores
 from tests.support.builders import make_antibody, make_core
 from tests.support.uploading import field_files, table
 

@@ -1,4 +1,4 @@
-from atlas.ingest.withdrawal import withdraw_batch
+from atlas.ingest.batches import withdraw_batch
 from atlas.models import Protein
 from atlas.review import decisions
 from tests.support.atlas_files import antibody_xml, gene_id, gene_xml, load

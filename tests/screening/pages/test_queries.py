@@ -7,7 +7,7 @@ from atlas.models import Analysis, Annotation, Classifier, Job, State
 from atlas.review import decisions
 from atlas.review.labels import compare_with_labels
 from screening.review.verdicts import give_verdict
-from screening.runs.questions import build_screen, save_once
+from screening.runs.screens import build_screen, save_once
 from screening.runs.service import run_screen
 from tests.support.builders import make_antibody, make_batch, make_core, make_protein, make_user
 from tests.support.visiting import make_field, routes

@@ -1,13 +1,12 @@
 import pandas as pd
 import pytest
 
-from atlas.ingest.withdrawal import withdraw_batch
+from atlas.ingest.batches import withdraw_batch
 from atlas.models import Annotation, Prediction, Protein
 from atlas.review import decisions
 from atlas.review.labels import compare_with_labels, pattern_gap
-from screening.review.influence import possible_shift, slack
-from screening.review.queue import queued
-from screening.runs.questions import build_screen, save_once
+from screening.review.queue import distance_to_call, possible_shift, queued
+from screening.runs.screens import build_screen, save_once
 from screening.runs.service import run_screen
 from screening.statistics.axes import EXPRESSION
 from tests.support.atlas_files import antibody_xml, gene_xml, load
@@ -68,7 +67,11 @@ def test_a_core_weighs_by_its_share_of_the_arm_and_how_far_off_it_may_be():
         )
     )
     assert possible_shift(cores, EXPRESSION).tolist() == pytest.approx([2 / 6, 0, 0, 1 / 3])
-    assert [slack(0.05, 1), slack(0.0001, 0.01), slack(0, 0)] == pytest.approx([1, 2, 301])
+    assert [
+        distance_to_call(0.05, 1),
+        distance_to_call(0.0001, 0.01),
+        distance_to_call(0, 0),
+    ] == pytest.approx([1, 2, 301])
 
 
 def test_disagreement_follows_the_labels_of_each_release(db):

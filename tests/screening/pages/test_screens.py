@@ -2,7 +2,7 @@ from atlas.analysis.queue import queue_analysis
 from atlas.models import Analysis, Job, State
 from atlas.review import decisions
 from screening.models import Screen, Verdict
-from screening.runs.questions import build_screen, save_once
+from screening.runs.screens import build_screen, save_once
 from screening.runs.service import run_screen
 from screening.scheduling.schedule import queue_tick
 from tests.support.builders import make_protein

@@ -6,18 +6,18 @@ import pandas as pd
 import pytest
 
 from atlas.errors import InputError
-from atlas.ingest.withdrawal import withdraw_batch
+from atlas.ingest.batches import withdraw_batch
 from atlas.models import Classifier, Prediction, Task
 from atlas.pages.protein_images import tissue_groups
 from atlas.review import decisions
 from screening.runs import inputs
 from screening.runs.comparison import changed_calls, with_causes
-from screening.runs.latest import since
-from screening.runs.packing import INPUTS, PATIENTS, rows_behind
-from screening.runs.questions import build_screen, save_once
+from screening.runs.files import INPUTS, PATIENTS, rows_behind
+from screening.runs.screens import build_screen, save_once, since
 from screening.runs.service import run_screen
 from screening.scores.reading import read_scores
-from screening.statistics import ScreenParameters, screen_scores
+from screening.statistics.parameters import ScreenParameters
+from screening.statistics.screen import screen_scores
 from tests.support.builders import make_antibody, make_batch, make_core, make_protein, make_user
 
 pytestmark = pytest.mark.django_db

@@ -1,7 +1,7 @@
 import pytest
 from aiosmtpd.controller import Controller
 
-from screening.runs.questions import build_screen, save_once
+from screening.runs.screens import build_screen, save_once
 from screening.runs.service import run_screen
 from screening.scheduling.schedule import DAY, set_schedule
 from tests.support.builders import make_core, make_protein

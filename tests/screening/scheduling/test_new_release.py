@@ -11,8 +11,8 @@ from atlas.models import Job, TissueImage
 from atlas.models.ledger import OPEN_STATES
 from screening.models import Screen, ScreenRun
 from screening.runs.comparison import changed_calls, with_causes
-from screening.runs.packing import INPUTS, rows_behind
-from screening.runs.questions import build_screen, save_once
+from screening.runs.files import INPUTS, rows_behind
+from screening.runs.screens import build_screen, save_once
 from screening.scheduling.schedule import DAY, set_schedule
 from tests.support.loopback_atlas import cut_off, sample_xml, status, web_page
 from tests.support.servers import wait_until

@@ -7,7 +7,7 @@ from atlas.errors import InputError
 from atlas.models import Analysis, Classifier, Job, Task
 from atlas.review import decisions
 from screening.models import Screen, ScreenRun
-from screening.runs.questions import build_screen, save_once
+from screening.runs.screens import build_screen, save_once
 from screening.scheduling.schedule import DAY, queue_due_ticks, queue_tick, set_schedule
 from tests.support.atlas_files import antibody_xml, gene_xml
 from tests.support.builders import make_core, make_protein, make_user, score_analysis

@@ -13,7 +13,7 @@ from atlas.models import Batch, Blob, Job, Upload
 from atlas.storage import pruning
 from atlas.storage.blobs import store_bytes
 from atlas.storage.picture_cache import derived_file, derived_key
-from screening.runs.questions import build_screen, save_once
+from screening.runs.screens import build_screen, save_once
 from screening.runs.service import run_screen
 from screening.scheduling.schedule import queue_due_upkeep
 from tests.support.builders import make_antibody, make_core, make_protein, make_user, tiny_png

@@ -11,10 +11,10 @@ from atlas.ingest.files import ingest_paths
 from atlas.models import Role, User
 from atlas.training.activation import catch_up
 from screening.models import ScreenRun
-from screening.runs.questions import build_screen, save_once
+from screening.runs.files import export_run
+from screening.runs.screens import build_screen, save_once
 from screening.runs.service import run_screen
-from screening.runs.storing import export_run
-from workers.demo import plan
+from workers import demo
 from workers.management.commands import serve
 from workers.supervisor import listen, process_pending
 
@@ -30,14 +30,14 @@ class Command(serve.Command):
         listener = None if given["no_serve"] else listen(host, port)
         self.say(f"The demo's data are simulated, and live in {settings.HOME}")
         if not ScreenRun.objects.finished().exists():
-            self.say(f"1/3 Drawing a colon cohort of {len(plan.PROTEINS)} invented proteins")
+            self.say(f"1/3 Drawing a colon cohort of {len(demo.PROTEINS)} invented proteins")
             self.load_cohort()
         self.say("2/3 Analysing its images")
         with self.progress("Analysing") as progress:
             catch_up()
             process_pending(jobs=jobs, progress=progress)
         self.say("3/3 Screening cancer against normal\n")
-        screen = save_once(build_screen(cancer=plan.CANCER, cohort=plan.COHORT))
+        screen = save_once(build_screen(cancer=demo.CANCER, cohort=demo.COHORT))
         run = run_screen(screen, only_if_changed=True) or screen.runs.finished().latest("pk")
         export_run(run, settings.HOME / "report")
         self.say_calls(run)
@@ -46,15 +46,15 @@ class Command(serve.Command):
             self.run_server(listener, jobs)
 
     def load_cohort(self) -> None:
-        ensure_cohort(plan.COHORT, simulated=True)
+        ensure_cohort(demo.COHORT, simulated=True)
         with self.progress("Drawing") as progress:
-            sheets = plan.write_cohort(settings.HOME / "simulated-images", progress=progress)
+            sheets = demo.write_cohort(settings.HOME / "simulated-images", progress=progress)
             for writer in ingest_paths(sheets):
                 if failed := [item for item in writer.items if item.outcome == Outcome.FAILED]:
                     raise MarkerlensError(f"The demo could not load {failed[0].name}: {failed[0].reason}")
 
     def say_calls(self, run: ScreenRun) -> None:
-        planted = {protein.gene: protein.change for protein in plan.PROTEINS}
+        planted = {protein.gene: protein.change for protein in demo.PROTEINS}
         self.say(f"  {'Protein':<9}{'Planted':<20}Call")
         for result in run.results.filter(per_antibody=False, gene__in=planted).order_by("rank"):
             direction = (

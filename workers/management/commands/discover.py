@@ -12,9 +12,9 @@ from atlas.training.activation import catch_up
 from screening.management import options
 from screening.management.syncing import SyncingCommand
 from screening.report.outputs import OUTPUT_FILES
-from screening.runs.questions import build_screen, save_once
+from screening.runs.files import export_run
+from screening.runs.screens import build_screen, save_once
 from screening.runs.service import run_screen
-from screening.runs.storing import export_run
 from screening.triage.ranking import DEFAULT_TOP, TRIAGE_FILES, top_genes, write_triage
 from workers.supervisor import process_pending
 

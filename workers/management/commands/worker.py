@@ -9,8 +9,7 @@ from django.db import connections
 from atlas.files.processes import available_cores, reuse_freed_memory
 from atlas.management import base
 from atlas.models import Priority
-from atlas.work.jobs import queue_job
-from atlas.work.wake import ANALYSES, QUEUES, create_broker_folders
+from atlas.work.queues import ANALYSES, QUEUES, create_broker_folders, queue_job
 from workers.health import require_shared_storage
 from workers.supervisor import BEAT, end_with_parent
 from workers.tasks import app, load_analysis

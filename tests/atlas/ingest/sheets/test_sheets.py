@@ -4,8 +4,8 @@ import openpyxl
 import pytest
 
 from atlas.catalog.genes import add_synonyms, register_atlas_proteins
+from atlas.ingest.batches import withdraw_batch
 from atlas.ingest.files import ingest_paths
-from atlas.ingest.withdrawal import withdraw_batch
 from atlas.models import Analysis, Annotation, Batch, Blob, Field, Patient, Protein, Target, TissueImage
 from tests.support.builders import tiny_png
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from imaging.fluorescence.features import measure, measure_field
-from imaging.fluorescence.features.columns import references_needed
+from imaging.fluorescence.features.measure import references_needed
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.simulation.fields import simulate_field
 from tests.support.installation import CHECKOUT

@@ -11,8 +11,10 @@ from django.db.models import QuerySet
 from kombu import Connection
 from kombu.exceptions import OperationalError
 
-from atlas.models import Analysis, Job, Priority
+from atlas.models import Analysis, Job, Priority, User
+from atlas.models.ledger import OPEN_STATES
 from atlas.work import leases
+from atlas.work.progress import Progress
 
 # Each names a queue, and the task that serves it.
 ANALYSES = "analyses"
@@ -75,3 +77,43 @@ def _sender() -> Celery:
     sender = Celery(set_as_current=False)
     sender.config_from_object("django.conf:settings", namespace="CELERY")
     return sender
+
+
+def queue_job(
+    kind: str,
+    arguments: dict[str, Any],
+    *,
+    key: str = "",
+    priority: int = Priority.INTERACTIVE,
+    user: User | None = None,
+) -> Job:
+    """A new job, or the open one that has the same key. Interactive jobs have workers of their own."""
+    fields = {"kind": kind, "arguments": arguments, "priority": priority, "created_by": user}
+    if key:
+        job = Job.objects.filter(state__in=OPEN_STATES).get_or_create(key=key, defaults=fields)[0]
+    else:
+        job = Job.objects.create(**fields)
+    _wake_for(job)
+    return job
+
+
+def retry_job(job: Job) -> Job:
+    """The failed job, queued again; or the open one that already does the same."""
+    duplicate = Job.objects.filter(state__in=OPEN_STATES, key=job.key).exclude(key="").first()
+    if duplicate is None and leases.retry_failed(Job.objects.filter(pk=job.pk)):
+        _wake_for(job)
+    return duplicate or job
+
+
+def _wake_for(job: Job) -> None:
+    wake(JOBS if job.priority == Priority.INTERACTIVE else LONG_JOBS)
+
+
+def progress_of(job: Job) -> Progress:
+    """A callback that saves the progress, and stops the job if another worker has taken it over."""
+
+    def report(share: float, activity: str) -> None:
+        if not leases.held(job).update(progress=share, activity=activity[:200]):
+            raise leases.LeaseLostError
+
+    return report

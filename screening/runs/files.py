@@ -1,15 +1,17 @@
-"""A run's long tables, packed so that one protein's rows can be read without the rest.
+"""A run's files. Its long tables are packed so that one protein's rows can be read without the rest.
 
-The file is an ordinary gzipped CSV: the header and each protein are members of one gzip stream.
+A packed file is an ordinary gzipped CSV: the header and each protein are members of one gzip stream.
 """
 
 import csv
 import gzip
 import io
 import re
+import shutil
 import zlib
 from collections.abc import Sequence
 from itertools import groupby, islice
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -64,3 +66,10 @@ def rows_behind(result: Result, name: str) -> list[dict[str, str]]:
     text = read_spans(result.run, name, [result.spans[name]] if name in result.spans else []).decode()
     rows = csv.DictReader(io.StringIO(text, newline=""))
     return [{column: original_text(cell) for column, cell in row.items()} for row in rows]
+
+
+def export_run(run: ScreenRun, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in run.file_names():
+        with run.file(name).open() as source, (folder / name).open("wb") as target:
+            shutil.copyfileobj(source, target)

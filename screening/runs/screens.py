@@ -1,19 +1,19 @@
-"""Validates a screen's settings, and saves it."""
+"""A saved screen: its settings, the cores in its scope, and its latest run."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from atlas.catalog.cohorts import find_cohort
 from atlas.catalog.gene_lists import with_built_in_lists
 from atlas.catalog.genes import find_protein
-from atlas.catalog.pairs import find_cancer, find_pair
+from atlas.catalog.pairs import Pair, find_cancer, find_pair
 from atlas.errors import InputError
-from atlas.models import Cohort, Job, Tissue, TissueImage, User
-from atlas.work.jobs import queue_job
-from screening.models import Screen
+from atlas.models import Batch, Classifier, Cohort, Job, Protein, Review, Target, Tissue, TissueImage, User
+from atlas.work.queues import queue_job
+from screening.models import Screen, ScreenRun
 from screening.statistics.parameters import ScreenParameters
 
 
@@ -98,3 +98,70 @@ def _only_cohort(cancer: str) -> Cohort:
             f"Several cohorts have {cancer} cores, so name the cohort: {', '.join(map(str, cohorts))}"
         )
     return cohorts[0]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The cores of a screen's two arms. For the Atlas, only antibodies with a fetched core are included.
+
+    `outside` counts the cohort's other cores by reason. `watched` is None for a gene that is not stored.
+    """
+
+    targets: QuerySet[Target]
+    cores: QuerySet[TissueImage]
+    outside: dict[str, int]
+    watched: dict[str, Protein | None]
+    pair: Pair
+
+
+def find_scope(screen: Screen) -> Scope:
+    pair = find_pair(screen.cancer, normals=screen.normals)
+    tissues = pair.core_tissues(in_own_study=not screen.cohort.is_atlas)
+    proteins = {gene: find_protein(gene) for gene in screen.genes}
+    targets = Target.objects.current().filter(antibody__cohort=screen.cohort_id)
+    if screen.genes:
+        targets = targets.filter(protein__in=[protein for protein in proteins.values() if protein])
+    listed = TissueImage.objects.current().filter(antibody__in=targets.values("antibody"))
+    in_pair = listed.filter(tissue__in=tissues)
+    of_subtype = (
+        Q(tissue__is_cancer=False) | Q(histology__icontains=screen.subtype) if screen.subtype else Q()
+    )
+    fetched = Q(antibody__in=in_pair.filter(blob__isnull=False).values("antibody"))
+
+    elsewhere = listed.exclude(tissue__in=tissues).filter(blob__isnull=False).values_list("tissue__name")
+    outside = {
+        f"not part of this comparison: {name}": cores for name, cores in elsewhere.annotate(Count("pk"))
+    }
+    if screen.subtype:
+        outside[f"a subtype other than {screen.subtype}"] = (
+            in_pair.filter(fetched).exclude(of_subtype).count()
+        )
+    if screen.cohort.is_atlas:
+        outside["of antibodies whose images are not fetched"] = in_pair.exclude(fetched).count()
+        in_pair = in_pair.filter(fetched)
+    return Scope(
+        targets=targets,
+        cores=in_pair.filter(of_subtype),
+        outside={reason: cores for reason, cores in sorted(outside.items()) if cores},
+        watched=proteins,
+        pair=pair,
+    )
+
+
+def latest_runs() -> QuerySet[ScreenRun]:
+    """Each screen's latest, the newest first."""
+    latest = ScreenRun.objects.finished().values("screen").annotate(run=Max("pk")).values("run")
+    return ScreenRun.objects.filter(pk__in=latest).select_related("screen__cohort").order_by("-pk")
+
+
+def since(run: ScreenRun) -> dict[str, Any]:
+    """Counts the reviews and batches since the run, and says whether one of its classifiers was replaced."""
+    decided = Review.objects.filter(
+        created_at__gt=run.created_at, core__antibody__cohort=run.screen.cohort_id
+    ).exclude(decision=Review.Decision.SECOND_READ)
+    used = [classifier["id"] for classifier in run.provenance["classifiers"].values()]
+    return {
+        "decisions": decided.count(),
+        "batches": Batch.objects.filter(finished_at__gt=run.created_at).count(),
+        "classifier": Classifier.objects.filter(pk__in=used, active=False).exists(),
+    }

@@ -1,1 +1,0 @@
-from screening.report.plots import volcano_svg as volcano_svg

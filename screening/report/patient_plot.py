@@ -1,1 +1,0 @@
-from screening.report.plots import patients_svg as patients_svg

@@ -1,1 +1,0 @@
-from screening.report.plots import MAX_MARKS as MAX_MARKS
