@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS
 from atlas.files.tables.writing import write_csv
-from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS
 
 
 def simulate_scores(

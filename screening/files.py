@@ -14,8 +14,7 @@ import pandas as pd
 from atlas.catalog.gene_lists import expand_genes
 from atlas.errors import InputError
 from atlas.files.display import Html, summary_html
-from atlas.files.local import StrPath, as_input_errors, to_path
-from atlas.files.overwriting import protect_inputs
+from atlas.files.local import StrPath, as_input_errors, protect_inputs, to_path
 from atlas.files.svg import Svg
 from atlas.files.tables.writing import open_as_csv
 from screening.report.context import ReportContext

@@ -19,7 +19,7 @@ from atlas.errors import InputError, LimitError
 from atlas.files.sheets import SHEET_DEFAULTS
 from atlas.files.uploads.incoming import incoming
 from atlas.files.uploads.limits import MAX_PATH_LENGTH, MAX_REQUEST_FILES
-from atlas.files.uploads.manifest import Parcel, open_parcel
+from atlas.files.uploads.manifest import Manifest, read_manifest
 from atlas.ingest.uploads import service
 from atlas.ingest.uploads.service import check_upload, submit_upload
 from atlas.models import Role, Upload, UploadFile
@@ -84,10 +84,10 @@ def read_form(body: type[PartSerializer], request: Request) -> dict[str, Any]:
     return validated(body, form)
 
 
-def parcel_of(form: dict[str, Any]) -> Parcel:
+def parcel_of(form: dict[str, Any]) -> Manifest:
     sheet = incoming(form["sheet"], path=form.get("sheet_path", "")) if "sheet" in form else None
     defaults = {column: form.get(column, "") for column in SHEET_DEFAULTS}
-    return open_parcel(form["files"], sheet=sheet, defaults=defaults)
+    return read_manifest(form["files"], sheet=sheet, defaults=defaults)
 
 
 class DryRunSerializer(serializers.Serializer):
@@ -148,15 +148,15 @@ class Uploads(Endpoint):
         Sending a row again never duplicates it. A dry run answers 200, and needs only the sheet.
         """
         form = read_form(WholeUploadSerializer, request)
-        parcel = parcel_of(form)
+        manifest = parcel_of(form)
         if form["dry_run"]:
-            checked = check_upload(parcel, names=filter(None, form.get("names", "").splitlines()))
+            checked = check_upload(manifest, names=filter(None, form.get("names", "").splitlines()))
             return Response(DryRunSerializer(checked).data)
-        if not parcel.files:
+        if not manifest.files:
             raise InputError(
                 "The upload has no images: add them as `files`, or set `dry_run` to check the sheet"
             )
-        return accepted_batch(submit_upload(service.start_upload(parcel, user=self.user)), request)
+        return accepted_batch(submit_upload(service.start_upload(manifest, user=self.user)), request)
 
 
 class Drafts(mixins.RetrieveModelMixin, Endpoint):
@@ -173,8 +173,8 @@ class Drafts(mixins.RetrieveModelMixin, Endpoint):
     @extend_schema(request=ParcelSerializer, responses={201: DraftSerializer})
     def create(self, request: Request) -> Response:
         """Starts an upload in parts with its sheet."""
-        parcel = parcel_of(read_form(ParcelSerializer, request))
-        return self.show(service.start_upload(parcel, user=self.user), status=201)
+        manifest = parcel_of(read_form(ParcelSerializer, request))
+        return self.show(service.start_upload(manifest, user=self.user), status=201)
 
     @extend_schema(request=ChecksumsSerializer, responses=MissingSerializer)
     @action(detail=True, methods=["post"], parser_classes=[JsonParser])

@@ -17,7 +17,7 @@ from atlas.catalog.gene_lists import split_genes
 from atlas.catalog.tissues import CANCERS
 from atlas.errors import InputError, MarkerlensError
 from atlas.files.uploads.incoming import Incoming, incoming
-from atlas.files.uploads.manifest import TABLE_ENDINGS, Parcel, open_parcel
+from atlas.files.uploads.manifest import TABLE_ENDINGS, Manifest, read_manifest
 from atlas.ingest.batches import (
     SHEET_KINDS,
     Outcome,
@@ -157,8 +157,8 @@ def _files(request: Request) -> list[Incoming]:
     return [incoming(file, path=path) for file, path in zip(files, paths, strict=True)]
 
 
-def _manifest(request: Request) -> Parcel:
-    return open_parcel(_files(request), defaults=cleaned(CohortForm(request.POST)))
+def _manifest(request: Request) -> Manifest:
+    return read_manifest(_files(request), defaults=cleaned(CohortForm(request.POST)))
 
 
 @page()

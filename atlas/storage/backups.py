@@ -21,7 +21,7 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 
 from atlas.errors import InputError
-from atlas.files.streams import hash_stream
+from atlas.files.local import hash_stream
 from atlas.models import Batch, Blob, Classifier, Protein, User
 from atlas.storage.blobs import AtomicFileStorage
 from atlas.work.progress import Progress, no_progress

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage, default_storage
 
-from atlas.files.streams import hash_stream
+from atlas.files.local import hash_stream
 from atlas.models import Blob
 
 

@@ -10,6 +10,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from atlas.files.columns import NUMBER_COLUMNS
 from atlas.models import Protein, Role, TissueImage
 from atlas.models.kinds import CORE
 from atlas.pages.base import Request, action, cleaned, page
@@ -23,7 +24,6 @@ from screening.report.cards import cautions
 from screening.report.plots import patients_svg
 from screening.review.verdicts import MAX_NOTE_LENGTH, give_verdict
 from screening.runs.files import INPUTS, PATIENTS, rows_behind
-from screening.scores.reading import NUMBER_COLUMNS
 from screening.statistics.axes import AXES
 from screening.statistics.cores import nuclear_share
 from screening.statistics.patients import is_undetected

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils.csp import CSP
 from django.views.decorators.csp import csp_override
 
-from atlas.files.tables.formulas import original_text
+from atlas.files.tables.values import original_text
 from atlas.pages.base import Request, cached_plot, page, render_live
 from atlas.pages.listing import (
     Filters,

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from atlas.files.tables.formulas import original_text
+from atlas.files.tables.values import original_text
 from screening.models import Result, ScreenRun
 
 INPUTS = "inputs.csv.gz"

@@ -10,8 +10,7 @@ import pandas as pd
 
 from atlas.errors import InputError
 from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS, NUMBER_COLUMNS
-from atlas.files.tables.columns import parse_numbers
-from atlas.files.tables.reading import read_table
+from atlas.files.tables.reading import parse_numbers, read_table
 from atlas.files.tables.values import ABSENT_SPELLINGS, DATE_GENE_MESSAGE, looks_like_date, parse_condition
 from imaging.vocabulary import LEVELS
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
-from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS
 from screening.statistics.parameters import ScreenParameters
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 from atlas.catalog.vocabulary import reliability_term
 from atlas.errors import InputError
+from atlas.files.columns import NUMBER_COLUMNS
 from imaging.quality import EXCLUDED_CORE_FLAGS, first_flag
-from screening.scores.reading import NUMBER_COLUMNS, TEXT_COLUMNS
+from screening.scores.reading import TEXT_COLUMNS
 
 _OPTIONAL_COLUMNS = ["reliability", "status", "flags", "cohort", "classifier", "tissue"]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from screening.scores.reading import LOCATION_COLUMNS
+from atlas.files.columns import LOCATION_COLUMNS
 from screening.statistics.axes import Axis
 from screening.statistics.inference import Groups, ratio
 from screening.statistics.parameters import (

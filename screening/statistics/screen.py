@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from atlas.catalog.vocabulary import RELIABILITIES
-from screening.scores.reading import LEVEL_COLUMNS, LOCATION_COLUMNS
+from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS
 from screening.statistics.axes import AXES, EXPRESSION, LOCATION, Axis
 from screening.statistics.cores import usable_cores
 from screening.statistics.default_method import combine_tests, compare_arms

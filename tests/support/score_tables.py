@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from screening.scores.reading import LOCATION_COLUMNS
+from atlas.files.columns import LOCATION_COLUMNS
 from screening.statistics.parameters import ScreenParameters
 from screening.statistics.screen import screen_scores
 

@@ -4,8 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from atlas.files.analyze.classifiers import read_models
-from atlas.files.analyze.items import Item, Options, Outcome, Row, feature_rows, find_named, save_overlay
+from atlas.files.analyze.items import (
+    Item,
+    Options,
+    Outcome,
+    Row,
+    feature_rows,
+    find_named,
+    read_models,
+    save_overlay,
+)
 from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS, TISSUE_CSV
 from imaging.errors import ImageError
 from imaging.io import strip_ending

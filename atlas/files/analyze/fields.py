@@ -1,12 +1,12 @@
 """One field's rows of fields.csv and cells.csv, and its masks."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from atlas.files.analyze.classifiers import read_models
 from atlas.files.analyze.items import (
     ImageFile,
     Item,
@@ -16,14 +16,23 @@ from atlas.files.analyze.items import (
     feature_rows,
     find_named,
     output_path,
+    read_models,
     save_overlay,
 )
+from atlas.files.columns import PATTERN_COLUMNS
+from atlas.files.tables.values import cell_line_key, fold
 from imaging.errors import ImageError
 from imaging.fluorescence.analysis import FieldResult, analyze_field
 from imaging.fluorescence.channels import role_of_name
 from imaging.fluorescence.grouping import split_channel
 from imaging.fluorescence.loading import load_field
-from imaging.fluorescence.pattern_calls import PatternCall, by_pattern, called_patterns
+from imaging.fluorescence.pattern_calls import (
+    PatternCall,
+    by_pattern,
+    called_patterns,
+    combine_fields,
+    patterns_that_differ,
+)
 from imaging.fluorescence.patterns import TASK
 from imaging.fluorescence.preview import render_field
 from imaging.io import encode_labels, strip_ending
@@ -154,3 +163,29 @@ def _cell_rows(result: FieldResult) -> list[Row]:
                 **_by_pattern("p", call.classes, probabilities),
             }
     return rows
+
+
+def protein_rows(fields: Sequence[Row]) -> Iterator[Row]:
+    """The rows of fields.csv, combined per protein and cell line."""
+    genes: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in fields:
+        if row.get("gene") and row["status"] == "ok":
+            genes[fold(row["gene"])][cell_line_key(row.get("cell_line", ""))].append(row)
+    for cell_lines in genes.values():
+        calls = {
+            name: combine_fields(
+                np.array([[row.get(column, 0) for column in PATTERN_COLUMNS] for row in rows]),
+                np.array([row["cells"] for row in rows]),
+                [row.get("flags", "") for row in rows],
+            )
+            for name, rows in cell_lines.items()
+        }
+        for name, rows in cell_lines.items():
+            yield {
+                "gene": rows[0]["gene"],
+                "cell_line": rows[0].get("cell_line", ""),
+                "fields": len(rows),
+                "cells": sum(row["cells"] for row in rows),
+                "differs_between_cell_lines": ";".join(patterns_that_differ(calls)),
+                **call_columns(calls[name]),
+            }

@@ -3,6 +3,7 @@
 import glob
 import io
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,7 +11,10 @@ import numpy as np
 import tifffile
 from PIL import Image
 
+from atlas.errors import InputError
 from imaging.feature_set import FeatureSet
+from imaging.learning.families import check_current, check_installed
+from imaging.learning.model_file import Model, ModelError
 
 type Row = dict[str, Any]
 type ImageFile = Path | NamedImage
@@ -110,3 +114,23 @@ def save_overlay(rgb: np.ndarray, out: Path, title: str) -> str:
 
 def feature_rows(features: FeatureSet) -> list[Row]:
     return [dict(zip(features.names, values, strict=True)) for values in features.values.tolist()]
+
+
+@cache
+def read_models(paths: tuple[Path, ...], kind: str) -> dict[str, Model]:
+    """The classifiers by task. Each process reads them once."""
+    models: dict[str, Model] = {}
+    for path in paths:
+        from imaging.learning.bundle import split_bundle  # onnx is slow to import.
+
+        try:
+            model = Model.from_bytes(split_bundle(path.read_bytes())[0])
+            check_current(model)
+            check_installed(model.families)
+        except ModelError as error:
+            raise InputError(f"{path}: {error}") from error
+        if (model.task == "field-pattern") != (kind == "fields"):
+            raise InputError(f"{path} is a {model.task} classifier, so it cannot analyse {kind}")
+        if models.setdefault(model.task, model) is not model:
+            raise InputError(f"{path} is a second {model.task} classifier: give one for each task")
+    return models

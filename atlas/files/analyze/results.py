@@ -22,9 +22,8 @@ from atlas.errors import InputError, MarkerlensError
 from atlas.files.analyze.items import Item, NamedImage, Options, Row, output_path
 from atlas.files.columns import FIELDS_CSV, TEXT_RESULT_COLUMNS, TISSUE_CSV
 from atlas.files.display import summary_html
-from atlas.files.local import StrPath, as_input_errors, to_path
-from atlas.files.overwriting import protect_inputs
-from atlas.files.tables.formulas import original_text
+from atlas.files.local import StrPath, as_input_errors, protect_inputs, to_path
+from atlas.files.tables.values import original_text
 from imaging.io import read_labels
 
 if TYPE_CHECKING:

@@ -14,16 +14,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from atlas.errors import InputError
-from atlas.files.analyze.classifiers import read_models
 from atlas.files.analyze.inputs import Images, Masks, find_items, with_masks
-from atlas.files.analyze.items import Item, Options, Outcome, Row, failure
+from atlas.files.analyze.items import Item, Options, Outcome, Row, failure, read_models
 from atlas.files.analyze.results import AnalysisResult, FieldsResult, OutputFolder, TissueResult, input_paths
 from atlas.files.columns import FIELD_CELL_COLUMNS, PROTEINS_CSV
-from atlas.files.local import StrPath, as_input_errors, describe_os_error, to_path
-from atlas.files.overwriting import protect_inputs
+from atlas.files.local import StrPath, as_input_errors, describe_os_error, protect_inputs, to_path
 from atlas.files.processes import map_in_order
-from atlas.files.tables.formulas import safe_cell
-from atlas.files.tables.values import parse_pixel_size
+from atlas.files.tables.values import parse_pixel_size, safe_cell
 from atlas.work.progress import Progress, no_progress
 from imaging.errors import METHODS, ImageError
 from imaging.fluorescence.channels import parse_channel_order
@@ -289,7 +286,7 @@ def _write_outcomes(
         if (options.features or options.patch_features) and "features.csv" not in tables.writers:
             tables.start("features.csv", [name_column])
         if by_protein:
-            from atlas.files.analyze.proteins import protein_rows
+            from atlas.files.analyze.fields import protein_rows
 
             tables.start("proteins.csv", PROTEINS_CSV)
             tables.add("proteins.csv", protein_rows(protein_fields))

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from typing import Any
 
 from atlas.errors import InputError
 
@@ -50,6 +51,9 @@ _DATE = re.compile(
     rf"|(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?[/.]\d\d?[/.]\d\d){_TIME}",
     re.IGNORECASE,
 )
+# Text that already starts with apostrophes gets one more, so that removing one is always right.
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
+_SIGNED_NUMBER = re.compile(r"[+-](?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 
 
 def looks_like_date(text: str) -> bool:
@@ -107,3 +111,15 @@ def fold(text: str) -> str:
 def cell_line_key(name: str) -> str:
     """The Atlas has written one cell line as U-2 OS and as U2OS."""
     return re.sub(r"[\s_-]", "", name.casefold())
+
+
+def safe_cell(value: Any) -> Any:
+    """The value to write to a CSV cell. Numbers, also those held as text, stay as they are."""
+    if isinstance(value, str) and _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value):
+        return "'" + value
+    return value
+
+
+def original_text(cell: str) -> str:
+    """Undoes `safe_cell`."""
+    return cell[1:].strip() if cell.startswith("'") and _FORMULA.match(cell, 1) else cell

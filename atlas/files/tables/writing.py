@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from atlas.files.tables.formulas import safe_cell
+from atlas.files.tables.values import safe_cell
 
 CHUNK_ROWS = 50_000
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')

@@ -17,7 +17,7 @@ from atlas.files.sheets.sheet import Sheet
 from atlas.files.sheets.sources import FolderSource, files_under
 from atlas.files.uploads.incoming import Incoming, checksum
 from atlas.files.uploads.limits import MAX_FILE_BYTES, inner_path, size_text
-from atlas.files.uploads.manifest import Parcel, is_table, open_parcel
+from atlas.files.uploads.manifest import Manifest, is_table, read_manifest
 from atlas.files.uploads.source import UploadSource
 from atlas.work.progress import Progress, no_progress
 from imaging.versions import RELEASE
@@ -90,18 +90,18 @@ def _message(response: httpx.Response) -> str:
         )
 
 
-def pack(paths: Sequence[Path], *, root: Path | None, defaults: Mapping[str, str]) -> Parcel:
+def pack(paths: Sequence[Path], *, root: Path | None, defaults: Mapping[str, str]) -> Manifest:
     """Lists what to send: a lone sheet with the files that it names, or else files, folders and ZIPs."""
     if len(paths) == 1 and paths[0].is_file() and is_table(paths[0]):
         return _pack_sheet(_absolute(paths[0]), _absolute(root or paths[0].parent), defaults)
     top = _absolute(root or Path(os.path.commonpath([_absolute(_folder_of(path)) for path in paths])))
     found = (file for path in paths for file in (files_under(path) if path.is_dir() else [path]))
-    parcel = open_parcel(
+    manifest = read_manifest(
         [_local_file(_absolute(file), top) for file in found],
         defaults=defaults,
         most_bytes=None,
     )
-    return replace(parcel, files=_referenced_files(parcel))
+    return replace(manifest, files=_referenced_files(manifest))
 
 
 def _absolute(path: Path) -> Path:
@@ -119,11 +119,11 @@ def _local_file(path: Path, root: Path) -> Incoming:
     return Incoming(inner_path(path.relative_to(root)), path.stat().st_size, lambda: path.open("rb"))
 
 
-def _pack_sheet(sheet_path: Path, root: Path, defaults: Mapping[str, str]) -> Parcel:
+def _pack_sheet(sheet_path: Path, root: Path, defaults: Mapping[str, str]) -> Manifest:
     """Nothing outside `root` is sent, whatever the sheet says."""
-    parcel = open_parcel([], sheet=_local_file(sheet_path, root), defaults=defaults)
+    manifest = read_manifest([], sheet=_local_file(sheet_path, root), defaults=defaults)
     source = FolderSource(sheet_path.parent)
-    folders = {path.parent for path in _referenced_paths(parcel.sheet, source)}
+    folders = {path.parent for path in _referenced_paths(manifest.sheet, source)}
     folders_on_disk = {_absolute(source.root / folder) for folder in folders}
     files = [
         _local_file(file, root)
@@ -132,20 +132,22 @@ def _pack_sheet(sheet_path: Path, root: Path, defaults: Mapping[str, str]) -> Pa
         for file in sorted(folder.iterdir())
         if file.is_file() and not is_table(file)
     ]
-    return replace(parcel, files=_referenced_files(replace(parcel, files=files)))
+    return replace(manifest, files=_referenced_files(replace(manifest, files=files)))
 
 
-def _referenced_files(parcel: Parcel) -> list[Incoming]:
+def _referenced_files(manifest: Manifest) -> list[Incoming]:
     """The files that the sheet names, or all files if leaving out the rest would change what a row means."""
 
     def located(files: list[Incoming]) -> list[PurePosixPath]:
-        source = UploadSource({file.path: file.open for file in files}, parcel.sheet, parcel.sheet_file.path)
-        return [source.locate(path) for path in _referenced_paths(parcel.sheet, source)]
+        source = UploadSource(
+            {file.path: file.open for file in files}, manifest.sheet, manifest.sheet_file.path
+        )
+        return [source.locate(path) for path in _referenced_paths(manifest.sheet, source)]
 
-    wanted = located(parcel.files)
+    wanted = located(manifest.files)
     names = set(wanted)
-    named = [file for file in parcel.files if file.path in names]
-    return named if located(named) == wanted else parcel.files
+    named = [file for file in manifest.files if file.path in names]
+    return named if located(named) == wanted else manifest.files
 
 
 def _referenced_paths(sheet: Sheet, source: FolderSource | UploadSource) -> Iterator[PurePath]:
@@ -163,17 +165,17 @@ class Receipt:
     problems: list[str]
 
 
-def check(server: Server, parcel: Parcel) -> dict[str, Any]:
+def check(server: Server, manifest: Manifest) -> dict[str, Any]:
     """The server's dry run, from the sheet and the files' names."""
     # With no name at all, the server would assume that the sheet's files exist.
-    names = "\n".join(str(file.path) for file in parcel.files or [parcel.sheet_file])
-    return _post_sheet(server, "uploads/", parcel, dry_run="true", names=names)
+    names = "\n".join(str(file.path) for file in manifest.files or [manifest.sheet_file])
+    return _post_sheet(server, "uploads/", manifest, dry_run="true", names=names)
 
 
-def send(server: Server, parcel: Parcel, *, progress: Progress = no_progress) -> Receipt:
-    draft = f"drafts/{_post_sheet(server, 'drafts/', parcel)['id']}/"
-    total = sum(file.size for file in parcel.files) or 1
-    parts = list(_parts(parcel.files))
+def send(server: Server, manifest: Manifest, *, progress: Progress = no_progress) -> Receipt:
+    draft = f"drafts/{_post_sheet(server, 'drafts/', manifest)['id']}/"
+    total = sum(file.size for file in manifest.files) or 1
+    parts = list(_parts(manifest.files))
     done = sent = 0
     problems: list[str] = []
     pool = ThreadPoolExecutor(PARTS_AT_ONCE)
@@ -187,7 +189,7 @@ def send(server: Server, parcel: Parcel, *, progress: Progress = no_progress) ->
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     batch = server.request("POST", f"{draft}submit/")
-    return Receipt(batch, sent, len(parcel.files) - sent - len(problems), problems)
+    return Receipt(batch, sent, len(manifest.files) - sent - len(problems), problems)
 
 
 def await_batch(server: Server, batch: dict[str, Any], *, progress: Progress = no_progress) -> dict[str, Any]:
@@ -202,9 +204,9 @@ def await_batch(server: Server, batch: dict[str, Any], *, progress: Progress = n
     return batch
 
 
-def _post_sheet(server: Server, path: str, parcel: Parcel, **more: str) -> dict[str, Any]:
-    form = {"sheet_path": str(parcel.sheet_file.path), **parcel.defaults, **more}
-    return server.request("POST", path, data=form, files=[("sheet", parcel.sheet_file)])
+def _post_sheet(server: Server, path: str, manifest: Manifest, **more: str) -> dict[str, Any]:
+    form = {"sheet_path": str(manifest.sheet_file.path), **manifest.defaults, **more}
+    return server.request("POST", path, data=form, files=[("sheet", manifest.sheet_file)])
 
 
 def _parts(files: Sequence[Incoming]) -> Iterator[list[Incoming]]:

@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 from typing import Any, BinaryIO, cast
 
 from atlas.errors import InputError, LimitError
-from atlas.files.streams import hash_stream, window
+from atlas.files.local import hash_stream, window
 from atlas.files.uploads import limits
 from atlas.files.uploads.limits import TOP, inner_path, is_hidden, size_text
 

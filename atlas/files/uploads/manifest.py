@@ -14,7 +14,7 @@ MAX_TABLES = 20
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Manifest:
     """A sheet that has the columns it needs, and the other files that came with it."""
 
     sheet: Sheet
@@ -23,20 +23,20 @@ class Parcel:
     defaults: dict[str, str]
 
 
-def open_parcel(
+def read_manifest(
     files: Iterable[Incoming],
     *,
     sheet: Incoming | None = None,
     defaults: Mapping[str, str] | None = None,
     most_bytes: int | None = MAX_UNPACKED_BYTES,
-) -> Parcel:
+) -> Manifest:
     """Stores nothing. Without `sheet`, exactly one of the files, or of their members, must be a sheet."""
     given = {column: value.strip() for column, value in (defaults or {}).items() if value.strip()}
     members = unpack(files, most_bytes=most_bytes)
     sheet_file, table = (sheet, _read(sheet)) if sheet else _find_sheet(members)
     table = table.with_defaults(given)
     table.require_columns()
-    return Parcel(table, sheet_file, without_tables(members), given)
+    return Manifest(table, sheet_file, without_tables(members), given)
 
 
 def without_tables(files: Iterable[Incoming]) -> list[Incoming]:

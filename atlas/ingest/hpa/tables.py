@@ -11,7 +11,7 @@ from atlas.catalog import vocabulary
 from atlas.catalog.genes import register_atlas_proteins
 from atlas.catalog.tissues import tissue_term
 from atlas.catalog.vocabulary import ensembl_id_of
-from atlas.files.tables.columns import parse_numbers
+from atlas.files.tables.reading import parse_numbers
 from atlas.ingest.batches import BatchWriter, Outcome
 from atlas.ingest.hpa.summaries import note_unknown_terms, register_tissues, store_summaries, summary
 from atlas.ingest.reconcile import Changes

@@ -11,9 +11,9 @@ from atlas.catalog.cohorts import DEFAULT_COHORT
 from atlas.catalog.genes import find_protein
 from atlas.catalog.tissues import CANCERS, NORMAL_TISSUES, did_you_mean, is_known_tissue, tissue_term
 from atlas.errors import InputError
+from atlas.files.local import hash_stream
 from atlas.files.sheets.sheet import REQUIRED_COLUMNS, Sheet, SheetRow
 from atlas.files.sheets.sources import FileSource
-from atlas.files.streams import hash_stream
 from atlas.files.tables.values import parse_condition
 from atlas.ingest.batches import BatchWriter
 from atlas.ingest.hpa.summaries import note_unknown_terms

@@ -17,7 +17,7 @@ from atlas.files.sheets.sources import FileSource
 from atlas.files.uploads import limits
 from atlas.files.uploads.incoming import Incoming, unpack
 from atlas.files.uploads.limits import inner_path
-from atlas.files.uploads.manifest import Parcel, without_tables
+from atlas.files.uploads.manifest import Manifest, without_tables
 from atlas.files.uploads.source import PromisedSource, UploadSource
 from atlas.ingest.batches import BatchWriter
 from atlas.ingest.sheets.loading import load_sheet
@@ -36,18 +36,18 @@ UNUSED_FILES = "Files that no loaded row names"
 ABANDONED_AFTER = timedelta(days=30)
 
 
-def start_upload(parcel: Parcel, *, user: User) -> Upload:
+def start_upload(manifest: Manifest, *, user: User) -> Upload:
     """Stores the sheet and the files that came with it. More may follow, until it is submitted."""
-    with parcel.sheet_file.open() as stream:
+    with manifest.sheet_file.open() as stream:
         sheet = store_stream(stream, extension="sheet")
     upload = Upload.objects.create(
         sheet=sheet,
-        sheet_path=str(parcel.sheet_file.path),
-        rows=len(parcel.sheet.table),
-        defaults=parcel.defaults,
+        sheet_path=str(manifest.sheet_file.path),
+        rows=len(manifest.sheet.table),
+        defaults=manifest.defaults,
         created_by=user,
     )
-    _record(upload, [_store(file) for file in parcel.files])
+    _record(upload, [_store(file) for file in manifest.files])
     return upload
 
 
@@ -117,11 +117,11 @@ def _require_open(upload: Upload) -> None:
         raise ConflictError(f"This upload has been submitted as batch {upload.batch_id}: start a new one")
 
 
-def check_upload(parcel: Parcel, *, names: Iterable[str] = ()) -> BatchWriter:
+def check_upload(manifest: Manifest, *, names: Iterable[str] = ()) -> BatchWriter:
     """A dry run of the sheet: alone, against the `names` of files to come, or with the files it came with."""
-    sheet, sheet_path = parcel.sheet, parcel.sheet_file.path
+    sheet, sheet_path = manifest.sheet, manifest.sheet_file.path
     promised = dict.fromkeys(map(inner_path, names), BytesIO)
-    sent = {file.path: partial(_open_within_limit, file) for file in parcel.files}
+    sent = {file.path: partial(_open_within_limit, file) for file in manifest.files}
     source: FileSource
     if promised or sent:
         source = UploadSource({**promised, **sent}, sheet, sheet_path)

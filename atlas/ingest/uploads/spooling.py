@@ -8,7 +8,7 @@ from typing import IO
 from django.core.files.uploadedfile import UploadedFile
 from django.core.files.uploadhandler import FileUploadHandler
 
-from atlas.files.streams import window
+from atlas.files.local import window
 
 
 class _Spool(io.BufferedRandom):

@@ -39,18 +39,20 @@ class Command(base.Command):
 
     def handle(self, *, paths: list[Path], root: Path | None, dry_run: bool, **options: Any) -> None:
         server = Server(_setting(options, "url"), _setting(options, "token"))
-        parcel = pack(paths, root=root, defaults=base.sheet_defaults(options))
-        checked = client.check(server, parcel)
+        manifest = pack(paths, root=root, defaults=base.sheet_defaults(options))
+        checked = client.check(server, manifest)
         failed = [row for row in checked["rows"] if row["outcome"] == BatchItem.Outcome.FAILED]
         if dry_run or "valid" not in checked["counts"]:
-            self._describe(parcel.sheet.name, checked, failed, "No pixels were sent, and nothing was stored.")
+            self._describe(
+                manifest.sheet.name, checked, failed, "No pixels were sent, and nothing was stored."
+            )
             return
         with self.progress("Sending") as progress:
-            receipt = client.send(server, parcel, progress=progress)
+            receipt = client.send(server, manifest, progress=progress)
         self.say(f"Sent {receipt.sent:,} files; the server already had {receipt.known:,}.")
         if options["no_wait"]:
             ending = f"The server is loading them: {receipt.batch['url']}"
-            self._describe(parcel.sheet.name, checked, failed, ending)
+            self._describe(manifest.sheet.name, checked, failed, ending)
             self.fail_on(receipt.problems, "could not be sent")
             return
         self.list_problems(receipt.problems)

@@ -5,7 +5,7 @@ from typing import Any
 
 from atlas.catalog.gene_lists import expand_genes
 from atlas.errors import InputError
-from atlas.files.overwriting import protect_inputs
+from atlas.files.local import protect_inputs
 from atlas.management import base
 from screening.files import screen
 from screening.management import options

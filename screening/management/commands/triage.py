@@ -6,7 +6,7 @@ from django.template.defaultfilters import pluralize
 
 from atlas.catalog.gene_lists import expand_genes
 from atlas.catalog.pairs import find_pair
-from atlas.files.overwriting import protect_inputs
+from atlas.files.local import protect_inputs
 from atlas.management import base
 from screening.management import options
 from screening.triage.ranking import DEFAULT_TOP, TRIAGE_FILES, top_genes, triage, why_unranked, write_triage

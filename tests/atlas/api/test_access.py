@@ -136,7 +136,7 @@ def test_the_servers_own_failures_have_the_format_and_reveal_nothing(api, monkey
     def fail(*args, **options):
         raise error
 
-    monkeypatch.setattr("atlas.api.uploads.open_parcel", fail)
+    monkeypatch.setattr("atlas.api.uploads.read_manifest", fail)
     response = api.send()
     assert code_of(response) == code
     assert b"secret" not in response.content

@@ -9,7 +9,7 @@ from atlas.analysis.cells import cell_calls
 from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.patterns import fields_showing, patterns_by_cell_line
 from atlas.errors import InputError
-from atlas.files.analyze.classifiers import read_models
+from atlas.files.analyze.items import read_models
 from atlas.models import Classifier, Job, Prediction, State
 from atlas.review import decisions
 from atlas.review.labels import pattern_gap

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from atlas.files.analyze.proteins import protein_rows
+from atlas.files.analyze.fields import protein_rows
 from imaging.fluorescence.pattern_calls import combine_fields, make_call, patterns_that_differ
 from imaging.vocabulary import PATTERNS
 

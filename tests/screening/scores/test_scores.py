@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from atlas.errors import InputError
+from atlas.files.columns import NUMBER_COLUMNS
 from benchmarks.simulated_scores import simulate_scores
-from screening.scores.reading import NUMBER_COLUMNS, read_scores
+from screening.scores.reading import read_scores
 
 HEADER = "gene,antibody,condition,patient,image,level_score\n"
 GOOD_ROW = "TP53,A,normal,1,a.jpg,2\n"

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from screening.scores.reading import LOCATION_COLUMNS, read_scores
+from atlas.files.columns import LOCATION_COLUMNS
+from screening.scores.reading import read_scores
 from tests.support.score_tables import cores, result, screen
 
 

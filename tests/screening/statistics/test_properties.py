@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from screening.scores.reading import LOCATION_COLUMNS
+from atlas.files.columns import LOCATION_COLUMNS
 from screening.statistics.parameters import CALLS
 from tests.support.score_tables import screen
 

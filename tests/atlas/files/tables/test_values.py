@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from atlas.files.tables.columns import parse_numbers
-from atlas.files.tables.reading import read_table
+from atlas.files.tables.reading import parse_numbers, read_table
 from atlas.files.tables.values import looks_like_date, parse_condition
 from atlas.files.tables.writing import csv_text
 

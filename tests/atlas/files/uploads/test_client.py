@@ -117,7 +117,7 @@ def test_a_wrong_token_or_address_is_named(upload, live_server, tmp_path):
 def test_it_rides_out_a_short_outage_and_resumes_after_a_long_one(live_server, token, tmp_path, monkeypatch):
     monkeypatch.setattr(client, "PART_FILES", 1)
     monkeypatch.setattr(client, "PARTS_AT_ONCE", 1)
-    parcel = pack([write(tmp_path, STUDY)], root=None, defaults={})
+    manifest = pack([write(tmp_path, STUDY)], root=None, defaults={})
 
     def send(is_lost):
         server, parts = Server(live_server.url, token, pause=lambda _: None), []
@@ -129,7 +129,7 @@ def test_it_rides_out_a_short_outage_and_resumes_after_a_long_one(live_server, t
                     raise httpx.ConnectError("Connection reset")
 
         server.http.event_hooks["request"] = [break_off]
-        return client.send(server, parcel)
+        return client.send(server, manifest)
 
     with pytest.raises(MarkerlensError, match="The same command resumes"):
         send(lambda attempt: attempt > 1)
