@@ -84,7 +84,7 @@ def read_form(body: type[PartSerializer], request: Request) -> dict[str, Any]:
     return validated(body, form)
 
 
-def parcel_of(form: dict[str, Any]) -> Manifest:
+def manifest_of(form: dict[str, Any]) -> Manifest:
     sheet = incoming(form["sheet"], path=form.get("sheet_path", "")) if "sheet" in form else None
     defaults = {column: form.get(column, "") for column in SHEET_DEFAULTS}
     return read_manifest(form["files"], sheet=sheet, defaults=defaults)
@@ -148,7 +148,7 @@ class Uploads(Endpoint):
         Sending a row again never duplicates it. A dry run answers 200, and needs only the sheet.
         """
         form = read_form(WholeUploadSerializer, request)
-        manifest = parcel_of(form)
+        manifest = manifest_of(form)
         if form["dry_run"]:
             checked = check_upload(manifest, names=filter(None, form.get("names", "").splitlines()))
             return Response(DryRunSerializer(checked).data)
@@ -173,7 +173,7 @@ class Drafts(mixins.RetrieveModelMixin, Endpoint):
     @extend_schema(request=ParcelSerializer, responses={201: DraftSerializer})
     def create(self, request: Request) -> Response:
         """Starts an upload in parts with its sheet."""
-        manifest = parcel_of(read_form(ParcelSerializer, request))
+        manifest = manifest_of(read_form(ParcelSerializer, request))
         return self.show(service.start_upload(manifest, user=self.user), status=201)
 
     @extend_schema(request=ChecksumsSerializer, responses=MissingSerializer)
