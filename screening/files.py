@@ -90,8 +90,9 @@ def screen(
     InputError
         If an argument or the whole table cannot be used. Single bad rows are listed in `problems`.
     """
-    if (triaged_genes or 0) < 0:
-        raise InputError("The number of triaged genes cannot be negative")
+    if not isinstance(triaged_genes or 0, Real) or (triaged_genes or 0) < 0:
+        raise InputError(f"The triaged genes are a count, which cannot be negative, not {triaged_genes!r}")
+    cancer, cohort, subtype = ("" if text is None else str(text) for text in (cancer, cohort, subtype))
     parameters = ScreenParameters(
         method=method,
         design=design,
@@ -100,24 +101,18 @@ def screen(
         large_expression_change=_as_float(large_expression_change),
         large_location_change=_as_float(large_location_change),
     )
-    gene_arguments = _as_texts(genes)
+    gene_arguments = [str(to_path(text)) for text in _as_texts(genes)]
     wanted_genes = expand_genes(gene_arguments)
-    inputs = [
-        to_path(path).absolute() for path in (scores, *gene_arguments) if isinstance(path, str | PathLike)
-    ]
+    inputs = [to_path(one).absolute() for one in (scores, *gene_arguments) if isinstance(one, str | PathLike)]
     if out is not None:
         protect_inputs(inputs, to_path(out), OUTPUT_FILES)
 
     name, stream = _open_scores(scores)
     with stream:
         table = read_scores(stream, name=name)
+    normals = _as_texts(normal)
     selected, left_out = select_scores(
-        table.scores,
-        cancer=cancer,
-        cohort=cohort,
-        subtype=subtype,
-        normals=_as_texts(normal),
-        genes=wanted_genes,
+        table.scores, cancer=cancer, cohort=cohort, subtype=subtype, normals=normals, genes=wanted_genes
     )
     if table.problems:
         left_out["rows that could not be read"] = len(table.problems)
@@ -143,8 +138,10 @@ def _as_float(value: float) -> float:
 
 
 def _as_texts(given: StrPath | Iterable[StrPath] | None) -> list[str]:
-    entries = [given] if isinstance(given, str | PathLike) else () if given is None else given
-    return [fspath(entry) if isinstance(entry, PathLike) else str(entry) for entry in entries if entry]
+    """Missing values, as in a DataFrame's column, are dropped."""
+    entries = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    texts = (fspath(one) if isinstance(one, PathLike) else str(one) for one in entries if pd.notna(one))
+    return list(filter(None, texts))
 
 
 def _open_scores(scores: object) -> tuple[str, IO[bytes]]:

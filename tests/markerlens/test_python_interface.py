@@ -5,6 +5,7 @@ import inspect
 import io
 import json
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -181,6 +182,8 @@ def test_a_screen_is_the_same_from_a_result_a_dataframe_and_the_command(scored, 
     [
         np.asarray,
         Image.fromarray,
+        lambda rgb: Image.fromarray(rgb).convert("CMYK"),
+        lambda rgb: Image.fromarray(rgb).convert("YCbCr"),
         lambda rgb: [rgb.transpose(2, 0, 1)],
         lambda rgb: {"core": rgb / 255},
         lambda rgb: rgb.astype(np.int64),
@@ -205,6 +208,8 @@ def test_an_array_scores_as_its_file_does(study, scored, convert):
         (dict(zip(["TP53", "DAPI", "tubulin", "er"], STACK, strict=True)), ""),
         (dict(zip(["cy5", "DAPI", "green", "er"], STACK, strict=True)), {"cy5": "protein", "green": "mt"}),
         (STACK, "protein,nucleus,microtubules,er"),
+        (STACK, np.array(list(PLANES))),
+        (STACK, dict(enumerate(PLANES))),
         ({"well": np.dstack([STACK[0] * 0, *STACK])}, [None, *PLANES]),
     ],
 )
@@ -325,6 +330,27 @@ def test_the_temporary_folder_goes_with_the_result(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_pickle_outlasts_the_temporary_folder_and_the_working_directory(study, tmp_path, monkeypatch):
+    monkeypatch.chdir(study)
+    result = analyze_fields("fields")
+    written, pickled = contents(result.save(tmp_path / "first")), pickle.dumps(result)
+    del result
+    gc.collect()
+    monkeypatch.chdir(tmp_path)
+    restored = pickle.loads(pickled)
+    assert restored.masks()["cells"].max() == 4
+    assert restored.overlays()["cells"].shape == (*SHAPE, 3)
+    assert contents(restored.save("first")) == contents(restored.save("second")) == written
+
+
+def test_a_screens_options_may_come_from_a_dataframe():
+    scores = cores([0, 0.1, 0], [3, 2.9, 3], gene="CDH3").assign(cohort=2020).astype({"gene": "category"})
+    for genes in (pd.Series(["CDH3", None]), pd.Series(["CDH3", None], dtype="string")):
+        result = screen(scores, cohort=scores["cohort"].iloc[0], cancer=None, genes=genes)
+        assert (result.counts, result.notes) == ({"candidate": 1}, screen(scores).notes)
+    assert pickle.loads(pickle.dumps(result)).table.equals(result.table)
+
+
 def test_a_result_refuses_files_that_a_later_analysis_replaced(tmp_path):
     first = analyze_fields(PLANES, out=tmp_path)
     assert first.save(tmp_path) == tmp_path
@@ -353,7 +379,8 @@ def test_a_result_refuses_files_that_a_later_analysis_replaced(tmp_path):
         (lambda: analyze_tissue(core(), jobs=0), "1 or more"),
         (lambda: analyze_tissue(core(), model="none.onnx"), "none.onnx: No such file"),
         (lambda: analyze_tissue(core(), regions=[]), r"masks \(0\) is not that of images \(1\)"),
-        (lambda: analyze_fields(STACK), "4 channels is ambiguous"),
+        (lambda: analyze_fields(STACK), "4 channels is ambiguous; give the order with `channels`"),
+        (lambda: analyze_fields(list(STACK), channels=list(PLANES)), "join them with np.stack"),
         (lambda: analyze_fields(STACK, channels="protein,nucleus"), "has 4 channels"),
         (lambda: analyze_fields(STACK, channels=["protein", "nucleolus"]), "'nucleolus' is not a channel"),
         (lambda: analyze_fields(STACK[None]), "Project a z-stack"),
@@ -364,6 +391,7 @@ def test_a_result_refuses_files_that_a_later_analysis_replaced(tmp_path):
         (lambda: screen(analyze_tissue(core()[..., 0])), "lacks the columns gene, condition, patient"),
         (lambda: screen(cores([1], [2]), design="matched"), "one of auto, paired, unpaired"),
         (lambda: screen(cores([1], [2]), triaged_genes=-1), "cannot be negative"),
+        (lambda: screen(cores([1], [2]), triaged_genes="9"), "are a count"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):

@@ -4,16 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from atlas.files.analyze.items import (
-    Item,
-    Options,
-    Outcome,
-    Row,
-    feature_rows,
-    find_named,
-    read_models,
-    save_overlay,
-)
+from atlas.files.analyze.items import Item, Options, Outcome, Row, feature_rows, read_models
 from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS, TISSUE_CSV
 from imaging.errors import ImageError
 from imaging.io import strip_ending
@@ -46,9 +37,7 @@ def analyze_item(item: Item, options: Options) -> Outcome:
         row |= _score_columns(rescored(result.score, result.features, read_models(options.models, "tissue")))
     written = result.features if options.features or options.patch_features else ()
     features = {name: value for family in written for name, value in feature_rows(family)[0].items()}
-    pictures = [
-        save_overlay(rgb, options.out, f"{item.title}_{view}") for view, rgb in result.overlays.items()
-    ]
+    pictures = [options.save_overlay(rgb, f"{item.title}_{view}") for view, rgb in result.overlays.items()]
     return Outcome(row, {"features.csv": [features]} if features else {}, pictures)
 
 
@@ -113,7 +102,7 @@ def _section(item: Item, options: Options) -> Section:
 
 def _region(item: Item, options: Options) -> bytes | None:
     stem = strip_ending(item.name)
-    if region := item.mask or find_named(options.masks, stem) or find_named(options.masks, item.name):
+    if region := item.mask or next(options.find_mask(stem, item.name), None):
         with region.open("rb") as stream:
             return stream.read()
     if options.masks:

@@ -7,18 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from atlas.files.analyze.items import (
-    ImageFile,
-    Item,
-    Options,
-    Outcome,
-    Row,
-    feature_rows,
-    find_named,
-    output_path,
-    read_models,
-    save_overlay,
-)
+from atlas.files.analyze.items import ImageFile, Item, Options, Outcome, Row, feature_rows, read_models
 from atlas.files.columns import PATTERN_COLUMNS
 from atlas.files.tables.values import cell_line_key, fold
 from imaging.errors import ImageError
@@ -44,7 +33,7 @@ OVERLAY_SIDE = 1500
 def analyze_item(item: Item, options: Options) -> Outcome:
     with ExitStack() as stack:
         cell_mask, nucleus_mask = (
-            stack.enter_context(mask.open("rb")) if mask else None for mask in _own_masks(item, options.masks)
+            stack.enter_context(mask.open("rb")) if mask else None for mask in _own_masks(item, options)
         )
         result = analyze_field(
             {file.name: stack.enter_context(file.open("rb")) for file in item.files},
@@ -58,9 +47,9 @@ def analyze_item(item: Item, options: Options) -> Outcome:
     masks = {"cells": result.cell_labels, "nuclei": result.nucleus_labels}
     pictures = [f"masks/{item.title}_{part}.png" for part in masks]
     for name, labels in zip(pictures, masks.values(), strict=True):
-        output_path(options.out, name).write_bytes(encode_labels(labels))
+        options.output_path(name).write_bytes(encode_labels(labels))
     if options.overlays:
-        pictures.append(save_overlay(draw_outlines(item, options, masks), options.out, item.title))
+        pictures.append(options.save_overlay(draw_outlines(item, options, masks), item.title))
     tables = {"cells.csv": _cell_rows(result)}
     if (call := result.call) and not set(call.classes) <= set(PATTERNS):
         probabilities = zip(call.classes, call.probabilities.tolist(), strict=True)
@@ -96,33 +85,25 @@ def call_columns(call: PatternCall) -> Row:
     }
 
 
-def _own_masks(item: Item, folder: Path | None) -> tuple[ImageFile | None, ImageFile | None]:
+def _own_masks(item: Item, options: Options) -> tuple[ImageFile | None, ImageFile | None]:
     """The user's cell and nucleus masks. The folder may hold the field's own images too."""
-    if folder is None:
+    if (folder := options.masks) is None:
         return item.mask, item.nucleus_mask
     images = [file for file in item.files if isinstance(file, Path)]
 
     def find(*names: str) -> Path | None:
-        found = (find_named(folder, name) for name in names)
-        return next((path for path in found if path and not any(map(path.samefile, images))), None)
+        return next((path for path in options.find_mask(*names) if not any(map(path.samefile, images))), None)
 
     # Cellpose names a mask after the file that it was given.
-    parent = PurePosixPath(item.name).parent
-    cellpose = {f"{parent / strip_ending(path.name)}_cp_masks": _shows_nuclei(path) for path in images}
-    cells = item.mask or find(
-        f"{item.name}_cells",
-        item.name,
-        f"{item.name}_cp_masks",
-        *(name for name, of_nuclei in cellpose.items() if not of_nuclei),
-    )
-    nuclei = find(f"{item.name}_nuclei", *(name for name, of_nuclei in cellpose.items() if of_nuclei))
+    cellpose: dict[bool, list[str]] = {True: [], False: []}
+    for path in images:
+        shows_nuclei = role_of_name(split_channel(path.name)[1]) == "nucleus"
+        cellpose[shows_nuclei].append(f"{PurePosixPath(item.name).parent / strip_ending(path.name)}_cp_masks")
+    cells = item.mask or find(f"{item.name}_cells", item.name, f"{item.name}_cp_masks", *cellpose[False])
+    nuclei = find(f"{item.name}_nuclei", *cellpose[True])
     if not (cells or nuclei):
         raise ImageError(f"{folder} has no mask named {item.name}, {item.name}_cells or {item.name}_nuclei")
     return cells, nuclei
-
-
-def _shows_nuclei(path: Path) -> bool:
-    return role_of_name(split_channel(path.name)[1]) == "nucleus"
 
 
 def _by_pattern(prefix: str, classes: Sequence[str], values: np.ndarray) -> Row:
@@ -156,12 +137,8 @@ def _cell_rows(result: FieldResult) -> list[Row]:
     ]
     if (call := result.call) and result.cell_probabilities is not None:
         for row, probabilities in zip(rows, result.cell_probabilities, strict=True):
-            row |= {
-                "patterns": _as_patterns(
-                    called_patterns(probabilities, call.classes, multi_label=call.multi_label)
-                ),
-                **_by_pattern("p", call.classes, probabilities),
-            }
+            called = called_patterns(probabilities, call.classes, multi_label=call.multi_label)
+            row |= {"patterns": _as_patterns(called), **_by_pattern("p", call.classes, probabilities)}
     return rows
 
 

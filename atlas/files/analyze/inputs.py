@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
+from PIL import Image
 
 from atlas.errors import InputError, LimitError
 from atlas.files.analyze.items import ImageFile, Item, NamedImage
@@ -44,19 +45,23 @@ def find_items(
 
     `out` and `masks` are folders whose images are not input. `defaults` fill the columns that a sheet lacks.
     """
+    sources, named = [], []
     if isinstance(images, Mapping) and not _is_channel_dict(images, kind):
-        items = [_named_item(str(name), image, kind, channels) for name, image in images.items()]
-        return _checked(items, "The dict")
-    given = _as_list(images)
-    sources = [_as_source(entry) for entry in given if _is_path(entry) or _is_dataframe(entry)]
-    prefix = "field" if kind == "fields" else "image"
+        named = [(str(name), image) for name, image in images.items()]
+    else:
+        for number, entry in enumerate(_as_list(images), 1):
+            if _is_path(entry) or _is_dataframe(entry):
+                sources.append(to_path(entry) if _is_path(entry) else entry)
+            else:
+                named.append((f"{'field' if kind == 'fields' else 'image'}_{number}", entry))
     items = _stored_items(sources, kind, defaults, skipped=[out, masks]) if sources else []
-    items += [
-        _named_item(f"{prefix}_{number}", entry, kind, channels)
-        for number, entry in enumerate(given, 1)
-        if not (_is_path(entry) or _is_dataframe(entry))
-    ]
-    return _checked(items, "The list")
+    items += [_named_item(name, image, kind, channels) for name, image in named]
+    if not items:
+        raise InputError(f"The {'dict' if isinstance(images, Mapping) else 'list'} of images is empty")
+    uses = Counter(item.title for item in items)
+    if repeated := [name for name, _ in named if uses[name] > 1]:
+        raise InputError(f"Two images are named {repeated[0]}")
+    return items
 
 
 def with_masks(items: list[Item], masks: Masks, *, kind: str) -> list[Item]:
@@ -73,23 +78,9 @@ def with_masks(items: list[Item], masks: Masks, *, kind: str) -> list[Item]:
     return [_with_mask(item, mask, kind) for item, mask in zip(items, chosen, strict=True)]
 
 
-def _checked(items: list[Item], source: str) -> list[Item]:
-    if not items:
-        raise InputError(f"{source} of images is empty")
-    uses = Counter(item.title for item in items)
-    for item in items:
-        if uses[item.title] > 1 and any(isinstance(file, NamedImage) for file in item.files):
-            raise InputError(f"Two images are named {item.title}")
-    return items
-
-
 def _as_list(given: Any) -> list[Any]:
     is_one = _is_path(given) or _is_array(given) or _is_dataframe(given) or isinstance(given, Mapping)
     return [given] if is_one or not isinstance(given, Iterable) else list(given)
-
-
-def _as_source(entry: Any) -> Path | pd.DataFrame:
-    return to_path(entry) if _is_path(entry) else entry
 
 
 def _is_path(value: object) -> bool:
@@ -135,7 +126,7 @@ def _stored_items(
     found += [(path, Item("", tuple(map(Path, files)))) for path, files in groups.items()]
     if not found:
         raise InputError(f"There is no {FORMAT_NAMES} image in {', '.join(map(str, sources))}")
-    return _number_variants(_with_unique_names(found))
+    return list(_number_variants(_with_unique_names(found)))
 
 
 def _is_image(path: Path) -> bool:
@@ -175,7 +166,7 @@ def _sheet_items(
     with stream:
         sheet = read_sheet(stream, name=name).with_defaults(defaults)
     if sheet.kind != kind:
-        raise InputError(f"{name} is a sheet of {sheet.kind}: use `analyze {sheet.kind}`")
+        raise InputError(f"{name} is a sheet of {sheet.kind}: analyse it as {sheet.kind}, not as {kind}")
     for row in sheet.rows(FolderSource(folder)):
         item = Item(
             name=row.name,
@@ -212,16 +203,13 @@ def _is_safe_name(name: str) -> bool:
     return bool(path.name) and not path.is_absolute() and ".." not in path.parts
 
 
-def _number_variants(items: list[Item]) -> list[Item]:
+def _number_variants(items: list[Item]) -> Iterator[Item]:
     """Rows that analyse one image in different ways, as for two regions, must not share masks or a name."""
     variants: dict[str, dict[object, int]] = defaultdict(dict)
-
-    def numbered(item: Item) -> Item:
-        known = variants[item.name]
-        number = known.setdefault((item.channels, item.mask, item.pixel_size), len(known) + 1)
-        return replace(item, variant=f" #{number}") if number > 1 else item
-
-    return [item if item.problem else numbered(item) for item in items]
+    for item in items:
+        known, way = variants[item.name], (item.channels, item.mask, item.pixel_size)
+        number = 1 if item.problem else known.setdefault(way, len(known) + 1)
+        yield replace(item, variant=f" #{number}") if number > 1 else item
 
 
 # Arrays and named images
@@ -244,7 +232,7 @@ def _named_item(name: str, image: Any, kind: str, channels: str) -> Item:
     try:
         return Item(name, _field_files(name, image, channels))
     except ImageError as error:
-        raise InputError(f"{name}: {error}") from error
+        raise InputError(f"{name}: {error}".replace("--channels", "`channels`")) from error
 
 
 def _core_pixels(name: str, image: Any) -> np.ndarray:
@@ -275,6 +263,8 @@ def _field_files(name: str, image: Any, channels: str) -> tuple[NamedImage, ...]
                 "(height, width, channels). Project a z-stack first, and give several fields as a list"
             )
         pixels = _channels_last(name, given) if given.ndim == 3 else given
+        if pixels.ndim == 2 and len(order.by_position) > 1:
+            raise InputError(f"{name} is one plane, but `channels` lists several: join them with np.stack")
         if pixels.ndim == 2 or (pixels is given and _is_rgb(pixels) and not order.by_position):
             return (NamedImage("image.tif", pixels),)
         labels, planes = [""] * pixels.shape[2], list(np.moveaxis(pixels, 2, 0))
@@ -307,13 +297,16 @@ def _with_mask(item: Item, mask: Any, kind: str) -> Item:
 def _mask_file(name: str, mask: Any) -> ImageFile:
     if _is_path(mask):
         return to_path(mask).absolute()
-    labels = _to_array(f"The mask of {name}", mask)
+    labels = _to_array(f"The mask of {name}", mask, is_mask=True)
     if labels.ndim != 2:
         raise InputError(f"The mask of {name} has the shape {labels.shape}, not (height, width)")
     return NamedImage("mask.tif", labels)
 
 
-def _to_array(name: str, image: Any) -> np.ndarray:
+def _to_array(name: str, image: Any, *, is_mask: bool = False) -> np.ndarray:
+    # NumPy would take these modes' values for RGB or grey. A mask's palette indices are its labels.
+    if isinstance(image, Image.Image) and image.mode in ("P", "CMYK", "YCbCr", "HSV", "LAB") and not is_mask:
+        image = image.convert("RGB")
     if not _is_array(image) and not isinstance(image, np.ndarray):
         raise InputError(f"{name} is of type {type(image).__name__}, not a path or an array")
     pixels = np.asarray(image)

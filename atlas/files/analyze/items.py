@@ -2,6 +2,7 @@
 
 import glob
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -76,6 +77,22 @@ class Options:
     masks: Path | None = None
     models: tuple[Path, ...] = ()
 
+    def find_mask(self, *names: str) -> Iterator[Path]:
+        """For each name in turn, the file in `masks` that has it, with any ending."""
+        for name in names:
+            paths = self.masks.glob(f"{glob.escape(name)}.*") if self.masks else ()
+            yield from sorted(path for path in paths if path.stem == Path(name).name)[:1]
+
+    def output_path(self, name: str) -> Path:
+        (self.out / name).parent.mkdir(parents=True, exist_ok=True)
+        return self.out / name
+
+    def save_overlay(self, rgb: np.ndarray, title: str) -> str:
+        """Returns the file's path within `out`."""
+        name = f"overlays/{title}.jpg"
+        Image.fromarray(rgb).save(self.output_path(name), quality=90, subsampling=0)
+        return name
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -88,28 +105,6 @@ class Outcome:
 
 def failure(reason: str) -> Outcome:
     return Outcome({"status": "failed", "reason": reason})
-
-
-def find_named(folder: Path | None, name: str) -> Path | None:
-    """The file in `folder` that has this name, with any ending."""
-    if folder is None:
-        return None
-    return min(
-        (path for path in folder.glob(f"{glob.escape(name)}.*") if path.stem == Path(name).name), default=None
-    )
-
-
-def output_path(out: Path, name: str) -> Path:
-    path = out / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
-
-
-def save_overlay(rgb: np.ndarray, out: Path, title: str) -> str:
-    """Returns the file's path within `out`."""
-    name = f"overlays/{title}.jpg"
-    Image.fromarray(rgb).save(output_path(out, name), quality=90, subsampling=0)
-    return name
 
 
 def feature_rows(features: FeatureSet) -> list[Row]:

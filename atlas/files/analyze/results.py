@@ -14,12 +14,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, ClassVar
+from typing import IO, TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from atlas.errors import InputError, MarkerlensError
-from atlas.files.analyze.items import Item, NamedImage, Options, Row, output_path
+from atlas.files.analyze.items import Item, NamedImage, Options, Row
 from atlas.files.columns import FIELDS_CSV, TEXT_RESULT_COLUMNS, TISSUE_CSV
 from atlas.files.display import summary_html
 from atlas.files.local import StrPath, as_input_errors, protect_inputs, to_path
@@ -34,18 +34,30 @@ if TYPE_CHECKING:
 type DataFrame = pd.DataFrame
 type Figure = matplotlib.figure.Figure
 
+SHOWN_COLUMNS = [
+    *("gene", "condition", "patient", "cell_line", "status", "cells", "level", "level_score", "h_score"),
+    *("location", "patterns", "confidence", "uncertain", "flags"),
+]
 PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.0|\.\d*[1-9])?"
 
 
 class OutputFolder:
     """The files that one analysis wrote. Without a path, a temporary folder that goes with this object."""
 
-    def __init__(self, path: Path | None) -> None:
-        if path is None:
-            path = Path(tempfile.mkdtemp(prefix="markerlens-"))
-            weakref.finalize(self, shutil.rmtree, path, ignore_errors=True)
-        self.path = path.absolute()
-        self.written: dict[str, int] = {}
+    def __init__(self, path: StrPath | None, files: Sequence[tuple[str, bytes]] = ()) -> None:
+        self.is_temporary = path is None
+        self.path = to_path(tempfile.mkdtemp(prefix="markerlens-") if path is None else path).absolute()
+        if self.is_temporary:
+            weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+        for name, content in files:
+            Options(self.path).output_path(name).write_bytes(content)
+        self.record(name for name, _ in files)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A pickle or a copy may outlast a temporary folder, so it takes the files with it."""
+        if not self.is_temporary:
+            return super().__reduce_ex__(protocol)
+        return OutputFolder, (None, [(name, self.file(name).read_bytes()) for name in self.written])
 
     def record(self, names: Iterable[str]) -> None:
         self.written = {name: (self.path / name).stat().st_mtime_ns for name in names}
@@ -64,7 +76,7 @@ class AnalysisResult(ABC):
     kind: ClassVar[str]
     noun: ClassVar[str]
     columns: ClassVar[list[str]]
-    shown_columns: ClassVar[list[str]]
+    statuses_without_masks: ClassVar[tuple[str, ...]]
     output_names: ClassVar[tuple[str, ...]]
 
     def __init__(
@@ -90,10 +102,8 @@ class AnalysisResult(ABC):
     @property
     def problems(self) -> list[str]:
         """The name, status and reason of each image that is not `ok`."""
-        return [
-            f"{self._items[position].title}: {row['status']}: {row['reason']}"
-            for position, row in self._failures.items()
-        ]
+        rows = self._failures.items()
+        return [f"{self._items[place].title}: {row['status']}: {row['reason']}" for place, row in rows]
 
     @property
     def table_names(self) -> list[str]:
@@ -116,12 +126,6 @@ class AnalysisResult(ABC):
     def open_table(self) -> IO[bytes]:
         """The main table as the CSV file that `save` writes."""
         return io.BytesIO(self._csv)
-
-    @abstractmethod
-    def cells(self, image: str | int | None = None) -> DataFrame: ...
-
-    @abstractmethod
-    def masks(self, image: str | int = 0) -> dict[str, np.ndarray]: ...
 
     @abstractmethod
     def overlays(self, image: str | int = 0) -> dict[str, np.ndarray]: ...
@@ -153,7 +157,7 @@ class AnalysisResult(ABC):
         if not (out.exists() and out.samefile(self._folder.path)):
             protect_inputs(input_paths(self._items, self._options), out, self.output_names)
             for name, path in files.items():
-                shutil.copyfile(path, output_path(out, name))
+                shutil.copyfile(path, Options(out).output_path(name))
         return out
 
     def __len__(self) -> int:
@@ -163,8 +167,7 @@ class AnalysisResult(ABC):
         return f"<{type(self).__name__}: {self._headline()}>"
 
     def _repr_html_(self) -> str:
-        shown = [name for name in (self.columns[0], *self.shown_columns) if name in self.table]
-        return summary_html(self._headline(), self.table, shown, self.problems)
+        return summary_html(self._headline(), self.table, [self.columns[0], *SHOWN_COLUMNS], self.problems)
 
     def _headline(self) -> str:
         counts = ", ".join(f"{number:,} {status}" for status, number in self.counts.items())
@@ -178,16 +181,14 @@ class AnalysisResult(ABC):
         titles = [item.title for item in self._items]
         if image not in titles:
             close = difflib.get_close_matches(image, titles, n=1)
-            raise InputError(
-                f"No {self.noun} is named {image!r}" + (f": did you mean {close[0]!r}?" if close else "")
-            )
+            hint = f": did you mean {close[0]!r}?" if close else ""
+            raise InputError(f"No {self.noun} is named {image!r}{hint}")
         return titles.index(image)
 
-    def _item(self, image: str | int, *, refused: Sequence[str]) -> Item:
-        """Raises with the reason if the image's status is one of `refused`."""
+    def _item(self, image: str | int) -> Item:
         position = self._position(image)
         item, row = self._items[position], self._failures.get(position)
-        if row and row["status"] in refused:
+        if row and row["status"] in self.statuses_without_masks:
             raise InputError(f"{item.title} has the status {row['status']}: {row['reason']}")
         return item
 
@@ -196,17 +197,7 @@ class TissueResult(AnalysisResult):
     """The scores of tissue cores. Cells, masks and overlays are computed from the image when asked for."""
 
     kind, noun, columns = "tissue", "core", TISSUE_CSV
-    shown_columns = [
-        "gene",
-        "condition",
-        "patient",
-        "status",
-        "level",
-        "level_score",
-        "h_score",
-        "location",
-        "flags",
-    ]
+    statuses_without_masks = ("failed", "unusable")
     output_names = ("tissue.csv", "features.csv")
 
     @as_input_errors()
@@ -216,45 +207,33 @@ class TissueResult(AnalysisResult):
 
         from atlas.files.analyze.cores import CELL_COLUMNS, measure_cells
 
-        if image is None:
-            cores = {
-                item.title: item
-                for position, item in enumerate(self._items)
-                if position not in self._failures
-            }
-        else:
-            cores = {(item := self._core(image)).title: item}
-        tables = [
-            pd.DataFrame({"image": title, **measure_cells(item, self._options)})
-            for title, item in cores.items()
-        ]
-        return (
-            pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["image", *CELL_COLUMNS])
-        )
+        usable = (item for position, item in enumerate(self._items) if position not in self._failures)
+        cores = {item.title: item for item in (usable if image is None else [self._item(image)])}
+        if not cores:
+            return pd.DataFrame(columns=["image", *CELL_COLUMNS])
+        tables = ({"image": title, **measure_cells(item, self._options)} for title, item in cores.items())
+        return pd.concat(map(pd.DataFrame, tables), ignore_index=True)
 
     @as_input_errors()
     def masks(self, image: str | int = 0) -> dict[str, np.ndarray]:
         """Boolean (height, width) arrays: the "tissue" that was scored, and the "artefacts" left out."""
         from atlas.files.analyze.cores import find_masks
 
-        return find_masks(self._core(image), self._options)
+        return find_masks(self._item(image), self._options)
 
     @as_input_errors()
     def overlays(self, image: str | int = 0) -> dict[str, np.ndarray]:
         """RGB uint8 arrays: "tissue", "dab", "haematoxylin", "cells" and "patches"."""
         from atlas.files.analyze.cores import draw_overlays
 
-        return draw_overlays(self._core(image), self._options)
-
-    def _core(self, image: str | int) -> Item:
-        return self._item(image, refused=("failed", "unusable"))
+        return draw_overlays(self._item(image), self._options)
 
 
 class FieldsResult(AnalysisResult):
     """The cells and patterns of fluorescence fields. An unusable field still has masks and cells."""
 
     kind, noun, columns = "fields", "field", FIELDS_CSV
-    shown_columns = ["gene", "cell_line", "status", "cells", "patterns", "confidence", "uncertain", "flags"]
+    statuses_without_masks = ("failed",)
     output_names = (
         *("fields.csv", "cells.csv", "features.csv", "field_features.csv"),
         *("proteins.csv", "locations.csv", "masks"),
@@ -265,11 +244,11 @@ class FieldsResult(AnalysisResult):
         cells = self.read_table("cells.csv")
         if image is None:
             return cells
-        return cells[cells["field"] == self._field(image).title].reset_index(drop=True)
+        return cells[cells["field"] == self._item(image).title].reset_index(drop=True)
 
     def masks(self, image: str | int = 0) -> dict[str, np.ndarray]:
         """The uint16 (height, width) labels of "cells" and "nuclei". A label is a `cell` of `cells()`."""
-        title = self._field(image).title
+        title = self._item(image).title
         files = {part: self._folder.file(f"masks/{title}_{part}.png") for part in ("cells", "nuclei")}
         return {part: read_labels(io.BytesIO(path.read_bytes())) for part, path in files.items()}
 
@@ -278,10 +257,7 @@ class FieldsResult(AnalysisResult):
         """One RGB uint8 array, "cells": the channels, with the outlines of cells and nuclei."""
         from atlas.files.analyze.fields import draw_outlines
 
-        return {"cells": draw_outlines(self._field(image), self._options, self.masks(image))}
-
-    def _field(self, image: str | int) -> Item:
-        return self._item(image, refused=("failed",))
+        return {"cells": draw_outlines(self._item(image), self._options, self.masks(image))}
 
 
 def input_paths(items: Iterable[Item], options: Options) -> list[Path]:

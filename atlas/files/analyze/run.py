@@ -20,11 +20,13 @@ from atlas.files.analyze.results import AnalysisResult, FieldsResult, OutputFold
 from atlas.files.columns import FIELD_CELL_COLUMNS, PROTEINS_CSV
 from atlas.files.local import StrPath, as_input_errors, describe_os_error, protect_inputs, to_path
 from atlas.files.processes import map_in_order
+from atlas.files.sheets import SHEET_DEFAULTS
 from atlas.files.tables.values import parse_pixel_size, safe_cell
 from atlas.work.progress import Progress, no_progress
 from imaging.errors import METHODS, ImageError
 from imaging.fluorescence.channels import parse_channel_order
 
+PLAIN_OPTIONS = ("method", "features", "patch_features", "overlays")
 KILLED = failure("the process that analysed it was killed, perhaps for lack of memory")
 
 
@@ -81,30 +83,14 @@ def analyze_tissue(
     InputError
         If an argument cannot be used. An image that fails gets a row with its `status` and `reason`.
     """
-    if regions is not None and masks is not None:
-        raise InputError("`regions` and `masks` are two names for one option: give one of them")
-    return _analyze(
-        TissueResult,
-        images,
-        out=out,
-        pixel_size=pixel_size,
-        model=model,
-        masks=masks if regions is None else regions,
-        defaults={"cohort": cohort, "gene": gene, "antibody": antibody, "tissue": tissue},
-        jobs=jobs,
-        progress=progress,
-        method=method,
-        features=features,
-        patch_features=patch_features,
-        overlays=overlays,
-    )
+    return _analyze(TissueResult, **locals())
 
 
 def analyze_fields(
     images: Images,
     *,
     out: StrPath | None = None,
-    channels: str | Sequence[str | None] | Mapping[str, str | None] = "",
+    channels: str | Sequence[str | None] | Mapping[Any, str | None] = "",
     pixel_size: float | str | None = None,
     method: Literal["default", "paper"] = "default",
     model: StrPath | Iterable[StrPath] | None = None,
@@ -128,7 +114,7 @@ def analyze_fields(
         plane, or an array of shape (channels, height, width) or (height, width, channels).
     channels
         The role of each channel: "protein", "nucleus", "microtubules", "er", or None to skip it. In order,
-        or as a dict by the channels' names. Without it, (height, width, 3) is an RGB composite with the
+        or as a dict by name or position. Without it, (height, width, 3) is an RGB composite with the
         protein in green, and (height, width) is a nuclear stain.
     method
         "paper" segments by the published method.
@@ -147,62 +133,41 @@ def analyze_fields(
     InputError
         If an argument cannot be used. A field that fails gets a row with its `status` and `reason`.
     """
-    if isinstance(channels, Mapping):
-        channels = [f"{name}={role or 'skip'}" for name, role in channels.items()]
-    return _analyze(
-        FieldsResult,
-        images,
-        out=out,
-        pixel_size=pixel_size,
-        model=model,
-        masks=masks,
-        defaults={"cohort": cohort, "gene": gene, "antibody": antibody, "tissue": tissue},
-        jobs=jobs,
-        progress=progress,
-        method=method,
-        features=features,
-        overlays=overlays,
-        channels=channels
-        if isinstance(channels, str)
-        else ",".join(str(role or "skip") for role in channels or ()),
-    )
+    return _analyze(FieldsResult, **locals())
 
 
 @as_input_errors()
-def _analyze[Result: AnalysisResult](
-    result_type: type[Result],
-    images: Images,
-    *,
-    out: StrPath | None,
-    pixel_size: float | str | None,
-    model: StrPath | Iterable[StrPath] | None,
-    masks: Masks | None,
-    defaults: Mapping[str, str],
-    jobs: int | None,
-    progress: bool | Progress,
-    **plain_options: Any,
-) -> Result:
-    kind = result_type.kind
-    models = [model] if isinstance(model, str | PathLike) else model or ()
-    mask_folder = to_path(masks) if isinstance(masks, str | PathLike) else None
-    folder = OutputFolder(None if out is None else to_path(out))
+def _analyze[Result: AnalysisResult](result_type: type[Result], images: Images, **given: Any) -> Result:
+    """`given` are the keywords of `analyze_tissue` or `analyze_fields`. All are checked before any work."""
+    kind, masks, jobs, progress = result_type.kind, given["masks"], given["jobs"], given["progress"]
+    if given.get("regions") is not None:
+        if masks is not None:
+            raise InputError("`regions` and `masks` are two names for one option: give one of them")
+        masks = given["regions"]
+    if given["method"] not in METHODS:
+        raise InputError(f"The method must be one of {', '.join(METHODS)}, not {given['method']!r}")
+    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
+        raise InputError(f"jobs must be a whole number of 1 or more, not {jobs!r}")
+    models = [given["model"]] if isinstance(given["model"], str | PathLike) else given["model"] or ()
+    folder = OutputFolder(given["out"])
     options = Options(
         out=folder.path,
-        pixel_size=None if pixel_size is None else parse_pixel_size(str(pixel_size)),
-        masks=mask_folder,
+        pixel_size=None if given["pixel_size"] is None else parse_pixel_size(str(given["pixel_size"])),
+        channels=_channel_order(given.get("channels")),
+        masks=to_path(masks) if isinstance(masks, str | PathLike) else None,
         models=tuple(map(to_path, models)),
-        **plain_options,
+        **{name: given[name] for name in PLAIN_OPTIONS if name in given},
     )
-    _check_options(options, jobs, kind)
+    if options.masks and not options.masks.is_dir():
+        raise InputError(f"{options.masks} is not a folder")
+    parse_channel_order(options.channels)
+    read_models.cache_clear()  # A file may have changed since the last call.
+    read_models(options.models, kind)
+    defaults = {column: str(given[column] or "").strip() for column in SHEET_DEFAULTS}
     items = find_items(
-        images,
-        kind=kind,
-        out=folder.path,
-        defaults={column: str(value or "").strip() for column, value in defaults.items()},
-        masks=mask_folder,
-        channels=options.channels,
+        images, kind=kind, out=folder.path, defaults=defaults, masks=options.masks, channels=options.channels
     )
-    if masks is not None and mask_folder is None:
+    if masks is not None and not options.masks:
         items = with_masks(items, masks, kind=kind)
     protect_inputs(input_paths(items, options), folder.path, result_type.output_names)
 
@@ -210,21 +175,20 @@ def _analyze[Result: AnalysisResult](
     folder.path.mkdir(parents=True, exist_ok=True)
     analyze = partial(_analyze_item, kind=kind, options=options)
     with closing(map_in_order(analyze, items, jobs=jobs, if_killed=KILLED)) as outcomes:
-        failures = _write_outcomes(result_type, items, outcomes, options, folder, report)
+        failures, files = _write_outcomes(result_type, items, outcomes, options, report)
+    folder.record(files)
     return result_type(items, options, folder, failures)
 
 
-def _check_options(options: Options, jobs: int | None, kind: str) -> None:
-    """A wrong option is refused once, before any work."""
-    if options.method not in METHODS:
-        raise InputError(f"The method must be one of {', '.join(METHODS)}, not {options.method!r}")
-    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
-        raise InputError(f"jobs must be a whole number of 1 or more, not {jobs!r}")
-    if options.masks and not options.masks.is_dir():
-        raise InputError(f"{options.masks} is not a folder")
-    parse_channel_order(options.channels)
-    read_models.cache_clear()  # A file may have changed since the last call.
-    read_models(options.models, kind)
+def _channel_order(channels: str | Iterable[str | None] | Mapping[Any, str | None] | None) -> str:
+    """As the command takes it. A dict's keys are the channels' names, or their positions from 0."""
+    if channels is None or isinstance(channels, str):
+        return channels or ""
+    if isinstance(channels, Mapping):
+        if not all(isinstance(key, Integral) for key in channels):
+            return ",".join(f"{name}={role or 'skip'}" for name, role in channels.items())
+        channels = [channels.get(position) for position in range(max(channels, default=-1) + 1)]
+    return ",".join(str(role or "skip") for role in channels)
 
 
 def _analyze_item(item: Item, *, kind: str, options: Options) -> Outcome:
@@ -250,10 +214,9 @@ def _write_outcomes(
     items: Sequence[Item],
     outcomes: Iterable[Outcome],
     options: Options,
-    folder: OutputFolder,
     progress: Progress,
-) -> dict[int, Row]:
-    """Returns the rows that are not `ok`, by position."""
+) -> tuple[dict[int, Row], list[str]]:
+    """Returns the rows that are not `ok`, by position, and the names of the files that were written."""
     columns, main_table = result_type.columns, f"{result_type.kind}.csv"
     name_column = columns[0]
     # A sheet's own label, such as `level`, must not be mistaken for a result.
@@ -265,7 +228,7 @@ def _write_outcomes(
     }
     by_protein = result_type is FieldsResult and "gene" in sheet_columns
     protein_fields, failures, written, pictures = [], {}, set[tuple[str, str]](), []
-    with _Tables(folder.path) as tables:
+    with _Tables(options.out) as tables:
         tables.start(main_table, list(dict.fromkeys([name_column, *sheet_columns.values(), *columns])))
         if result_type is FieldsResult:
             tables.start("cells.csv", [name_column, *FIELD_CELL_COLUMNS])
@@ -290,8 +253,7 @@ def _write_outcomes(
 
             tables.start("proteins.csv", PROTEINS_CSV)
             tables.add("proteins.csv", protein_rows(protein_fields))
-    folder.record([*tables.writers, *pictures])
-    return failures
+    return failures, [*tables.writers, *pictures]
 
 
 class _Tables(ExitStack):
