@@ -9,6 +9,11 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray, empty: float = 0.0) ->
     return np.divide(numerator, denominator, out=result, where=denominator != 0)
 
 
+def nan_mean(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each column's weighted mean over the rows in which it is known."""
+    return ratio(weights @ np.nan_to_num(rows), weights @ ~np.isnan(rows), empty=np.nan)
+
+
 def quantile(values: np.ndarray, share: float) -> float:
     """The value that `share` of the others lie below.
 

@@ -51,14 +51,8 @@ def describe(classifier: Classifier) -> Card:
     if classifier.file_id is None:
         return Card([*facts, ("Method", "Grades optical density as a pathologist would, with no training")])
     if card.get("layout") != CARD_LAYOUT:
-        return Card(
-            facts
-            + [
-                (words(key[:1].upper() + key[1:]), text)
-                for key, text in card.items()
-                if isinstance(text, str)
-            ]
-        )
+        texts = {key: text for key, text in card.items() if isinstance(text, str)}
+        return Card(facts + [(words(key[:1].upper() + key[1:]), text) for key, text in texts.items()])
     scores = card["scores"]
     return Card(
         facts=facts + [(str(name), str(text)) for name, text in card["facts"]],
@@ -80,9 +74,10 @@ def describe(classifier: Classifier) -> Card:
 
 def headline(classifier: Classifier) -> str:
     """One line for a list of classifiers; empty if Markerlens did not cross-validate it."""
-    if classifier.card.get("layout") != CARD_LAYOUT:
-        return ""
-    scores = classifier.card["scores"]
+    return summary(classifier.card["scores"]) if classifier.card.get("layout") == CARD_LAYOUT else ""
+
+
+def summary(scores: dict[str, Any]) -> str:
     return f"accuracy {percent(scores['accuracy'])}, macro F1 {decimal(scores['macro_f1'])}"
 
 

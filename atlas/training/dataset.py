@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,8 @@ def gather_training_set(
     groups = np.array([group_of_antibody[image.antibody_id] for image in images], int)
 
     wanted = classes_of(request)
-    table = np.array([[name in label.classes for name in wanted] for label in labels], bool).reshape(
-        -1, len(wanted)
-    )
+    table = np.array([[name in label.classes for name in wanted] for label in labels], bool)
+    table = table.reshape(-1, len(wanted))  # There may be no labels.
     proteins = groups_per_class(table, groups)
     enough = proteins >= MIN_PROTEINS
     kept = table[:, enough].sum(axis=1) > 0
@@ -86,20 +86,18 @@ def gather_training_set(
     if enough.sum() < 2:
         need = f"Training needs two classes with analysed, labelled images of {MIN_PROTEINS} proteins each"
         raise InputError(" ".join([f"{need}. Load a sheet with labels, or use a preset.", *notes]))
-    values, weights, layouts = zip(
-        *(row for row, keep in zip(rows.values(), kept, strict=True) if keep), strict=True
-    )
+    values, weights, layouts = zip(*compress(rows.values(), kept), strict=True)
     examples = Examples(
         values=np.vstack(values),
         weights=np.concatenate(weights),
         sizes=np.array([len(part) for part in values]),
         labels=table[np.ix_(kept, enough)],
         groups=groups[kept],
-        classes=tuple(name for name, keep in zip(wanted, enough, strict=True) if keep),
+        classes=tuple(compress(wanted, enough)),
         multi_label=is_multi_label(request),
     )
-    sources = Counter(labels[index].source for index in np.flatnonzero(kept))
-    images = [images[index] for index in np.flatnonzero(kept)]
+    sources = Counter(label.source for label in compress(labels, kept))
+    images = list(compress(images, kept))
     folds = min(request.folds, len(np.unique(examples.groups)))
     return TrainingSet(examples, images, layouts[0], group_of_antibody, sources, notes, folds)
 

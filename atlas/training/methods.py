@@ -95,10 +95,8 @@ def _methods(request: TrainingRequest, features: Sequence[str]) -> Iterator[tupl
                 continue
             label = name + f" on {FEATURES[kind]}" * deep + f", {unit}" * (unit != "voting")
             own_unit = "cell" if unit == "voting" and method == "paper" else unit
-            yield (
-                label,
-                replace(request, method=method, learner=learner, features=kind, unit=own_unit).resolved(),
-            )
+            variant = replace(request, method=method, learner=learner, features=kind, unit=own_unit)
+            yield label, variant.resolved()
 
 
 def _baseline_scores(request: TrainingRequest) -> dict[str, Scores]:

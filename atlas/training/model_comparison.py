@@ -1,6 +1,7 @@
 """Compares a new classifier with the active one, on proteins that neither was trained on."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -46,9 +47,8 @@ def compare_with_active(
     old = np.array([_called(theirs[index], classes, term, examples.multi_label) for index in shared])
     (new_f1, new_samples), (old_f1, old_samples) = (_f1(own, labels, groups) for own in (new, old))
     ahead = float((new_samples > old_samples).mean())
-    objection = _reason_not_to_activate(
-        training_set, active, set(filter(None, map(term, active.classes))) - set(classes)
-    )
+    lacking = set(filter(None, map(term, active.classes))) - set(classes)
+    objection = _reason_not_to_activate(training_set, active, lacking)
     if new_f1 <= old_f1:
         objection = "it is no better"
     elif ahead < MIN_SHARE_AHEAD:
@@ -91,10 +91,8 @@ def _held_out_predictions(
     seen = set(groups if record is None else groups[was_seen(training_set.images, record)])
     index_of = {analysis: index for index, analysis in enumerate(training_set.analysis_ids)}
     answers = {}
-    for start in range(0, len(groups), ROWS_AT_ONCE):
-        stored = Prediction.objects.filter(
-            classifier=active, analysis__in=list(index_of)[start : start + ROWS_AT_ONCE]
-        )
+    for analyses in batched(index_of, ROWS_AT_ONCE, strict=False):
+        stored = Prediction.objects.filter(classifier=active, analysis__in=analyses)
         columns = ("analysis", "out_of_fold", "label", "probabilities")
         for analysis, out_of_fold, label, probabilities in stored.exclude(label="").values_list(*columns):
             if out_of_fold or groups[index_of[analysis]] not in seen:

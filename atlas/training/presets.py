@@ -101,13 +101,10 @@ def _choose(
 ) -> None:
     """Adds to `chosen` and `counts` the gene's images of classes that still lack some."""
     antibodies = Target.objects.current().filter(protein__ensembl_id=gene).values("antibody")
-    listed, own = (
-        request.kind.objects.current().filter(antibody__in=antibodies).exclude(url=""),
-        Counter[str](),
-    )
-    for image, label in sorted(
-        labelled(listed, request), key=lambda pair: _shuffle_key(pair[0].key, request)
-    ):
+    listed = request.kind.objects.current().filter(antibody__in=antibodies).exclude(url="")
+    shuffled = sorted(labelled(listed, request), key=lambda pair: _shuffle_key(pair[0].key, request))
+    own = Counter[str]()
+    for image, label in shuffled:
         wanted = any(counts[name] < quota and own[name] < MAX_PER_PROTEIN for name in label.classes)
         if wanted and image.pk not in chosen:
             chosen[image.pk] = image

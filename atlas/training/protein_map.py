@@ -17,7 +17,7 @@ from atlas.work.progress import Progress, no_progress
 from imaging.fluorescence.features import CELL_FAMILY
 from imaging.fluorescence.pattern_calls import combine_fields
 from imaging.learning.clustering import MIN_PROTEINS, map_proteins
-from imaging.statistics import ratio
+from imaging.statistics import nan_mean
 from imaging.vocabulary import PATTERNS
 
 NAMING_SHARE = 0.5
@@ -34,9 +34,8 @@ def compute_protein_map(*, progress: Progress = no_progress) -> ProteinMap:
     proteins, called = Protein.objects.in_bulk(fields), _patterns(list(fields))
     patterns = np.array([[name in called.get(pk, ()) for name in PATTERNS] for pk in fields])
     progress(0.3, f"Laying out {len(fields):,} proteins")
-    layout = map_proteins(
-        np.array([_nan_mean(np.array(own), np.ones(len(own))) for own in fields.values()]), patterns
-    )
+    means = np.array([nan_mean(np.array(own), np.ones(len(own))) for own in fields.values()], np.float32)
+    coordinates, cluster_of = map_proteins(means, patterns)
     points = [
         {
             "protein": pk,
@@ -48,13 +47,9 @@ def compute_protein_map(*, progress: Progress = no_progress) -> ProteinMap:
             "fields": len(fields[pk]),
             "patterns": list(called.get(pk, ())),
         }
-        for pk, (x, y), cluster in zip(
-            fields, layout.coordinates.tolist(), layout.clusters.tolist(), strict=True
-        )
+        for pk, (x, y), cluster in zip(fields, coordinates.tolist(), cluster_of.tolist(), strict=True)
     ]
-    clusters = [
-        _cluster(index + 1, patterns[layout.clusters == index]) for index in range(layout.clusters.max() + 1)
-    ]
+    clusters = [_cluster(index + 1, patterns[cluster_of == index]) for index in range(cluster_of.max() + 1)]
     with transaction.atomic():
         ProteinMap.objects.all().delete()
         return ProteinMap.objects.create(points=points, clusters=clusters)
@@ -66,24 +61,17 @@ def protein_map_job(job: Job, progress: Progress) -> dict[str, Any]:
 
 def _fields_by_protein() -> dict[int, list[np.ndarray]]:
     """Each usable field's mean over its cells."""
-    usable = (
-        Field.objects.current()
-        .filter(analysis__state=State.OK)
-        .exclude(review__decision=Review.Decision.EXCLUDE)
-    )
+    analysed = Field.objects.current().filter(analysis__state=State.OK)
+    usable = analysed.exclude(review__decision=Review.Decision.EXCLUDE)
     antibody_of = dict(prefer_real(usable).values_list("analysis", "antibody"))
     by_antibody = defaultdict(list)
     by_protein: dict[int, list[np.ndarray]] = defaultdict(list)
     for analysis, features, weights in stored_rows(sorted(antibody_of), [CELL_FAMILY]):
-        by_antibody[antibody_of[analysis]].append(_nan_mean(features.values, weights))
+        by_antibody[antibody_of[analysis]].append(nan_mean(features.values, weights).astype(np.float32))
     for protein, antibody in Target.objects.current().order_by("protein").values_list("protein", "antibody"):
         if antibody in by_antibody:
             by_protein[protein] += by_antibody[antibody]
     return by_protein
-
-
-def _nan_mean(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return ratio(weights @ np.nan_to_num(rows), weights @ ~np.isnan(rows), empty=np.nan).astype(np.float32)
 
 
 def _patterns(protein_ids: list[int]) -> dict[int, tuple[str, ...]]:

@@ -1,6 +1,5 @@
 """Trains a classifier and writes its card and files, for the command, the API and the dashboard."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -10,7 +9,7 @@ from atlas.analysis.classifiers import active_classifiers, record_of, shown_card
 from atlas.models import Classifier, Job, Target, User
 from atlas.models.kinds import FIELD
 from atlas.training.activation import activate, predict_with, store_model
-from atlas.training.cards import CARD_LAYOUT, percent
+from atlas.training.cards import CARD_LAYOUT, summary
 from atlas.training.dataset import TrainingSet, families_for, gather_training_set
 from atlas.training.exchange import HELD_OUT, store_folds
 from atlas.training.model_comparison import compare_with_active
@@ -51,11 +50,24 @@ def train(
     training_set = replace(training_set, notes=fetching_notes + training_set.notes)
     examples, recipe = training_set.examples, recipe_for(request, training_set.layout)
     name = request.name or _default_name(request, training_set)
-    folds = training_set.folds
+    folds, layout = training_set.folds, training_set.layout
     fitting, fold_models = part_of(progress, 0.1, 0.9), list[Model]()
 
+    def package(fitted: FittedPipeline, card: dict[str, Any]) -> Model:
+        return package_model(
+            fitted.as_graph(),
+            task=request.task,
+            name=name,
+            classes=examples.classes,
+            multi_label=examples.multi_label,
+            feature_family=layout.family,
+            feature_version=layout.version,
+            feature_names=[layout.names[column] for column in fitted.scaling.columns],
+            card=card,
+        )
+
     def on_fold(fold: Fold) -> None:
-        fold_models.append(_package_fold(fold, training_set, task=request.task, name=name))
+        fold_models.append(package(fold.fitted, {HELD_OUT: _held_out_genes(fold, training_set)}))
         count = len(fold_models)
         fitting(
             count / (folds + 1), f"Fold {count + 1} of {folds}" if count < folds else "Fitting on every image"
@@ -64,8 +76,7 @@ def train(
     fitting(0, f"Fold 1 of {folds}")
     rows = cross_validate(examples, recipe, folds=folds, on_fold=on_fold)
     fitted = fit(examples, recipe)
-    card = _build_card(replace(request, folds=folds), training_set, rows, fitted)
-    model = _package_classifier(fitted, training_set, task=request.task, name=name, card=card)
+    model = package(fitted, _build_card(replace(request, folds=folds), training_set, rows, fitted))
     active = active_classifiers()[request.task]
     predict_with(active, progress=part_of(progress, 0.9, 0.92))
     comparison = compare_with_active(training_set, vote(rows, examples.weights, examples.sizes), active)
@@ -102,25 +113,7 @@ def recipe_for(request: TrainingRequest, layout: FeatureSet) -> Recipe:
     )
 
 
-def _package_classifier(
-    fitted: FittedPipeline, training_set: TrainingSet, *, task: str, name: str, card: Mapping[str, Any]
-) -> Model:
-    examples, layout = training_set.examples, training_set.layout
-    return package_model(
-        fitted.as_graph(),
-        task=task,
-        name=name,
-        classes=examples.classes,
-        multi_label=examples.multi_label,
-        feature_family=layout.family,
-        feature_version=layout.version,
-        feature_names=[layout.names[column] for column in fitted.scaling.columns],
-        card=card,
-    )
-
-
-def _package_fold(fold: Fold, training_set: TrainingSet, *, task: str, name: str) -> Model:
-    """Its card lists the genes that it left out."""
+def _held_out_genes(fold: Fold, training_set: TrainingSet) -> list[str]:
     groups = set(training_set.examples.groups[fold.held].tolist())
     targets = Target.objects.values_list("antibody", "protein__ensembl_id", "protein__folded_name")
     genes = {
@@ -128,9 +121,7 @@ def _package_fold(fold: Fold, training_set: TrainingSet, *, task: str, name: str
         for antibody, ensembl_id, folded_name in targets
         if training_set.group_of_antibody.get(antibody) in groups
     }
-    return _package_classifier(
-        fold.fitted, training_set, task=task, name=name, card={HELD_OUT: sorted(genes)}
-    )
+    return sorted(genes)
 
 
 def _default_name(request: TrainingRequest, training_set: TrainingSet) -> str:
@@ -159,9 +150,9 @@ def _build_card(
     }
     scores = score_images(examples, rows)
     if request.unit == "cell":
-        scores, facts["By voting"] = score_cells(examples, rows), _summary(scores)
+        scores, facts["By voting"] = score_cells(examples, rows), summary(scores)
     elif by_cell:
-        facts["Single cells"] = _summary(score_cells(examples, rows))
+        facts["Single cells"] = summary(score_cells(examples, rows))
     if (np.diff(fitted.scaling.columns) < 0).any():  # They are ranked only if they were selected.
         facts["Best features"] = ", ".join(
             layout.names[column] for column in fitted.scaling.columns[:LISTED_FEATURES]
@@ -185,7 +176,3 @@ def _build_card(
 
 def _image_count(request: TrainingRequest, training_set: TrainingSet) -> str:
     return f"{len(training_set.images):,} {'simulated ' * training_set.simulated}{request.kind.plural}"
-
-
-def _summary(scores: dict[str, Any]) -> str:
-    return f"accuracy {percent(scores['accuracy'])}, macro F1 {scores['macro_f1']:.2f}"

@@ -11,13 +11,7 @@ from imaging.feature_set import FeatureSet
 from imaging.fluorescence.channel_files import read_channels
 from imaging.fluorescence.channels import parse_channel_order
 from imaging.fluorescence.features import measure_field
-from imaging.fluorescence.field_image import (
-    NOISE_SNR,
-    WEAK_SNR,
-    FieldImage,
-    signal_to_noise,
-    subsample,
-)
+from imaging.fluorescence.field_image import NOISE_SNR, WEAK_SNR, FieldImage, signal_to_noise, subsample
 from imaging.fluorescence.loading import LoadedField, field_from_channels
 from imaging.fluorescence.pattern_calls import PatternCall
 from imaging.fluorescence.patterns import classify_field
@@ -97,14 +91,13 @@ def analyze_field(
     stains = read_channels(files, parse_channel_order(channels))
     user_cells = None if cell_mask is None else read_mask(cell_mask, stains.shape, of="cell")
     user_nuclei = None if nucleus_mask is None else read_mask(nucleus_mask, stains.shape, of="nucleus")
-    field = field_from_channels(
-        stains, pixel_size, None if user_nuclei is None else nuclei_of_mask(user_nuclei)
-    )
+    nuclei = None if user_nuclei is None else nuclei_of_mask(user_nuclei)
+    field = field_from_channels(stains, pixel_size, nuclei)
     cell_labels, nucleus_labels = _segment(field, method, user_cells, user_nuclei)
 
     image = field.image
     regions = measure_regions(cell_labels)
-    on_border = touches_border(regions, image.shape)
+    areas, on_border = regions.areas * field.pixel_size**2, touches_border(regions, image.shape)
     flags = _quality_flags(field, regions.areas.sum())
     result = FieldResult(
         unusable_reason=next((flag.explanation for flag in UNUSABLE_FIELD_FLAGS if flag in flags), ""),
@@ -116,14 +109,8 @@ def analyze_field(
         cell_labels=cell_labels,
         nucleus_labels=nucleus_labels,
         cells=tuple(
-            CellOutline(
-                row + 1,
-                float(x),
-                float(y),
-                float(regions.areas[row] * field.pixel_size**2),
-                bool(on_border[row]),
-            )
-            for row, (x, y) in enumerate(regions.centres)
+            CellOutline(row + 1, x, y, float(areas[row]), bool(on_border[row]))
+            for row, (x, y) in enumerate(regions.centres.tolist())
         ),
     )
     if result.unusable_reason:

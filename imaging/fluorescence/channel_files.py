@@ -103,9 +103,8 @@ def _from_separate_files(
 def _planar_as_depth(picture: Picture) -> Picture:
     """tifffile saves three or four planes of depth as RGB. A true tint has a blank or a repeated plane."""
     planes = np.moveaxis(picture.pixels, 2, 0)
-    if not (picture.is_colour and picture.is_planar and all(map(np.any, planes))) or np.array_equal(
-        *planes[:2]
-    ):
+    fills_planes = picture.is_colour and picture.is_planar and all(map(np.any, planes))
+    if not fills_planes or np.array_equal(*planes[:2]):
         return picture
     return replace(picture, pixels=np.fmax.reduce(planes)[..., None], projected_planes=len(planes))
 

@@ -42,11 +42,10 @@ class ChannelOrder:
 def parse_channel_order(text: str) -> ChannelOrder:
     """Parses `nucleus,protein,skip` or `cy5=protein,green=microtubules`. Empty text gives no roles."""
     text = re.sub(r"\s*=\s*", "=", text.strip(" ,;"))
-    entries = [
-        entry.rpartition("=") for entry in re.split("[,;]" if re.search("[,;]", text) else r"\s+", text)
-    ]
     if not text:
         return ChannelOrder()
+    separator = "[,;]" if re.search("[,;]", text) else r"\s+"
+    entries = [entry.rpartition("=") for entry in re.split(separator, text)]
     roles = tuple(_parse_role(word) for _, _, word in entries)
     names = [_normalise(name) for name, _, _ in entries]
     for role in _WORDS_BY_ROLE:
@@ -105,16 +104,8 @@ def role_of_name(name: str) -> str | None:
 def is_channel_word(text: str) -> bool:
     """Whether text is a colour, a stain or a channel number, or a number with one of those: `w1DAPI`."""
     word = _without_number(text)
-    return (
-        is_numbered(text)
-        or word in _ROLE_BY_WORD
-        or word in _MERGE_OR_BRIGHTFIELD
-        or bool(_DYE.fullmatch(word))
-    )
-
-
-def is_numbered(text: str) -> bool:
-    return bool(re.fullmatch(_NUMBERED, _normalise(text)))
+    is_named = word in _ROLE_BY_WORD or word in _MERGE_OR_BRIGHTFIELD
+    return is_named or bool(_DYE.fullmatch(word) or re.fullmatch(_NUMBERED, _normalise(text)))
 
 
 def is_merge_or_brightfield(name: str) -> bool:

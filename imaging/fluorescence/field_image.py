@@ -112,17 +112,18 @@ def signal_to_noise(plane: np.ndarray) -> float:
     Uneven illumination does not count as signal.
     """
     coarse_scale, fine_scale = (min(0.5, side / max(plane.shape)) for side in _SNR_SIDES)
-    snr = _signal_to_noise(rescale(plane, coarse_scale).astype(np.float32))
+    snr = _signal_to_noise(rescale(plane, coarse_scale))
     if snr >= WEAK_SNR or fine_scale == coarse_scale:
         return snr
     # In a wide field, small cells look like noise at the coarse scale, so try a finer one.
-    fine_snr = _signal_to_noise(rescale(plane, fine_scale).astype(np.float32))
+    fine_snr = _signal_to_noise(rescale(plane, fine_scale))
     return fine_snr if fine_snr >= WEAK_SNR else snr
 
 
 def _signal_to_noise(coarse: np.ndarray) -> float:
     if min(coarse.shape) < _MIN_SIDE:
         return 0
+    coarse = coarse.astype(np.float32)
     steps = np.abs(coarse[:, 1:] - coarse[:, :-1])
     # The median step is 0 in photon-starved images, and the mean step grows with true edges.
     noise = max(quantile(steps, 0.5), 0.5 * float(steps.mean()), 0.5)

@@ -92,7 +92,5 @@ def _name_members(stem: str, members: list[PurePath]) -> Iterator[tuple[str, Pur
     is_saved_twice = len({strip_ending(path.name) for path in members}) < len(members)
     for path in members:
         bare = strip_ending(path.name)
-        yield (
-            (stem if has_channels else bare) + (path.name.removeprefix(bare) if is_saved_twice else ""),
-            path,
-        )
+        ending = path.name.removeprefix(bare) if is_saved_twice else ""
+        yield (stem if has_channels else bare) + ending, path

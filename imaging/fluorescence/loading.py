@@ -74,7 +74,10 @@ def field_from_channels(channels: Channels, given: float | None, nuclei: Nuclei 
     source, pixel_size = next((source, size) for source, size in sizes.items() if size)
     estimate = estimate or pixel_size
     nucleus_microns = TYPICAL_NUCLEUS_MICRONS * pixel_size / estimate
-    working_size = pixel_size if _within(nucleus_microns, POSSIBLE_NUCLEUS_MICRONS) else estimate
+    plausible, possible = (
+        low <= nucleus_microns <= high for low, high in (PLAUSIBLE_NUCLEUS_MICRONS, POSSIBLE_NUCLEUS_MICRONS)
+    )
+    working_size = pixel_size if possible else estimate
     if side * working_size > MAX_FIELD_MICRONS:
         raise ImageTooLargeError(
             f"at {working_size:.3g} µm a pixel the field is {side * working_size / 1000:,.1f} mm wide; "
@@ -86,15 +89,11 @@ def field_from_channels(channels: Channels, given: float | None, nuclei: Nuclei 
         image=FieldImage(planes or channels.planes, working_size),
         pixel_size=pixel_size,
         pixel_size_source=source,
-        pixel_size_contradicted=not _within(nucleus_microns, PLAUSIBLE_NUCLEUS_MICRONS),
+        pixel_size_contradicted=not plausible,
         projected_planes=channels.projected_planes,
         nuclei=nuclei,
         ignored_references=ignored,
     )
-
-
-def _within(value: float, limits: tuple[float, float]) -> bool:
-    return limits[0] <= value <= limits[1]
 
 
 def _misleading_references(planes: Mapping[str, np.ndarray], nuclei: Nuclei | None) -> tuple[str, ...]:

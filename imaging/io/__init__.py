@@ -3,12 +3,13 @@
 from imaging.io.formats import (
     FORMAT_NAMES,
     IMAGE_ENDINGS,
+    encode_labels,
     inspect_image,
     looks_like_image,
     read_image,
+    read_labels,
     strip_ending,
 )
-from imaging.io.labels import encode_labels, read_labels
 from imaging.io.picture import MAX_SIDE, ImageHeader, ImageTooLargeError, Picture
 
 __all__ = [

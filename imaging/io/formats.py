@@ -1,4 +1,4 @@
-"""Reads an image of any known format. To add a format, write an `ImageReader` and add a row to `FORMATS`."""
+"""Reads images and label masks. To add a format, write an `ImageReader` and add a row to `FORMATS`."""
 
 import gzip
 import io
@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
 
 from imaging.errors import ImageError
 from imaging.io.jpeg_png import JpegReader, PngReader
@@ -30,16 +33,11 @@ class ImageFormat:
     reader: Callable[[BinaryIO, int | None], ImageReader]
 
 
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 FORMATS = (
     ImageFormat("JPEG", (b"\xff\xd8\xff",), (".jpg", ".jpeg"), ".jpg", JpegReader),
     ImageFormat("PNG", (b"\x89PNG\r\n\x1a\n",), (".png",), ".png", PngReader),
-    ImageFormat(
-        "TIFF",
-        (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
-        (".tif", ".tiff", ".ome.tif", ".ome.tiff"),
-        ".tif",
-        TiffReader,
-    ),
+    ImageFormat("TIFF", _TIFF_SIGNATURES, (".tif", ".tiff", ".ome.tif", ".ome.tiff"), ".tif", TiffReader),
 )
 # Images that have no reader. Their files are reported as failed, not skipped.
 _OTHER_ENDINGS = (".bmp", ".czi", ".gif", ".lif", ".mrxs", ".nd2", ".ndpi", ".oib", ".svs", ".vsi", ".webp")
@@ -160,3 +158,43 @@ def _gunzip(stream: BinaryIO) -> BinaryIO:
     except _GZIP_ERRORS as error:
         raise ImageError(f"the gzipped file is damaged or cut off ({error})") from error
     return unpacked
+
+
+def read_labels(stream: BinaryIO) -> np.ndarray:
+    """The (height, width) integer labels of a mask. In a colour image, each colour but black is a label."""
+    with open_image(stream) as (_, reader):
+        if isinstance(reader, JpegReader):
+            raise ImageError("JPEG blurs a mask's labels; save the mask as PNG or TIFF")
+        if (indices := reader.palette_indices()) is not None:
+            return indices
+        picture = reader.picture()
+    pixels = picture.pixels
+    if picture.projected_planes > 1 or (pixels.shape[2] > 1 and not picture.is_colour):
+        raise ImageError("the mask has several planes; save one 2-D label image")
+    labels = pixels[..., 0]
+    if picture.is_colour and (pixels[..., 1:3] != pixels[..., :1]).any():
+        labels = pixels[..., :3] @ np.array([1, 2**16, 2**32])
+    if labels.dtype.kind == "f":
+        if not (np.isfinite(labels).all() and (labels == np.rint(labels)).all()):
+            raise ImageError("the mask holds fractions or NaN; labels must be whole numbers")
+        labels = labels.astype(np.int64)
+    if labels.min() < 0:
+        raise ImageError("the mask holds negative labels; the background must be 0, and objects above it")
+    return np.ascontiguousarray(labels)
+
+
+def encode_labels(labels: np.ndarray) -> bytes:
+    """A 16-bit greyscale PNG. Written here because zlib-ng on unfiltered rows is thrice as fast as libpng."""
+    if labels.dtype != np.uint16 and not 0 <= labels.min() <= labels.max() <= 0xFFFF:
+        raise ValueError("labels must lie between 0 and 65,535")
+    height, width = labels.shape
+    rows = np.zeros((height, 1 + 2 * width), np.uint8)  # Each row starts with its filter type, 0.
+    rows[:, 1:].view(">u2")[:] = labels
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", width, height, 16, 0, 0, 0, 0),
+        b"IDAT" + imagecodecs.zlibng_encode(rows, level=2),
+        b"IEND",
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
+    )

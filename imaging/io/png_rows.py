@@ -1,8 +1,6 @@
 """Decodes greyscale PNG, the usual form of a channel, about twice as fast as libpng.
 
-With libpng, the fastest of libpng, spng, OpenCV and Pillow, a whole field takes 19 to 29% more CPU time from
-files to encoded masks: 194 ms in place of 154, for example. That was measured on four Atlas fields of 2048
-and 3072 px.
+With libpng, which beats spng, OpenCV and Pillow, analysing an Atlas field takes 19 to 29% more CPU time.
 """
 
 import struct

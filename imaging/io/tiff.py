@@ -24,18 +24,8 @@ _COLOUR = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.PALETTE, PHOTOMETRIC.
 # Tags up to SampleFormat say how to read the pixels. Vendors' own tags, above it, are often faulty.
 _LAST_ESSENTIAL_TAG = 339
 
-_MICRONS_PER_UNIT = {
-    "nm": 1e-3,
-    "nanometer": 1e-3,
-    "um": 1.0,
-    "µm": 1.0,
-    "μm": 1.0,
-    "\\u00b5m": 1.0,
-    "micron": 1.0,
-    "microns": 1.0,
-    "micrometer": 1.0,
-    "mm": 1e3,
-}
+_MICRON_SPELLINGS = ("um", "µm", "μm", "\\u00b5m", "micron", "microns", "micrometer")
+_MICRONS_PER_UNIT = {"nm": 1e-3, "nanometer": 1e-3, **dict.fromkeys(_MICRON_SPELLINGS, 1.0), "mm": 1e3}
 _OME_MICRONS_PER_UNIT = {**_MICRONS_PER_UNIT, "cm": 1e4, "m": 1e6}
 # No light microscope is outside this range, so such a value is a default or a print size.
 _PLAUSIBLE_MICRONS = (0.005, 20.0)
@@ -108,12 +98,9 @@ class TiffReader:
         if self._first.dtype is None or self._first.dtype.kind not in "buif":
             raise ImageError("the TIFF's samples are neither integers nor real numbers")
         tile_bytes = math.prod(self._first.chunks) * self._first.dtype.itemsize
+        plane_bytes = max(self._first.nbytes * self._channels, tile_bytes)
         for what, size, limit in (
-            (
-                "one plane of the TIFF",
-                max(self._first.nbytes * self._channels, tile_bytes),
-                MAX_PICTURE_BYTES,
-            ),
+            ("one plane of the TIFF", plane_bytes, MAX_PICTURE_BYTES),
             ("the TIFF stack", self._first.nbytes * len(self._pages), MAX_STACK_BYTES),
         ):
             if size > limit:
@@ -142,9 +129,8 @@ class TiffReader:
             return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[pixels[..., 0]]
         if photometric == PHOTOMETRIC.SEPARATED:
             white = np.iinfo(pixels.dtype).max
-            return ((white - pixels[..., :3]) * (1 - pixels[..., 3:4] / np.float32(white))).astype(
-                pixels.dtype
-            )
+            brightness = 1 - pixels[..., 3:4] / np.float32(white)
+            return ((white - pixels[..., :3]) * brightness).astype(pixels.dtype)
         if photometric == PHOTOMETRIC.YCBCR and self._first.compression != COMPRESSION.JPEG:
             raise ImageError("the TIFF holds raw YCbCr; save it as RGB")
         return pixels
@@ -203,10 +189,8 @@ def _pixel_size(file: tifffile.TiffFile) -> float | None:
         unit = _OME_MICRONS_PER_UNIT.get(pixels.get("PhysicalSizeXUnit", "µm"), math.nan)
         size = _number(pixels.get("PhysicalSizeX")) * unit
     elif file.imagej_metadata and page.resolution[0] > 0:
-        size = (
-            _MICRONS_PER_UNIT.get(str(file.imagej_metadata.get("unit")).lower(), math.nan)
-            / page.resolution[0]
-        )
+        unit = _MICRONS_PER_UNIT.get(str(file.imagej_metadata.get("unit")).lower(), math.nan)
+        size = unit / page.resolution[0]
     elif file.is_lsm and file.lsm_metadata:
         size = file.lsm_metadata["VoxelSizeX"] * 1e6
     elif aperio := re.search(r"\bMPP\s*=\s*([\d.,]+)", page.description):

@@ -1,7 +1,5 @@
 """Clusters proteins by their features, and lays them out on a plane."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
@@ -20,17 +18,10 @@ MIN_CLUSTER_SIZE, COMMON_SHARE = 4, 0.02
 _SILHOUETTE_SAMPLE = 3000
 
 
-@dataclass(frozen=True)
-class Layout:
-    """`coordinates` (proteins x 2) run from 0 to 1. `clusters` are numbered from 0, largest first."""
-
-    coordinates: np.ndarray
-    clusters: np.ndarray
-
-
-def map_proteins(values: np.ndarray, patterns: np.ndarray) -> Layout:
+def map_proteins(values: np.ndarray, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """PCA, then t-SNE and k-means, of `values` (proteins x features, NaN where missing).
 
+    Returns coordinates (proteins x 2) from 0 to 1, and clusters numbered from 0, largest first.
     `patterns` (proteins x patterns, boolean) select the features that tell locations apart. Without that
     selection, cell line and focus would shape the map. They do not otherwise affect the coordinates.
     """
@@ -46,7 +37,7 @@ def map_proteins(values: np.ndarray, patterns: np.ndarray) -> Layout:
     start = "pca" if components.shape[1] > 1 else "random"
     coordinates = TSNE(perplexity=perplexity, init=start, random_state=0).fit_transform(components)
     coordinates -= (coordinates.min(axis=0) + coordinates.max(axis=0)) / 2
-    return Layout(coordinates / np.ptp(coordinates, axis=0).max() + 0.5, _clusters(components, patterns))
+    return coordinates / np.ptp(coordinates, axis=0).max() + 0.5, _clusters(components, patterns)
 
 
 def _clusters(points: np.ndarray, patterns: np.ndarray) -> np.ndarray:

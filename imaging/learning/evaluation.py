@@ -98,9 +98,8 @@ def score_images(examples: Examples, rows: np.ndarray) -> dict[str, Any]:
 
 def macro_f1(hits: np.ndarray, predicted: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The mean F1 over the classes (the last axis) that have examples."""
-    return (2 * hits / np.maximum(predicted + counts, 1)).sum(axis=-1) / np.maximum(
-        (counts > 0).sum(axis=-1), 1
-    )
+    f1 = 2 * hits / np.maximum(predicted + counts, 1)
+    return f1.sum(axis=-1) / np.maximum((counts > 0).sum(axis=-1), 1)
 
 
 def resampled_scores(called: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> dict[str, np.ndarray]:

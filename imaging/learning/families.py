@@ -5,24 +5,18 @@ from collections.abc import Iterable
 import numpy as np
 
 from imaging.feature_set import FeatureSet
-from imaging.fluorescence import features as field_features
+from imaging.fluorescence.features import CELL_FAMILY, FEATURE_VERSION, FIELD_FAMILY
 from imaging.learning.deep.features import DEEP_VERSION, check_deep_extra, embed, network_of
 from imaging.learning.model_file import Model, ModelError
 from imaging.tissue import paper
 from imaging.versions import CORE_ANALYSIS_VERSION
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
-_FIELD_VERSIONS = dict.fromkeys(
-    (field_features.CELL_FAMILY, field_features.FIELD_FAMILY), field_features.FEATURE_VERSION
-)
+_FIELD_VERSIONS = dict.fromkeys((CELL_FAMILY, FIELD_FAMILY), FEATURE_VERSION)
 _CORE_VERSIONS = dict.fromkeys(("colour", "location", "baseline", "patch_colour"), paper.FEATURE_VERSION)
 _CORE_VERSIONS["scorer"] = CORE_ANALYSIS_VERSION
-_FAMILIES = {
-    "field-pattern": _FIELD_VERSIONS,
-    "tissue-level": _CORE_VERSIONS,
-    "tissue-location": _CORE_VERSIONS,
-}
 CORE_CLASSES = {"tissue-level": LEVELS, "tissue-location": TISSUE_LOCATIONS}
+_FAMILIES = {"field-pattern": _FIELD_VERSIONS, **dict.fromkeys(CORE_CLASSES, _CORE_VERSIONS)}
 
 
 def current_version(family: str) -> int:
@@ -33,10 +27,9 @@ def check_current(model: Model) -> None:
     """Raises ModelError unless this Markerlens knows the model's task and measures its features."""
     if model.task not in _FAMILIES:
         raise ModelError(f"The model {model.name} is for an unknown task, {model.task}.")
-    if model.task in CORE_CLASSES and (
-        model.multi_label or not {*model.classes} <= {*CORE_CLASSES[model.task]}
-    ):
-        raise ModelError(f"The model {model.name} must name one of {', '.join(CORE_CLASSES[model.task])}.")
+    classes = CORE_CLASSES.get(model.task)
+    if classes and (model.multi_label or not {*model.classes} <= {*classes}):
+        raise ModelError(f"The model {model.name} must name one of {', '.join(classes)}.")
     known = all(family in _FAMILIES[model.task] or network_of(family) for family in model.families)
     if not known or sum(map(current_version, model.families)) != model.feature_version:
         raise ModelError(

@@ -103,10 +103,8 @@ class Layers:
 
     def as_logits(self) -> Layers:
         """Rescales outputs that were fitted by least squares to labels of 0 and 1."""
-        last_weights, last_bias = (
-            _REGRESSION_TO_LOGIT * self.weights[-1],
-            _REGRESSION_TO_LOGIT * (self.biases[-1] - 0.5),
-        )
+        last_weights = _REGRESSION_TO_LOGIT * self.weights[-1]
+        last_bias = _REGRESSION_TO_LOGIT * (self.biases[-1] - 0.5)
         return Layers([*self.weights[:-1], last_weights], [*self.biases[:-1], last_bias])
 
 
@@ -256,9 +254,7 @@ class Trees:
         nodes, columns = np.nonzero(shares * leaf[:, None])
         # Rounding a threshold up to float32 would send a value that equals the result the wrong way.
         threshold = tree.threshold.astype(np.float32)
-        threshold = np.where(
-            threshold > tree.threshold, np.nextafter(threshold, np.float32(-np.inf)), threshold
-        )
+        np.nextafter(threshold, np.float32(-np.inf), out=threshold, where=threshold > tree.threshold)
         return {
             "nodes_treeids": np.full(tree.node_count, number),
             "nodes_nodeids": np.arange(tree.node_count),

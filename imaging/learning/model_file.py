@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -67,9 +67,8 @@ class Model:
             raise TypeError
         if not isinstance(self.card, dict) or len(set(self.classes)) < max(len(self.classes), 2):
             raise TypeError
-        if not all(
-            isinstance(entry, str) for listed in self.card.get("seen", {}).values() for entry in listed
-        ):
+        seen = self.card.get("seen", {})
+        if not all(isinstance(entry, str) for listed in seen.values() for entry in listed):
             raise TypeError
 
     @property
@@ -105,30 +104,9 @@ class Model:
         return probabilities
 
 
-def package_model(
-    graph: Any,
-    *,
-    task: str,
-    name: str,
-    classes: Sequence[str],
-    multi_label: bool,
-    feature_family: str,
-    feature_version: int,
-    feature_names: Sequence[str],
-    card: Mapping[str, Any],
-) -> Model:
-    """Write the description into an `onnx.ModelProto`, which makes it a model file."""
-    description = {
-        "format": FORMAT_VERSION,
-        "task": task,
-        "name": name,
-        "classes": list(classes),
-        "multi_label": multi_label,
-        "feature_family": feature_family,
-        "feature_version": feature_version,
-        "feature_names": list(feature_names),
-        "card": dict(card),
-    }
+def package_model(graph: Any, **fields: Any) -> Model:
+    """Makes an `onnx.ModelProto` a model file, by writing into it every field of `Model` but `data`."""
+    description = {"format": FORMAT_VERSION, **fields}
     graph.metadata_props.add(key=METADATA_KEY, value=json.dumps(description, allow_nan=False))
     return Model.from_bytes(graph.SerializeToString())
 

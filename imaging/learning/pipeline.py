@@ -142,10 +142,7 @@ def _select(examples: Examples, inner: InnerFolds, recipe: Recipe) -> tuple[np.n
 
 def _searches(recipe: Recipe, width: int) -> list[Search]:
     linear = fit_linear, [{"shrinkage": shrinkage} for shrinkage in (1.0, 0.1)]
-    network = (
-        partial(fit_paper_network if recipe.paper else fit_network, seed=recipe.seed),
-        [dict[str, Any]()],
-    )
+    network: Search = partial(fit_paper_network if recipe.paper else fit_network, seed=recipe.seed), [{}]
     split_features = PAPER_SPLIT_FEATURES if recipe.paper and not recipe.searches_trees else math.isqrt(width)
     sizes = (50, 100, 200) if recipe.searches_trees else (PAPER_TREES if recipe.paper else 200,)
     forests = [{"trees": trees, "split_features": min(split_features, width)} for trees in sizes]

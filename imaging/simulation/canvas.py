@@ -28,9 +28,8 @@ class Canvas:
         sigma = max(microns / self.pixel_size, 0.1)
         if sigma > 4:  # A wide blur loses nothing on a coarser grid, and is far quicker there.
             step = sigma / 2
-            coarse = resize(
-                plane.astype(np.float32, copy=False), tuple(ceil(side / step) for side in self.shape)
-            )
+            shape = tuple(ceil(side / step) for side in self.shape)
+            coarse = resize(plane.astype(np.float32, copy=False), shape)
             return resize(cv2.GaussianBlur(coarse, (11, 11), 1.95), self.shape)
         return blur(plane, sigma)
 
@@ -203,9 +202,8 @@ class Brush:
         weights = (density.ravel() + 1e-20)[pixels]
         weights = weights / np.bincount(labels[pixels], weights)[labels[pixels]] * (labels[pixels] > 0)
         running = weights.cumsum()
-        draws = np.arange(round(running[-1]))[:, None] + self.random.uniform(
-            0.001, 0.999, (round(running[-1]), each)
-        )
+        count = round(running[-1])
+        draws = np.arange(count)[:, None] + self.random.uniform(0.001, 0.999, (count, each))
         return canvas.positions.ravel()[pixels[np.searchsorted(running, draws)]]
 
     def offsets(self, shape: int | tuple[int, ...], microns: float) -> np.ndarray:

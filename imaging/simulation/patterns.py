@@ -285,12 +285,7 @@ PAINTERS: dict[str, dict[Painter, float]] = {
     "mitochondria": {mitochondria: 1},
     "cytosol": {cytosol: 1},
     "plasma_membrane": {plasma_membrane: 4, junctions: 1},
-    "cytoskeleton": {
-        microtubules: 4,
-        intermediate_filaments: 3,
-        actin: 2,
-        focal_adhesions: 1.5,
-    },
+    "cytoskeleton": {microtubules: 4, intermediate_filaments: 3, actin: 2, focal_adhesions: 1.5},
     "er": {er: 1},
     "centrosome": {centrosome: 3, satellites: 2},
     "punctate": {vesicles: 4, droplets: 1},

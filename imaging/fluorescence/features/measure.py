@@ -26,7 +26,7 @@ from imaging.fluorescence.features.texture import adjacency_features, edge_featu
 from imaging.fluorescence.features.zones import FINEST_BLUR, GRID
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.planes import blur
-from imaging.statistics import ratio
+from imaging.statistics import nan_mean
 
 CELL_FAMILY = "cell"
 FIELD_FAMILY = "field"
@@ -59,7 +59,8 @@ def measure_field(
     for rows, areas, measured, _ in tiles:
         larger = areas > best_area[rows]
         values[rows[larger]], best_area[rows[larger]] = measured.values[larger], areas[larger]
-    whole = _average(np.array([tile[3] for tile in tiles]), np.array([tile[1].sum() for tile in tiles]))
+    weights = np.array([tile[1].sum() for tile in tiles]) + 1e-6
+    whole = nan_mean(np.array([tile[3] for tile in tiles]), weights)
     return (
         FeatureSet(CELL_FAMILY, FEATURE_VERSION, names, values),
         FeatureSet(FIELD_FAMILY, FEATURE_VERSION, names, whole[None].astype(np.float32)),
@@ -91,8 +92,7 @@ def measure_cells(scene: Scene, protein: np.ndarray) -> FeatureSet:
 
 def measure_structure(scene: Scene, protein: np.ndarray) -> FeatureSet:
     """Only the `structure_features`, which are all that the starter model reads."""
-    blurred = blur(protein, FINEST_BLUR)
-    return _feature_set(scene, structure_features(scene, protein, blurred))
+    return _feature_set(scene, structure_features(scene, protein, blur(protein, FINEST_BLUR)))
 
 
 def _measure_whole(scene: Scene, protein: np.ndarray, cells: FeatureSet) -> np.ndarray:
@@ -101,7 +101,7 @@ def _measure_whole(scene: Scene, protein: np.ndarray, cells: FeatureSet) -> np.n
     blurred = blur(protein, FINEST_BLUR)
     stains = {role: stain for role, stain in reference_stains(scene, whole).items() if role in scene.present}
     columns, _, _ = _region_features(whole, protein, blurred, stains)
-    means = _average(cells.values, scene.cells.areas)
+    means = nan_mean(cells.values, scene.cells.areas + 1e-6)
     return np.array(
         [columns[name][0] if name in columns else mean for name, mean in zip(cells.names, means, strict=True)]
     )
@@ -137,12 +137,6 @@ def _feature_set(scene: Scene, columns: Columns) -> FeatureSet:
     values[:, [not needed <= scene.present for needed in needs]] = np.nan
     values[np.ix_(scene.nuclear_areas == 0, ["nucleus" in needed for needed in needs])] = np.nan
     return FeatureSet(CELL_FAMILY, FEATURE_VERSION, tuple(columns), values)
-
-
-def _average(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each column's weighted mean over the rows in which it is known."""
-    weights = weights + 1e-6
-    return ratio(weights @ np.nan_to_num(rows), weights @ ~np.isnan(rows), empty=np.nan)
 
 
 @cache

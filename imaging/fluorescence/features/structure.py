@@ -127,15 +127,14 @@ def structure_features(scene: Scene, protein: np.ndarray, blurred: np.ndarray) -
     return columns
 
 
-def _hessian(smooth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _hessian(smooth: np.ndarray) -> list[np.ndarray]:
     """The Hessian as its mean downward curvature, and the two components of its anisotropy."""
     kernels = (
         np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], np.float32) / 2,
         np.array([[0, 1, 0], [-1, 0, -1], [0, 1, 0]], np.float32) / 2,
         np.array([[-1, 0, 1], [0, 0, 0], [1, 0, -1]], np.float32) / 4,
     )
-    mean, straight, diagonal = (cv2.filter2D(smooth, -1, kernel) for kernel in kernels)
-    return mean, straight, diagonal
+    return [cv2.filter2D(smooth, -1, kernel) for kernel in kernels]
 
 
 def _spots_and_ridges(hessian: Sequence[np.ndarray], reach: float) -> dict[str, np.ndarray]:
@@ -264,11 +263,8 @@ def _peak_features(scene: Scene, name: str, response: np.ndarray, brightness: np
     A centrosome gives one or two peaks, nucleoli a few, and vesicles dozens.
     """
     zones, surroundings = scene.zones, scene.surroundings
-    is_peak = (
-        (response == cv2.dilate(response, _PEAK_WINDOW))
-        & (response > 1e-2)
-        & half_grid(scene.cells.labels > 0)
-    )
+    is_peak = (response == cv2.dilate(response, _PEAK_WINDOW)) & (response > 1e-2)
+    is_peak &= half_grid(scene.cells.labels > 0)
     places = np.flatnonzero(zones.listed(is_peak))
     pixels = zones.pixels[places]
     owner = (zones.parts.labels.ravel()[pixels] - 1) // len(Zone)

@@ -5,29 +5,15 @@ import numpy as np
 from numba import njit
 
 from imaging.fluorescence.features.regions import GREYS, Columns, Regions
-from imaging.haralick import GREY_LEVELS, haralick_statistics
+from imaging.haralick import GREY_LEVELS, STATISTICS, haralick_statistics
 from imaging.statistics import ratio
 
 DOWNSAMPLINGS = (1, 2, 4)
 ADJACENCY_MARGIN = 30
 DIRECTIONS = 8
 
-# The features' names for haralick.STATISTICS, in its order.
-_STATISTICS = (
-    "energy",
-    "contrast",
-    "correlation",
-    "variance",
-    "homogeneity",
-    "sum_average",
-    "sum_variance",
-    "sum_entropy",
-    "entropy",
-    "difference_variance",
-    "difference_entropy",
-    "information_1",
-    "information_2",
-)
+_SHORT_NAMES = {"angular_second_moment": "energy", "inverse_difference_moment": "homogeneity"}
+_STATISTICS = [_SHORT_NAMES.get(name, name).replace("_correlation", "") for name in STATISTICS]
 
 
 def texture_features(regions: Regions, protein: np.ndarray) -> Columns:

@@ -103,9 +103,8 @@ class Zones:
 
 def _depth_in(mask: np.ndarray, spacing: float) -> np.ndarray:
     """Microns from each pixel of a boolean mask to the nearest pixel outside it."""
-    return (
-        np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5), _MAX_DEPTH / spacing) * spacing
-    )
+    depth = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 5)
+    return np.minimum(depth, _MAX_DEPTH / spacing) * spacing
 
 
 class SplitBlur:

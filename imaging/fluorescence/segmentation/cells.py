@@ -43,9 +43,8 @@ def find_cells(image: FieldImage, nuclei: Nuclei) -> np.ndarray:
     stains = [resize(image.planes[role], distance.shape) for role in CYTOPLASM_STAINS if role in image.planes]
     if not stains:
         stained = (distance < _UNSTAINED_RING) | (_protein_mask(image, nuclei) & (distance < _PROTEIN_REACH))
-        return _watershed_on(
-            distance * (255 / _PROTEIN_REACH), nuclei.labels, _clean_mask(stained, distance, diameter)
-        )
+        mask = _clean_mask(stained, distance, diameter)
+        return watershed(distance * (255 / _PROTEIN_REACH), nuclei.labels, mask)
     body = _cytoplasm(stains, distance, diameter)
     # The threshold adapts slightly to the local brightness, for dim cells and uneven illumination.
     nearby = blur(cv2.dilate(body, square(0.5 * diameter)), 0.12 * diameter).clip(0.3, 3)
@@ -55,7 +54,7 @@ def find_cells(image: FieldImage, nuclei: Nuclei) -> np.ndarray:
     spare = nuclei.count + 1
     seeds = np.where(_bodies_without_nuclei(smooth, distance, diameter), spare, nuclei.labels)
     relief = 170 - 85 * np.sqrt(smooth) + _COMPACTNESS * Nuclei(seeds, diameter).distances()
-    cells = _watershed_on(relief, seeds, mask)
+    cells = watershed(relief, seeds, mask)
     return cells * (cells != spare)
 
 
@@ -99,10 +98,6 @@ def _bodies_without_nuclei(body: np.ndarray, distance: np.ndarray, diameter: flo
         if keep.any():
             found |= keep[parts]
     return found
-
-
-def _watershed_on(relief: np.ndarray, seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    return watershed(np.clip(relief, 0, 255).astype(np.uint8), seeds, mask)
 
 
 def join_binucleate(cells: np.ndarray, nuclei: np.ndarray, diameter: float) -> tuple[np.ndarray, np.ndarray]:

@@ -50,19 +50,12 @@ def segment_field(
         cells, seeds = _paper_watershed(image)
     else:
         nuclei = nuclei or find_nuclei(image.planes["nucleus"])
-        cells, seeds = _grow_cells(image, nuclei)
+        cells, seeds = find_cells(image, nuclei) if nuclei.count else nuclei.labels, nuclei.labels
+        if nuclei.count and image.planes.keys() & CYTOPLASM_STAINS:
+            cells, seeds = join_binucleate(cells, seeds, nuclei.diameter)
     cell_labels, nucleus_labels = enlarge_labels(cells, image.shape), enlarge_labels(seeds, image.shape)
     cv2.copyTo(nucleus_labels, (nucleus_labels > 0).view(np.uint8), cell_labels)
     return cell_labels, nucleus_labels
-
-
-def _grow_cells(image: FieldImage, nuclei: Nuclei) -> tuple[np.ndarray, np.ndarray]:
-    if not nuclei.count:
-        return nuclei.labels, nuclei.labels
-    cells = find_cells(image, nuclei)
-    if image.planes.keys().isdisjoint(CYTOPLASM_STAINS):
-        return cells, nuclei.labels
-    return join_binucleate(cells, nuclei.labels, nuclei.diameter)
 
 
 def _stained_region(image: FieldImage) -> np.ndarray:

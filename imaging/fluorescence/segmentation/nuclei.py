@@ -7,13 +7,7 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.field_image import WEAK_SNR, signal_to_noise
-from imaging.fluorescence.segmentation.filters import (
-    disk,
-    fill_holes,
-    otsu_mask,
-    square,
-    subtract_background,
-)
+from imaging.fluorescence.segmentation.filters import disk, fill_holes, otsu_mask, square, subtract_background
 from imaging.fluorescence.segmentation.regions import (
     components,
     keep_labels,
@@ -166,9 +160,8 @@ def _label_nuclei(plane: np.ndarray, diameter: float) -> np.ndarray:
     nearby = cv2.dilate(np.minimum(plateau, _MAX_BRIGHTNESS * typical), square(_THRESHOLD_WINDOW * diameter))
     above_noise = 3 * quantile(signal[~bright], 0.4)
     floor = min(_THRESHOLD_SHARE * typical, max(_MIN_THRESHOLD * typical, above_noise))
-    mask = fill_holes(
-        signal > np.maximum(_THRESHOLD_SHARE * blur(nearby, 0.08 * diameter), floor), 0.5 * area
-    )
+    threshold = np.maximum(_THRESHOLD_SHARE * blur(nearby, 0.08 * diameter), floor)
+    mask = fill_holes(signal > threshold, 0.5 * area)
     mask = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, disk(_MIN_WIDTH * diameter)).view(bool)
     labels = split_clumps(mask, fine, diameter)
     if not labels.any():

@@ -102,16 +102,15 @@ def enlarge_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def watershed(relief: np.ndarray, seeds: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Floods a uint8 relief from the seed labels, lowest pixel first, within the mask. All are of one shape.
+    """Floods a relief of 0 to 255 from the seed labels, lowest first, within the mask. All are of one shape.
 
     It takes linear time, because a relief of 256 levels needs no heap.
     """
     # The padding is never flooded, so the kernel needs no bounds checks.
     labels = np.pad(seeds.astype(np.int32), 1)
     is_open = np.pad((mask > 0) & (seeds == 0), 1)
-    _flood(
-        np.pad(relief, 1).ravel(), labels.ravel(), is_open.ravel(), np.flatnonzero(labels), labels.shape[1]
-    )
+    levels = np.pad(np.clip(relief, 0, 255).astype(np.uint8), 1)
+    _flood(levels.ravel(), labels.ravel(), is_open.ravel(), np.flatnonzero(labels), labels.shape[1])
     return labels[1:-1, 1:-1]
 
 

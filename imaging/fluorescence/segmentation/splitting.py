@@ -70,10 +70,8 @@ def _rosette(outline: np.ndarray, notches: np.ndarray, diameter: float) -> list[
     if len(notches) not in (3, 4):
         return []
     corners = outline[np.sort(notches)]
-    centre, sides = (
-        corners.mean(axis=0),
-        np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1) / diameter,
-    )
+    centre = corners.mean(axis=0)
+    sides = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1) / diameter
     if sides.min() < _ROSETTE_SIDES[0] or sides.max() > _ROSETTE_SIDES[1]:
         return []
     sectors = [

@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,28 +17,13 @@ from timm.layers import resample_abs_pos_embed
 from imaging.learning.choices import NETWORK_INPUT_SIDE
 from imaging.learning.model_file import ModelError
 
-
-@dataclass(frozen=True)
-class Source:
-    """timm's name for a network, and the Hugging Face repository and commit of its weights."""
-
-    architecture: str
-    repository: str
-    revision: str
-
-
-# Other weights give other features, so a change here needs a new DEEP_VERSION.
+# The Hugging Face repository and commit. Other weights give other features, and need a new DEEP_VERSION.
 NETWORKS = {
-    "resnet18": Source("resnet18", "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
-    "resnet50": Source("resnet50", "timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
-    # Not pinned, because no commit of these weights has been tested.
-    "resnet101": Source("resnet101", "timm/resnet101.a1_in1k", "main"),
-    "densenet201": Source(
-        "densenet201", "timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9"
-    ),
-    "dinov2": Source(
-        "vit_small_patch14_dinov2", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-    ),
+    "resnet18": ("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
+    "resnet50": ("timm/resnet50.a1_in1k", "767268603ca0cb0bfe326fa87277f19c419566ef"),
+    "resnet101": ("timm/resnet101.a1_in1k", "main"),  # Not pinned, because no commit has been tested.
+    "densenet201": ("timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9"),
+    "dinov2": ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
 }
 # DINOv2's published file names its weights as the transformers library does. These are timm's names.
 _DINOV2_NAMES = {
@@ -80,15 +64,16 @@ def run_network(name: str, pictures: np.ndarray, *, outputs: bool) -> np.ndarray
 @lru_cache(maxsize=2)
 def load_network(name: str) -> Any:
     """With weights from Hugging Face, or from NAME.safetensors in the folder MARKERLENS_WEIGHTS."""
-    folder, source = os.environ.get("MARKERLENS_WEIGHTS"), NETWORKS[name]
+    folder, (repository, revision) = os.environ.get("MARKERLENS_WEIGHTS"), NETWORKS[name]
+    architecture = "vit_small_patch14_dinov2" if name == "dinov2" else name
     options: dict[str, Any] = {"img_size": NETWORK_INPUT_SIDE} if name == "dinov2" else {}
     # The meta device skips drawing random weights that would only be replaced.
-    network: Any = timm.create_model(source.architecture, device="meta", **options)
+    network: Any = timm.create_model(architecture, device="meta", **options)
     try:
         path = (
             Path(folder, f"{name}.safetensors")
             if folder
-            else hf_hub_download(source.repository, "model.safetensors", revision=source.revision)
+            else hf_hub_download(repository, "model.safetensors", revision=revision)
         )
         weights = load_file(path)
         if name == "dinov2":
@@ -96,7 +81,7 @@ def load_network(name: str) -> Any:
         network.load_state_dict(weights, assign=True)
     except Exception as error:  # The hub, its HTTP client and the file reader share no narrower base class.
         raise ModelError(
-            f"The weights of {name} could not be loaded from {folder or source.repository}: {error!s:.400}"
+            f"The weights of {name} could not be loaded from {folder or repository}: {error!s:.400}"
         ) from error
     return network.to(_device()).eval()
 

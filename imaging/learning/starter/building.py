@@ -9,7 +9,6 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from scipy.stats import rankdata
 
-from imaging.feature_set import FeatureSet
 from imaging.fluorescence.features import CELL_FAMILY, FEATURE_VERSION, measure_field
 from imaging.fluorescence.loading import load_field
 from imaging.fluorescence.pattern_calls import CONFIDENCE_THRESHOLD, call_confidence, called_classes
@@ -95,8 +94,9 @@ def cross_validate(
     on the other folds. Each held-out field is read from its files as `analyze` reads it.
     """
     scored = [sample for sample in samples if sample.is_scored]
-    labels = np.array([label_row(sample.patterns) for sample in scored], bool)
-    folds = grouped_folds(labels, np.array([sample.group for sample in scored]), folds=FOLDS, seed=0)
+    folds = grouped_folds(
+        _labels(scored)[0], np.array([sample.group for sample in scored]), folds=FOLDS, seed=0
+    )
     fold_of = {sample.group: int(fold) for sample, fold in zip(scored, folds, strict=True)}
     models = [
         train([example for example in examples if fold_of.get(example.sample.group) != fold], recipe)
@@ -125,14 +125,11 @@ def cross_validate(
 
 
 def _held_out(sample: Sample, colours: Sequence[str], fold: int, model: Ensemble) -> HeldOut:
-    features, on_border = _measure(sample, colours)
-    return HeldOut(sample, fold, model.logits(features), light_weights(features, on_border))
-
-
-def _measure(sample: Sample, colours: Sequence[str]) -> tuple[FeatureSet, np.ndarray]:
     loaded = load_field(read_files(path for path in sample.files if path.stem.endswith(tuple(colours))))
     cells, nuclei = segment_field(loaded.image, nuclei=loaded.nuclei)
-    return measure_field(loaded.image, cells, nuclei)[0], touches_border(measure_regions(cells), cells.shape)
+    features = measure_field(loaded.image, cells, nuclei)[0]
+    on_border = touches_border(measure_regions(cells), cells.shape)
+    return HeldOut(sample, fold, model.logits(features), light_weights(features, on_border))
 
 
 def scores(samples: Sequence[Sample], probabilities: np.ndarray) -> dict[str, Any]:

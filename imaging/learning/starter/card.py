@@ -1,7 +1,7 @@
 """The starter model's card, and its scores as Markdown."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from imaging.fluorescence.patterns import POOLS_BY_LIGHT
@@ -55,43 +55,24 @@ def seen_record(samples: Sequence[Sample]) -> dict[str, list[str]]:
 
 
 def score_tables(scores: Mapping[str, Any]) -> str:
-    overall = _table(
-        (
-            "Held-out fields",
-            "Count",
-            "Macro AUC",
-            "First pattern right",
-            "Not uncertain",
-            "Right among those",
-        ),
-        (
-            (
-                TITLES[name],
-                row["fields"],
-                _with_interval(row),
-                f"{row['top_1']:.0%}",
-                f"{row['sure_share']:.0%}",
-                f"{row['top_1_when_sure']:.0%}"
-                if row["sure_share"] * row["fields"] >= _MIN_CONFIDENT_FIELDS
-                else None,
-            )
-            for name, row in scores.items()
-        ),
-    )
-    set_aside = scores["set_aside"]["per_class"]
-    per_class = _table(
-        ("Pattern", "Positives", "AUC", "Precision", "Recall", "Positives set aside", "AUC set aside"),
-        (
-            (
-                pattern,
-                *(row[key] for key in ("count", "auc", "precision", "recall")),
-                set_aside.get(pattern, {}).get("count", 0),
-                set_aside.get(pattern, {}).get("auc"),
-            )
-            for pattern, row in scores["all_fields"]["per_class"].items()
-        ),
-    )
-    return f"{overall}\n\n{per_class}"
+    overall = [
+        "| Held-out fields | Count | Macro AUC | First pattern right | Not uncertain | Right among those |",
+        "| --- |" + " ---: |" * 5,
+    ]
+    for name, row in scores.items():
+        enough = row["sure_share"] * row["fields"] >= _MIN_CONFIDENT_FIELDS
+        shares = (f"{row['top_1']:.0%}", f"{row['sure_share']:.0%}")
+        when_sure = f"{row['top_1_when_sure']:.0%}" if enough else None
+        overall.append(_row(TITLES[name], row["fields"], _with_interval(row), *shares, when_sure))
+    per_class = [
+        "| Pattern | Positives | AUC | Precision | Recall | Positives set aside | AUC set aside |",
+        "| --- |" + " ---: |" * 6,
+    ]
+    for pattern, row in scores["all_fields"]["per_class"].items():
+        aside = scores["set_aside"]["per_class"].get(pattern, {})
+        figures = (row[key] for key in ("count", "auc", "precision", "recall"))
+        per_class.append(_row(pattern, *figures, aside.get("count", 0), aside.get("auc")))
+    return "\n".join([*overall, "", *per_class])
 
 
 def _with_interval(row: Mapping[str, Any]) -> str:
@@ -99,9 +80,8 @@ def _with_interval(row: Mapping[str, Any]) -> str:
     return f"{row['macro_auc']:.2f} ({low:.2f} to {high:.2f})"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    def text(value: Any) -> str:
-        return f"{value:.2f}" if isinstance(value, float) else "–" if value is None else str(value)
-
-    rule = ("---", *["---:"] * (len(header) - 1))
-    return "\n".join(f"| {' | '.join(map(text, row))} |" for row in (header, rule, *rows))
+def _row(*cells: Any) -> str:
+    texts = (
+        f"{cell:.2f}" if isinstance(cell, float) else "–" if cell is None else str(cell) for cell in cells
+    )
+    return f"| {' | '.join(texts)} |"

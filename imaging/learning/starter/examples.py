@@ -26,13 +26,8 @@ FREQUENCIES = dict(zip(PATTERNS, (0.3, 0.09, 0.08, 0.08, 0.2, 0.08, 0.08, 0.03, 
 ADDABLE = tuple(pattern for pattern in PATTERNS if pattern != "er")
 
 
-@dataclass(frozen=True)
-class Picture:
-    """A protein plane. `kind` is "real", "mixed" or "painted"."""
-
-    kind: str
-    patterns: frozenset[str]
-    protein: np.ndarray
+# The kind ("real", "mixed" or "painted"), the patterns and the protein plane.
+type Picture = tuple[str, frozenset[str], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -87,8 +82,7 @@ class View:
             protein = expose(
                 brush, real + with_grain(brush, extra, **_grain(brush)), grain=0.03, white=_white(brush)
             )
-        kind = "mixed" if added else "real"
-        return Picture(kind, self.sample.patterns | set(added), protein)
+        return "mixed" if added else "real", self.sample.patterns | set(added), protein
 
 
 def _painted(brush: Brush) -> Picture:
@@ -100,7 +94,7 @@ def _painted(brush: Brush) -> Picture:
     density *= expression(brush, brush.between(0.05, 0.4))
     out_of_focus = brush.between(0.03, 0.5)
     density += out_of_focus * (brush.canvas.blur(density, brush.between(0.6, 2)) - density)
-    return Picture("painted", frozenset(patterns), _photograph(brush, density))
+    return "painted", frozenset(patterns), _photograph(brush, density)
 
 
 def _photograph(brush: Brush, density: np.ndarray) -> np.ndarray:
@@ -136,14 +130,12 @@ def draw_examples(sample: Sample, random: np.random.Generator) -> Iterator[Examp
     """Examples from one random view of a sample."""
     view = View.draw(sample, random)
     scene = Scene.build(view.planes, renumbered(view.cells)[1], view.in_nucleus)
-    for picture in view.pictures(random):
-        found = measure_structure(scene, picture.protein)
-        example = Example(
-            sample, picture.kind, picture.patterns, replace(found, values=found.values[view.whole])
-        )
+    for kind, patterns, protein in view.pictures(random):
+        found = measure_structure(scene, protein)
+        example = Example(sample, kind, patterns, replace(found, values=found.values[view.whole]))
         yield example
         if random.random() < 0.12:
-            yield from _with_fewer_channels(example, view.planes | {"protein": picture.protein}, random)
+            yield from _with_fewer_channels(example, view.planes | {"protein": protein}, random)
 
 
 def _with_fewer_channels(

@@ -85,10 +85,8 @@ class Scaling:
         compressed = graph.add("Asinh", graph.add("Div", graph.INPUT, self.unit))
         standard = graph.add("Div", graph.add("Sub", compressed, self.centre), self.spread)
         filled = graph.add("Clip", graph.add("Where", missing, 0.0, standard), -_MAX_SCALED, _MAX_SCALED)
-        flags = graph.add(
-            "Gather", graph.add("Cast", missing, to=onnx.TensorProto.FLOAT), self.flagged, axis=1
-        )
-        return graph.add("Concat", filled, flags, axis=1)
+        flags = graph.add("Cast", missing, to=onnx.TensorProto.FLOAT)
+        return graph.add("Concat", filled, graph.add("Gather", flags, self.flagged, axis=1), axis=1)
 
 
 @dataclass(frozen=True)

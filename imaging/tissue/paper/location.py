@@ -127,10 +127,10 @@ def wavelet_energies(image: np.ndarray) -> np.ndarray:
     return np.sqrt(energies)
 
 
-def _split_rows(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _split_rows(image: np.ndarray) -> np.ndarray:
     halves = np.empty((2, (len(image) + 1) // 2, image.shape[1]), np.float32)
     _filter_rows(image, halves)
-    return halves[0], halves[1]
+    return halves
 
 
 @njit(cache=True, fastmath={"contract"})

@@ -4,10 +4,7 @@ import numpy as np
 
 from imaging.feature_set import FeatureSet
 from imaging.tissue.paper.baselines import BASELINE_NAMES, baseline_features
-from imaging.tissue.paper.colour import (
-    COLOUR_NAMES,
-    colour_features,
-)
+from imaging.tissue.paper.colour import COLOUR_NAMES, colour_features
 from imaging.tissue.paper.location import LOCATION_NAMES, location_features
 from imaging.tissue.paper.patches import PATCH_COUNT, PATCH_SIZE, protein_fractions, select_patches
 from imaging.tissue.paper.unmixing import protein_channel
@@ -35,16 +32,15 @@ def measure_core(
     baseline = baseline_features(protein, protein_fractions(protein, patches))
     del protein  # The colour features need a plane of the same size.
     windows = [rgb[patch] for patch in patches]
-    families = [
-        _feature_set("colour", COLOUR_NAMES, colour_features(rgb)),
-        _feature_set("location", LOCATION_NAMES, location_features(windows).mean(axis=0)),
-        _feature_set("baseline", BASELINE_NAMES, baseline),
-    ]
+    families = {
+        "colour": (COLOUR_NAMES, colour_features(rgb)),
+        "location": (LOCATION_NAMES, location_features(windows).mean(axis=0)),
+        "baseline": (BASELINE_NAMES, baseline),
+    }
     if patch_colour:
         mean = np.mean([colour_features(window.copy()) for window in windows], axis=0)
-        families.append(_feature_set("patch_colour", PATCH_COLOUR_NAMES, mean))
-    return tuple(families)
-
-
-def _feature_set(family: str, names: tuple[str, ...], values: np.ndarray) -> FeatureSet:
-    return FeatureSet(family, FEATURE_VERSION, names, values.astype(np.float32)[None])
+        families["patch_colour"] = PATCH_COLOUR_NAMES, mean
+    return tuple(
+        FeatureSet(family, FEATURE_VERSION, names, values.astype(np.float32)[None])
+        for family, (names, values) in families.items()
+    )

@@ -19,12 +19,9 @@ def plot_patch_count_search(search: PatchCountSearch, path: Path | str) -> None:
     axes.fill_between(
         search.counts, sums.min(axis=0), sums.max(axis=0), color="0.88", label="Range over repeats"
     )
-    for pair, distances, colour in zip(
-        search.pairs, search.distances.mean(axis=0).T, _PAIR_COLOURS, strict=False
-    ):
-        axes.plot(
-            search.counts, distances, color=colour, label=" to ".join(pair).replace("_", " ").capitalize()
-        )
+    axes.set_prop_cycle(color=_PAIR_COLOURS)
+    for pair, distances in zip(search.pairs, search.distances.mean(axis=0).T, strict=True):
+        axes.plot(search.counts, distances, label=" to ".join(pair).replace("_", " ").capitalize())
     axes.axvline(search.best_count, color="black", linestyle=":", linewidth=1)
     axes.set(
         title=f"Expression levels lie furthest apart at {search.best_count} patches",

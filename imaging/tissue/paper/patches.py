@@ -1,7 +1,5 @@
 """Selects the patches with most DAB, by the low-pass filter of Xue et al. (2022)."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 from numba import njit
@@ -19,11 +17,7 @@ MAX_PATCH_SIZE = 2048
 _OUTLINE_COLOUR = (0, 158, 115)
 
 
-class Patch(NamedTuple):
-    """A window's rows and columns: `image[patch]` cuts it out."""
-
-    rows: slice
-    columns: slice
+type Patch = tuple[slice, slice]  # Rows and columns: `image[patch]` cuts the window out.
 
 
 def select_patches(protein: np.ndarray, count: int = PATCH_COUNT, size: int = PATCH_SIZE) -> list[Patch]:
@@ -47,7 +41,7 @@ def select_patches(protein: np.ndarray, count: int = PATCH_COUNT, size: int = PA
         if totals[row, column] < 0:
             break
         top, left = row * GRID, column * GRID
-        patches.append(Patch(slice(top, top + height), slice(left, left + width)))
+        patches.append((slice(top, top + height), slice(left, left + width)))
         totals[max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1] = -1
     return patches
 

@@ -7,7 +7,7 @@ from tests.imaging.tissue.paper.images import flat, stained, tissue
 
 
 def corners(patches):
-    return [(patch.rows.start, patch.columns.start) for patch in patches]
+    return [(rows.start, columns.start) for rows, columns in patches]
 
 
 @pytest.mark.parametrize(("shape", "size"), [((301, 263), 32), ((200, 333), 64), ((500, 470), 224)])
