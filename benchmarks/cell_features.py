@@ -16,15 +16,14 @@ from imaging.fluorescence.features import measure_field
 from imaging.fluorescence.features.colocalisation import Stain, colocalisation_features
 from imaging.fluorescence.features.measure import reference_stains
 from imaging.fluorescence.features.morphology import intensity_features, shape_features
-from imaging.fluorescence.features.scene import lay_on_grid
+from imaging.fluorescence.features.scene import FINEST_BLUR, GRID, half_grid, lay_on_grid
 from imaging.fluorescence.features.structure import profile_features
 from imaging.fluorescence.features.texture import DOWNSAMPLINGS, texture_features
-from imaging.fluorescence.features.zones import FINEST_BLUR, GRID, half_grid
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.fluorescence.loading import load_field
 from imaging.fluorescence.segmentation import segment_field
 from imaging.haralick import GREY_LEVELS
-from imaging.learning.starter.corpus import read_files
+from imaging.learning.starter.examples import read_files
 from imaging.planes import blur
 
 REPEATS = 4

@@ -20,10 +20,9 @@ from imaging.fluorescence.features.morphology import (
     skeleton_features,
 )
 from imaging.fluorescence.features.regions import Columns, Regions, centres_of_fluorescence
-from imaging.fluorescence.features.scene import Scene, lay_on_grid
+from imaging.fluorescence.features.scene import FINEST_BLUR, GRID, Scene, lay_on_grid
 from imaging.fluorescence.features.structure import structure_features
 from imaging.fluorescence.features.texture import adjacency_features, edge_features, texture_features
-from imaging.fluorescence.features.zones import FINEST_BLUR, GRID
 from imaging.fluorescence.field_image import REFERENCES, FieldImage
 from imaging.planes import blur
 from imaging.statistics import nan_mean

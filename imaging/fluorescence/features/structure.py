@@ -8,8 +8,15 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.features.regions import DARK, Columns, quantiles
-from imaging.fluorescence.features.scene import Scene
-from imaging.fluorescence.features.zones import BANDS, COMPARTMENTS, MAIN_COMPARTMENTS, Zone, Zones, half_grid
+from imaging.fluorescence.features.scene import (
+    BANDS,
+    COMPARTMENTS,
+    MAIN_COMPARTMENTS,
+    Scene,
+    Zone,
+    Zones,
+    half_grid,
+)
 from imaging.fluorescence.field_image import REFERENCES
 from imaging.planes import blur
 from imaging.statistics import ratio

@@ -6,9 +6,17 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
-from imaging.fluorescence.segmentation.filters import disk, fill_holes, square, subtract_background
 from imaging.fluorescence.segmentation.nuclei import Nuclei
-from imaging.fluorescence.segmentation.regions import components, keep_labels, measure_regions, watershed
+from imaging.fluorescence.segmentation.regions import (
+    components,
+    disk,
+    fill_holes,
+    keep_labels,
+    measure_regions,
+    square,
+    subtract_background,
+    watershed,
+)
 from imaging.planes import blur, resize
 from imaging.statistics import quantile
 

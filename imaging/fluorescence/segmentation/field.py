@@ -9,12 +9,13 @@ import numpy as np
 from imaging.errors import ImageError, check_method
 from imaging.fluorescence.field_image import CYTOPLASM_STAINS, FieldImage
 from imaging.fluorescence.segmentation.cells import find_cells, join_binucleate
-from imaging.fluorescence.segmentation.filters import disk, fill_holes
 from imaging.fluorescence.segmentation.nuclei import Nuclei, find_nuclei, grid_scale, typical_diameter
 from imaging.fluorescence.segmentation.regions import (
     check_count,
     components,
+    disk,
     enlarge_labels,
+    fill_holes,
     keep_labels,
     watershed,
 )

@@ -7,12 +7,16 @@ import cv2
 import numpy as np
 
 from imaging.fluorescence.field_image import WEAK_SNR, signal_to_noise
-from imaging.fluorescence.segmentation.filters import disk, fill_holes, otsu_mask, square, subtract_background
 from imaging.fluorescence.segmentation.regions import (
     components,
+    disk,
+    fill_holes,
     keep_labels,
     label_means,
     measure_regions,
+    otsu_mask,
+    square,
+    subtract_background,
     touches_border,
 )
 from imaging.fluorescence.segmentation.splitting import split_clumps

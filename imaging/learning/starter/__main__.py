@@ -7,8 +7,7 @@ import cv2
 
 from imaging.fluorescence.patterns import STARTER_FILE
 from imaging.learning.starter.card import score_tables
-from imaging.learning.starter.corpus import load_samples
-from imaging.learning.starter.examples import VIEWS, make_examples
+from imaging.learning.starter.examples import VIEWS, load_samples, make_examples
 
 
 def main() -> None:

@@ -18,8 +18,7 @@ from imaging.fluorescence.segmentation.regions import measure_regions, touches_b
 from imaging.learning.examples import grouped_folds
 from imaging.learning.model_file import Model, package_model
 from imaging.learning.starter.card import write_card
-from imaging.learning.starter.corpus import Sample, read_files
-from imaging.learning.starter.examples import Example
+from imaging.learning.starter.examples import Example, Sample, read_files
 from imaging.learning.starter.training import Ensemble, Recipe, label_row, train
 from imaging.statistics import ratio
 from imaging.vocabulary import PATTERNS
@@ -94,9 +93,8 @@ def cross_validate(
     on the other folds. Each held-out field is read from its files as `analyze` reads it.
     """
     scored = [sample for sample in samples if sample.is_scored]
-    folds = grouped_folds(
-        _labels(scored)[0], np.array([sample.group for sample in scored]), folds=FOLDS, seed=0
-    )
+    labels, _ = _labels(scored)
+    folds = grouped_folds(labels, np.array([sample.group for sample in scored]), folds=FOLDS, seed=0)
     fold_of = {sample.group: int(fold) for sample, fold in zip(scored, folds, strict=True)}
     models = [
         train([example for example in examples if fold_of.get(example.sample.group) != fold], recipe)

@@ -6,8 +6,7 @@ from typing import Any
 
 from imaging.fluorescence.patterns import POOLS_BY_LIGHT
 from imaging.learning.model_file import SEEN_DIGITS
-from imaging.learning.starter.corpus import Sample
-from imaging.learning.starter.examples import Example
+from imaging.learning.starter.examples import Example, Sample
 
 _MIN_CONFIDENT_FIELDS = 5  # With fewer, their accuracy is not reported.
 TITLES = {
@@ -81,7 +80,5 @@ def _with_interval(row: Mapping[str, Any]) -> str:
 
 
 def _row(*cells: Any) -> str:
-    texts = (
-        f"{cell:.2f}" if isinstance(cell, float) else "–" if cell is None else str(cell) for cell in cells
-    )
-    return f"| {' | '.join(texts)} |"
+    texts = (f"{cell:.2f}" if isinstance(cell, float) else cell for cell in cells)
+    return f"| {' | '.join('–' if text is None else str(text) for text in texts)} |"

@@ -19,8 +19,8 @@ from imaging.fluorescence.features.morphology import (
     thin,
 )
 from imaging.fluorescence.features.regions import Regions, centres_of_fluorescence
+from imaging.fluorescence.features.scene import COMPARTMENTS, SplitBlur, Zone, Zones, half_grid
 from imaging.fluorescence.features.structure import Moments
-from imaging.fluorescence.features.zones import COMPARTMENTS, SplitBlur, Zone, Zones, half_grid
 from imaging.planes import blur
 from imaging.statistics import otsu
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from imaging.fluorescence.features import measure_field
-from imaging.fluorescence.features.zones import GRID
+from imaging.fluorescence.features.scene import GRID
 from imaging.fluorescence.field_image import FieldImage
 
 ROWS, COLUMNS = np.indices((160, 160))

@@ -14,8 +14,7 @@ import torch
 from imaging.learning.model_file import package_model
 from imaging.learning.starter import building
 from imaging.learning.starter.building import Calibration, HeldOut, build_model, weighted_aucs
-from imaging.learning.starter.corpus import FOLDERS, load_samples
-from imaging.learning.starter.examples import make_examples
+from imaging.learning.starter.examples import FOLDERS, load_samples, make_examples
 from imaging.learning.starter.training import Recipe, bag_loss, train
 from imaging.simulation.fields import simulate_field
 from imaging.vocabulary import PATTERNS

@@ -11,7 +11,7 @@ from imaging.fluorescence.field_image import FieldImage
 from imaging.fluorescence.patterns import classify_field, starter_model
 from imaging.learning.model_file import ModelError
 from imaging.learning.starter.card import score_tables
-from imaging.learning.starter.corpus import FOLDERS
+from imaging.learning.starter.examples import FOLDERS
 from imaging.simulation.fields import simulate_field
 from imaging.vocabulary import PATTERNS
 from tests.support.installation import CHECKOUT
