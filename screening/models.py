@@ -55,6 +55,9 @@ class Screen(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def last_run(self) -> ScreenRun | None:
+        return self.runs.finished().order_by("pk").last()
+
 
 class TriageRecord(models.Model):
     """The most genes that a triage has ranked for one cancer.
@@ -94,6 +97,10 @@ class ScreenRun(models.Model):
 
     def __str__(self) -> str:
         return f"run {self.pk}"
+
+    def ranking(self) -> models.QuerySet[Result]:
+        """The results with a row per protein."""
+        return self.results.filter(per_antibody=False)
 
     def file_names(self) -> list[str]:
         """The files on offer. The packed copy of patients.csv is only for the pages."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from operator import call
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -101,17 +102,14 @@ def _cores(folder: Path) -> Iterator[tuple[Row, Drawing]]:
                 for core in "ab"[:cores]:
                     name = f"simulated_{protein.gene}_{patient}{core}.jpg"
                     row: Row = {"image": name, "gene": protein.gene, "antibody": f"anti-{protein.gene}"}
-                    row |= {
-                        "condition": condition,
-                        "tissue": tissue,
-                        "patient": patient,
-                        "pixel_size": CORE_PIXEL_SIZE,
-                    }
+                    row |= {"condition": condition, "tissue": tissue, "patient": patient}
+                    row["pixel_size"] = CORE_PIXEL_SIZE
                     row["level"] = LEVELS[round(level)]
                     row["location"] = TISSUE_LOCATIONS[round(2 * share)] if round(level) else ""
                     stained = float(np.clip(random.normal(level, CORE_SD), 0, 3))
                     seed = int(random.integers(1 << 30))
-                    yield row, partial(_draw_core, folder / name, condition, stained, share, seed, slide)
+                    draw = partial(_draw_core, folder / name, condition=condition, slide=slide)
+                    yield row, partial(draw, level=stained, nuclear_share=share, seed=seed)
 
 
 def _fields(folder: Path) -> Iterator[tuple[Row, Drawing]]:
@@ -123,20 +121,11 @@ def _fields(folder: Path) -> Iterator[tuple[Row, Drawing]]:
             yield row, partial(_draw_field, folder / name, patterns.split(";"), 10 * number + line)
 
 
-def _draw_core(path: Path, condition: str, level: float, share: float, seed: int, slide: Slide) -> None:
-    rgb = simulate_core(
-        condition=condition,
-        level=level,
-        nuclear_share=share,
-        seed=seed,
-        pixel_size=CORE_PIXEL_SIZE,
-        slide=slide,
-    )
-    Image.fromarray(rgb).save(path, quality=90)
+def _draw_core(path: Path, **settings: Any) -> None:
+    Image.fromarray(simulate_core(**settings, pixel_size=CORE_PIXEL_SIZE)).save(path, quality=90)
 
 
 def _draw_field(stem: Path, patterns: list[str], seed: int) -> None:
-    for role, plane in simulate_field(
-        patterns=patterns, seed=seed, pixel_size=FIELD_PIXEL_SIZE
-    ).planes.items():
+    field = simulate_field(patterns=patterns, seed=seed, pixel_size=FIELD_PIXEL_SIZE)
+    for role, plane in field.planes.items():
         Image.fromarray(plane).save(f"{stem}_{role}.png", compress_level=1)

@@ -10,8 +10,8 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from celery.signals import worker_shutting_down
@@ -60,7 +60,7 @@ def serve(listener: socket.socket, *, jobs: int | None, on_ready: Callable[[str]
     from django.core.wsgi import get_wsgi_application
 
     analyses = [ANALYSES, "--concurrency", str(jobs or available_cores())]
-    with supervising(analyses, [JOBS], [LONG_JOBS], [BEAT]) as supervisor:
+    with Supervisor(analyses, [JOBS], [LONG_JOBS], [BEAT]) as supervisor:
         server = waitress.create_server(
             get_wsgi_application(),
             sockets=[listener],
@@ -95,7 +95,7 @@ def process_pending(*, jobs: int | None = None, progress: Progress = no_progress
     except OperationalError as error:
         raise MarkerlensError(f"The broker cannot be reached: {error}") from error
     total = fewest = open_rows.count()
-    with supervising([ANALYSES, "--concurrency", str(min(jobs or available_cores(), total))]) as supervisor:
+    with Supervisor([ANALYSES, "--concurrency", str(min(jobs or available_cores(), total))]) as supervisor:
         polls = 0
         while left := _count_with_retries(open_rows):
             if left < fewest:
@@ -128,22 +128,16 @@ def _count_with_retries(rows: QuerySet[Analysis]) -> int:
     return rows.count()
 
 
-@contextmanager
-def supervising(*workers: Sequence[str]) -> Iterator[Supervisor]:
-    """Runs `markerlens worker` with each list of arguments. SIGTERM ends the block as Ctrl-C does."""
-    supervisor = Supervisor(workers)
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield supervisor
-    finally:
-        signal.signal(signal.SIGTERM, before)
-        supervisor.stop()
-
-
 class Supervisor:
-    def __init__(self, workers: Sequence[Sequence[str]]) -> None:
+    """Runs `markerlens worker` with each list of arguments. SIGTERM ends its block as Ctrl-C does."""
+
+    def __init__(self, *workers: Sequence[str]) -> None:
         self.restarts = 0
         self._children = {tuple(arguments): _start(arguments) for arguments in workers}
+
+    def __enter__(self) -> Supervisor:
+        self._handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        return self
 
     def restart_ended(self) -> None:
         for arguments, child in self._children.items():
@@ -155,7 +149,8 @@ class Supervisor:
                 self._children[arguments] = _start(arguments)
                 self.restarts += 1
 
-    def stop(self) -> None:
+    def __exit__(self, *_: object) -> None:
+        signal.signal(signal.SIGTERM, self._handler)
         for child in self._children.values():
             assert child.stdin is not None
             child.stdin.close()

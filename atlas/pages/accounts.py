@@ -89,9 +89,8 @@ def _account_page(request: Request, form: PasswordChangeForm, **extra: Any) -> H
     form.fields["new_password1"].help_text = "At least 10 characters, and not a common one."
     form.fields["new_password2"].help_text = ""
     tokens = request.user.tokens.filter(revoked_at=None).order_by("-pk")
-    return render(
-        request, "people/account.html", {"form": form, "tokens": tokens, "token_form": TokenForm(), **extra}
-    )
+    context = {"form": form, "tokens": tokens, "token_form": TokenForm()}
+    return render(request, "people/account.html", context | extra)
 
 
 class PersonForm(forms.Form):
@@ -130,7 +129,5 @@ def reset_password(request: Request, pk: int) -> HttpResponse:
 
 
 def _people_page(request: Request, form: PersonForm, **extra: Any) -> HttpResponse:
-    everyone = User.objects.order_by("-is_active", "username")
-    return render(
-        request, "people/people.html", {"form": form, "people": everyone, "roles": Role.choices, **extra}
-    )
+    context = {"form": form, "people": User.objects.order_by("-is_active", "username"), "roles": Role.choices}
+    return render(request, "people/people.html", context | extra)

@@ -92,6 +92,16 @@ def attempt[Outcome](form: BaseForm, service: Callable[[dict[str, Any]], Outcome
     return None
 
 
+def cached_plot(draw: Callable[[], str], *sources: object) -> HttpResponse:
+    """An SVG plot with links, as a fragment for htmx. `sources` are the cache key."""
+
+    def make() -> dict[str, bytes]:
+        # Screen readers skip the links inside an element whose role is `img`.
+        return {"plot.html": draw().replace('role="img"', 'role="group"', 1).encode()}
+
+    return HttpResponse(derived_file(derived_key(*sources), "plot.html", make))
+
+
 def _redirect_to_parent(request: Request) -> HttpResponseRedirect:
     """Answers a GET of an action's URL, which follows a login or a link on the page that it rendered."""
     path = next(filter(is_valid_path, (f"{parent}/" for parent in PurePosixPath(request.path).parents)))
@@ -108,13 +118,3 @@ def _restricted(view: View, role: str, methods: list[str]) -> View:
         return allowed(request, **arguments)
 
     return checking_role
-
-
-def cached_plot(draw: Callable[[], str], *sources: object) -> HttpResponse:
-    """An SVG plot with links, as a fragment for htmx. `sources` are the cache key."""
-
-    def make() -> dict[str, bytes]:
-        # Screen readers skip the links inside an element whose role is `img`.
-        return {"plot.html": draw().replace('role="img"', 'role="group"', 1).encode()}
-
-    return HttpResponse(derived_file(derived_key(*sources), "plot.html", make))

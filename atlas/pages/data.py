@@ -18,14 +18,7 @@ from atlas.catalog.tissues import CANCERS
 from atlas.errors import InputError, MarkerlensError
 from atlas.files.uploads.incoming import Incoming, incoming
 from atlas.files.uploads.manifest import TABLE_ENDINGS, Manifest, read_manifest
-from atlas.ingest.batches import (
-    SHEET_KINDS,
-    Outcome,
-    analysis_counts,
-    batch_state,
-    loading_job,
-    withdraw_batch,
-)
+from atlas.ingest import batches
 from atlas.ingest.uploads import service
 from atlas.models import Batch, BatchItem, Cohort, Role, Upload
 from atlas.models.kinds import KINDS
@@ -81,11 +74,9 @@ def data(request: Request) -> HttpResponse:
 
 @action(Role.CURATOR)
 def sync(request: Request) -> HttpResponse:
-    def queue(values: dict[str, Any]) -> int:
-        return queue_sync(SyncRequest(**values), user=request.user).pk
-
     form = SyncForm(request.POST)
-    return redirect("job", job) if (job := attempt(form, queue)) else _data_page(request, form)
+    job = attempt(form, lambda values: queue_sync(SyncRequest(**values), user=request.user))
+    return redirect("job", job.pk) if job else _data_page(request, form)
 
 
 def _data_page(request: Request, form: SyncForm) -> HttpResponse:
@@ -117,7 +108,9 @@ def check_upload(request: Request) -> HttpResponse:
     """The dry run. For a large upload, the script sends only the names of the images."""
     names = request.POST.get("names", "").splitlines()
     writer = service.check_upload(_manifest(request), names=names)
-    problems = [item for item in writer.items if item.outcome in (Outcome.FAILED, Outcome.SKIPPED)]
+    problems = [
+        item for item in writer.items if item.outcome in (BatchItem.Outcome.FAILED, BatchItem.Outcome.SKIPPED)
+    ]
     context = {
         "batch": writer.batch,
         "valid": len(writer.items) - len(problems),
@@ -170,7 +163,7 @@ def batch(request: Request, pk: int) -> HttpResponse:
         items = items.filter(outcome=outcome)
     ids = page_of(request, items.values_list("pk", flat=True))
     related = [f"{kind}__{part}" for kind in KINDS for part in ("analysis", "antibody__cohort")]
-    waiting = sum(analysis_counts(shown, OPEN_STATES).values())
+    waiting = sum(batches.analysis_counts(shown, OPEN_STATES).values())
     context = {
         "batch": shown,
         "outcome": outcome,
@@ -178,9 +171,9 @@ def batch(request: Request, pk: int) -> HttpResponse:
         "page": ids,
         "items": items.filter(pk__in=list(ids)).select_related(*related),
         "waiting": waiting,
-        "job": loading_job(shown),
-        "busy": waiting or batch_state(shown) == Batch.State.LOADING,
-        "can_withdraw": shown.state == Batch.State.DONE and shown.kind in SHEET_KINDS,
+        "job": batches.loading_job(shown),
+        "busy": waiting or batches.batch_state(shown) == Batch.State.LOADING,
+        "can_withdraw": shown.state == Batch.State.DONE and shown.kind in batches.SHEET_KINDS,
     }
     return render_live(request, "data/batch.html", context)
 
@@ -188,7 +181,7 @@ def batch(request: Request, pk: int) -> HttpResponse:
 @action(Role.ADMIN)
 def withdraw(request: Request, pk: int) -> HttpResponse:
     withdrawn = get_object_or_404(Batch, pk=pk)
-    withdraw_batch(withdrawn)
+    batches.withdraw_batch(withdrawn)
     messages.success(
         request, f"{withdrawn} is withdrawn. Earlier runs keep their results, and later ones leave it out."
     )

@@ -1,6 +1,7 @@
 """A curator's decisions on an image, the blind second read, and the agreement between readers."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -16,13 +17,11 @@ from atlas.models.kinds import CORE, FIELD, KINDS, ImageKind, kind_of
 from atlas.pages.base import Request, action, cleaned, go_back, go_to, page
 from atlas.pages.images import ImageCard, cards_of, find_image, pictures_url, viewer_context
 from atlas.review import decisions
-from atlas.review.decisions import region_geojson
 from atlas.review.labels import compared_cell_types
 from atlas.review.second_reads import LATEST_READS, awaiting_second_read, compare_readers
 from imaging.tissue.score import level_from_grades
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, INTENSITIES, PATTERNS, QUANTITIES, pattern_of
 
-LOCATIONS = {"cytoplasmic": "Cytoplasmic", "both": "Both", "nuclear": "Nuclear", "none": "None"}
 FINER_LOCATIONS = (
     *(
         name
@@ -70,14 +69,14 @@ class LabelsForm(ExclusionForm):
         return decisions.Labels(**given)
 
 
+def _radios(names: Iterable[str]) -> forms.ChoiceField:
+    return forms.ChoiceField(choices=[(name, name.capitalize()) for name in names], widget=forms.RadioSelect)
+
+
 class CoreLabelsForm(LabelsForm):
-    intensity = forms.ChoiceField(
-        choices=[(name, name.capitalize()) for name in INTENSITIES], widget=forms.RadioSelect
-    )
-    quantity = forms.ChoiceField(
-        choices=[(name, name.capitalize()) for name in QUANTITIES], widget=forms.RadioSelect
-    )
-    location = forms.ChoiceField(choices=LOCATIONS, widget=forms.RadioSelect)
+    intensity = _radios(INTENSITIES)
+    quantity = _radios(QUANTITIES)
+    location = _radios(("cytoplasmic", "both", "nuclear", "none"))
     cell_type = forms.CharField(
         max_length=100, required=False, widget=forms.TextInput({"list": "cell-types"})
     )
@@ -176,7 +175,7 @@ def undo(request: Request, kind: ImageKind, pk: int) -> HttpResponse:
 def draw_region(request: Request, pk: int) -> HttpResponse:
     core, values = find_image(CORE, pk), cleaned(RegionForm(request.POST))
     assert isinstance(core, TissueImage)
-    region = region_geojson(core, values["outlines"]) if values["outlines"] else None
+    region = decisions.region_geojson(core, values["outlines"]) if values["outlines"] else None
     decisions.draw_region(core, region, author=request.user, seen=values["seen"])
     messages.success(
         request, f"The core is scored again {'within your outline' if region else 'as a whole'}."

@@ -25,10 +25,7 @@ IMMUTABLE = "private, max-age=31536000, immutable"
 
 @dataclass(frozen=True)
 class ImageCard:
-    """An image with its predictions and labels.
-
-    `grades` are a core's given labels, and `locations` a field's. `predictions` are by task.
-    """
+    """An image with its predictions by task, and its given labels: `grades` or, for a field, `locations`."""
 
     image: AnyImage
     predictions: dict[str, Prediction]

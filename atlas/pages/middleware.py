@@ -39,24 +39,14 @@ def log_requests(get_response: Handler) -> Handler:
     return middleware
 
 
-def no_cache_by_default(get_response: Handler) -> Handler:
-    """Pages are private, and a page and its htmx partial share one URL."""
-
+def finish_responses(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)
+        if is_htmx(request) and response.status_code == HTTPStatus.FOUND:
+            response = reload_page()  # Or htmx would put the next page, such as the login, inside this one.
         if "Cache-Control" not in response:
-            add_never_cache_headers(response)
+            add_never_cache_headers(response)  # Pages are private, and share a URL with their htmx partial.
         return response
-
-    return middleware
-
-
-def reload_on_htmx_redirect(get_response: Handler) -> Handler:
-    """Otherwise htmx would put the next page, such as the login, inside the current one."""
-
-    def middleware(request: HttpRequest) -> HttpResponseBase:
-        response = get_response(request)
-        return reload_page() if is_htmx(request) and response.status_code == HTTPStatus.FOUND else response
 
     return middleware
 

@@ -42,11 +42,8 @@ def tissue_groups(antibodies: list[Antibody]) -> list[TissueGroup]:
     groups = []
     for cohort, fetched in counts.items():
         normals = [tissues[pk] for pk in fetched if not tissues[pk].is_cancer]
-        arms = [
-            [tissues[pk], *_compared_with(tissues[pk], normals, cohorts[cohort])]
-            for pk in fetched
-            if tissues[pk].is_cancer
-        ]
+        cancers = [tissues[pk] for pk in fetched if tissues[pk].is_cancer]
+        arms = [[cancer, *_compared_with(cancer, normals, cohorts[cohort])] for cancer in cancers]
         arms += [[normal] for normal in normals if not any(normal in members for members in arms)]
         groups += [
             TissueGroup(cohorts[cohort], members[0].name, members, sum(fetched[one.pk] for one in members))

@@ -81,9 +81,8 @@ class Runs(Readable):
     def changes(self, request: Request, pk: str) -> Response:
         """The calls that differ from an earlier run's, each with its causes."""
         run = self.get_object()
-        since = validated(ComparisonSerializer, request.query_params).get(
-            "since", run.changes.get("previous")
-        )
+        asked = validated(ComparisonSerializer, request.query_params)
+        since = asked.get("since", run.changes.get("previous"))
         changes = []
         if since:
             before = get_object_or_404(ScreenRun.objects.finished(), pk=since)

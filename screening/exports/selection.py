@@ -38,7 +38,7 @@ class Selection:
     batch_id: int | None = None
 
     def chunks(self, kinds: Sequence[ImageKind]) -> Iterator[Chunk]:
-        """Of the proteins that have images of these kinds."""
+        """Leaves out proteins with no image of these kinds."""
         for cohort in [self.cohort] if self.cohort else Cohort.objects.order_by("pk"):
             targets = Target.objects.current().filter(antibody__cohort=cohort)
             if self.protein_id is not None:

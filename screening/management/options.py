@@ -1,30 +1,41 @@
 """Options and messages that several commands share."""
 
 from argparse import ArgumentParser
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from atlas.catalog.pairs import Pair
 from atlas.catalog.vocabulary import RELIABILITIES
+from atlas.management import base
 from screening.models import Result
 from screening.statistics.parameters import DESIGNS, METHODS, ScreenParameters
-from screening.triage.ranking import DIRECTIONS
+from screening.triage.ranking import DEFAULT_TOP, DIRECTIONS, TriageRow, triage
 
 
 def add_output_folder(parser: ArgumentParser) -> None:
     parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="where the files go")
 
 
+def add_shortlist_options(parser: ArgumentParser, *, top_help: str) -> None:
+    add = parser.add_argument
+    add("--cancer", required=True, metavar="NAME")
+    add_output_folder(parser)
+    add("--top", type=base.count, default=DEFAULT_TOP, metavar="N", help=f"{top_help} ({DEFAULT_TOP})")
+    add("--genes", nargs="+", default=[], metavar="GENE", help="rank only these genes, or those in a file")
+
+
 def add_triage_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--direction", choices=DIRECTIONS, default="both", help="default: gains and losses")
-    parser.add_argument(
-        "--min-reliability",
-        type=str.lower,
-        choices=RELIABILITIES,
-        default=None,
-        help="the lowest Atlas grade to rank",
-    )
+    add = parser.add_argument
+    add("--direction", choices=DIRECTIONS, default="both", help="default: gains and losses")
+    add("--min-reliability", type=str.lower, choices=RELIABILITIES, help="the lowest Atlas grade to rank")
+    base.add_pair_options(parser)
+
+
+def run_triage(pair: Pair, genes: Sequence[str], given: Mapping[str, Any]) -> list[TriageRow]:
+    least = given["min_reliability"] or ""
+    return triage(pair, genes=genes, direction=given["direction"], min_reliability=least)
 
 
 def add_screen_parameters(parser: ArgumentParser) -> None:
@@ -38,28 +49,16 @@ def add_screen_parameters(parser: ArgumentParser) -> None:
         help="auto: paired if 80%% of each arm is matched",
     )
     for axis, unit in (("expression", "LEVELS"), ("location", "SHARE")):
-        margin = getattr(defaults, f"{axis}_margin")
-        add(
-            f"--{axis}-margin",
-            type=float,
-            default=margin,
-            metavar=unit,
-            help=f"the least change that matters ({margin})",
-        )
-        large = getattr(defaults, f"large_{axis}_change")
-        add(
-            f"--large-{axis}-change",
-            type=float,
-            default=large,
-            metavar=unit,
-            help=f"what marks a subgroup ({large})",
-        )
+        for option, meaning in (
+            (f"{axis}-margin", "the least change that matters"),
+            (f"large-{axis}-change", "what marks a subgroup"),
+        ):
+            default = getattr(defaults, option.replace("-", "_"))
+            add(f"--{option}", type=float, default=default, metavar=unit, help=f"{meaning} ({default})")
 
 
 def screen_parameters(options: Mapping[str, Any]) -> ScreenParameters:
-    return ScreenParameters(
-        **{field.name: options[field.name] for field in fields(ScreenParameters) if field.name in options}
-    )
+    return ScreenParameters(**{field.name: options[field.name] for field in fields(ScreenParameters)})
 
 
 def describe_screen(

@@ -13,7 +13,8 @@ from atlas.management import base
 from atlas.sync.request import SyncOutcome, SyncRequest
 from atlas.sync.service import plan_sync, run_sync
 from screening.management import options
-from screening.triage.ranking import TriageRow, triage, why_unranked
+from screening.report.formats import counted
+from screening.triage.ranking import TriageRow, why_unranked
 
 
 class SyncingCommand(base.Command):
@@ -24,7 +25,6 @@ class SyncingCommand(base.Command):
         add("--release", default="", metavar="N", help="the Atlas release (default: the newest)")
         add("--dry-run", action="store_true", help="say how many images and bytes it would fetch")
         options.add_triage_options(parser)
-        base.add_pair_options(parser)
 
     def request(self, genes: list[str], images: str, given: dict[str, Any]) -> SyncRequest:
         """Checked before anything is fetched. Its genes may still have to come from a triage."""
@@ -32,12 +32,8 @@ class SyncingCommand(base.Command):
         return replace(request.checked(), tables=False)
 
     def triage(self, request: SyncRequest, given: dict[str, Any]) -> list[TriageRow]:
-        rows = triage(
-            find_pair(request.cancer, normals=request.normals, cell_types=given["cell_type"]),
-            genes=request.genes,
-            direction=given["direction"],
-            min_reliability=given["min_reliability"] or "",
-        )
+        pair = find_pair(request.cancer, normals=request.normals, cell_types=given["cell_type"])
+        rows = options.run_triage(pair, request.genes, given)
         self.list_problems(why_unranked(rows))
         if not any(row.rank for row in rows):
             raise InputError(
@@ -66,18 +62,12 @@ class SyncingCommand(base.Command):
 
 def _summary(request: SyncRequest, outcome: SyncOutcome, dry_run: bool) -> str:
     images = outcome.cores + outcome.fields
-    parts = [_counted(outcome.tables, "table")] if request.tables else []
+    parts = [counted(outcome.tables, "table")] if request.tables else []
     if request.genes:
-        kinds = f" ({_counted(outcome.cores, 'core')}, {_counted(outcome.fields, 'field')})" if images else ""
-        parts.append(f"{_counted(images, 'image')}{kinds} of {_counted(outcome.genes, 'gene')}")
+        kinds = f" ({counted(outcome.cores, 'core')}, {counted(outcome.fields, 'field')})" if images else ""
+        parts.append(f"{counted(images, 'image')}{kinds} of {counted(outcome.genes, 'gene')}")
     size = f", {'about ' if dry_run else ''}{decimal(outcome.bytes)}" if outcome.bytes else ""
-    stored = (
-        f" Already stored: {_counted(outcome.already_stored, 'image')}." if outcome.already_stored else ""
-    )
+    stored = f" Already stored: {counted(outcome.already_stored, 'image')}." if outcome.already_stored else ""
     if not (request.genes or outcome.tables or outcome.problems):
         return "The tables are up to date."
     return f"{'Would fetch' if dry_run else 'Fetched'} {' and '.join(parts)}{size}.{stored}"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -40,8 +40,7 @@ class VerdictForm(forms.Form):
 
 
 def _find_result(run: int, protein: int) -> Result:
-    results = find_run(run).results.filter(per_antibody=False)
-    return get_object_or_404(results, protein=get_object_or_404(Protein, pk=protein))
+    return get_object_or_404(find_run(run).ranking(), protein=get_object_or_404(Protein, pk=protein))
 
 
 @page()
@@ -53,7 +52,7 @@ def result(request: Request, run: int, protein: int) -> HttpResponse:
     antibodies = shown.run.results.filter(protein=protein, per_antibody=True).order_by("rank")
     panels = [_panel(antibody, counted, list(patients)) for antibody in antibodies]
     verdicts = shown.run.screen.verdicts.filter(protein=protein).select_related("author").order_by("-pk")
-    neighbours = shown.run.results.filter(per_antibody=False, rank__in=[shown.rank - 1, shown.rank + 1])
+    neighbours = shown.run.ranking().filter(rank__in=[shown.rank - 1, shown.rank + 1])
     context = {
         "run": shown.run,
         "result": shown,
@@ -107,10 +106,8 @@ def _add_pictures(rows: list[Row]) -> None:
     for row in rows:
         core = cores[int(row["core_id"])]
         row["pictures"] = pictures_url(core)
-        row["changed"] = core.pk not in current or (row["review_id"], row["analysis_id"]) != (
-            str(core.review_id or ""),
-            str(core.analysis_id or ""),
-        )
+        stored = (str(core.review_id or ""), str(core.analysis_id or ""))
+        row["changed"] = core.pk not in current or stored != (row["review_id"], row["analysis_id"])
 
 
 def _panel(antibody: Result, counted: list[Row], patients: list[Row]) -> Row:

@@ -10,6 +10,7 @@ from atlas.pages.work import work_context
 from screening.models import Screen
 from screening.pages.review import queue_sizes
 from screening.runs.screens import latest_runs, since
+from screening.statistics.parameters import FOUND
 
 RECENT_ROWS = 5
 TOP_RESULTS = 5
@@ -29,8 +30,6 @@ def overview(request: Request) -> HttpResponse:
         "batches": newest_batches()[:RECENT_ROWS],
     }
     if run:
-        top = run.results.filter(
-            per_antibody=False, rank__lte=TOP_RESULTS, call__in=("candidate", "suggestive")
-        )
+        top = run.ranking().filter(rank__lte=TOP_RESULTS, call__in=FOUND)
         context |= {"since": since(run), "top": top.order_by("rank")}
     return render(request, "overview.html", context)

@@ -11,19 +11,11 @@ from atlas.analysis.patterns import atlas_locations, fields_showing, patterns_by
 from atlas.catalog.genes import ensembl_id_of
 from atlas.files.tables.values import fold
 from atlas.models import Cohort, Protein, Synonym, Target
-from atlas.models.kinds import FIELD, KINDS, kind_named
-from atlas.pages import protein_images
+from atlas.models.kinds import FIELD, KINDS, ImageKind, kind_named
+from atlas.pages import listing, protein_images
 from atlas.pages.base import Request, page, render_live
 from atlas.pages.images import cards_of, images_of
-from atlas.pages.listing import (
-    Filters,
-    add_choices,
-    optional_choice,
-    ordered_by,
-    page_of,
-    search_field,
-    sort_field,
-)
+from atlas.pages.listing import Filters, add_choices, optional_choice, page_of
 from atlas.pages.tags import words
 from imaging.vocabulary import LEVELS, PATTERNS
 from screening.models import Result, Screen, ScreenRun, Verdict
@@ -42,13 +34,13 @@ SORTS = {
 
 
 class ProteinFilters(Filters):
-    q = search_field("Symbol, synonym, Ensembl id or antibody")
+    q = listing.search_field("Symbol, synonym, Ensembl id or antibody")
     cohort = optional_choice("Cohort", "Any", ())
     images = optional_choice("Images", "Any", [(kind.plural, f"Has {kind.plural}") for kind in KINDS])
     pattern = optional_choice("A field shows", "Any", [(name, words(name)) for name in PATTERNS])
     screen = optional_choice("Screen", "Last run", ())
     call = optional_choice("Call", "Any", [*Result.Call.choices, *Verdict.Decision.choices[:2]])
-    sort = sort_field(SORTS)
+    sort = listing.sort_field(SORTS)
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)
@@ -99,11 +91,12 @@ def _filtered(
         called = Result.objects.filter(run=run, per_antibody=False, call=chosen["call"])
         proteins = proteins.filter(pk__in=called.values("protein"))
     elif chosen["call"]:
-        judged = Verdict.objects.filter(
-            screen=run.screen if run else None, stands=True, decision=chosen["call"]
-        )
-        proteins = proteins.filter(pk__in=judged.values("protein"))
+        proteins = proteins.filter(pk__in=_verdicts(run).filter(decision=chosen["call"]).values("protein"))
     return proteins
+
+
+def _verdicts(run: ScreenRun | None) -> QuerySet[Verdict]:
+    return Verdict.objects.filter(screen=run.screen if run else None, stands=True)
 
 
 def _sorted(proteins: QuerySet[Protein], chosen: dict[str, Any], run: ScreenRun | None) -> QuerySet[Protein]:
@@ -118,7 +111,7 @@ def _sorted(proteins: QuerySet[Protein], chosen: dict[str, Any], run: ScreenRun 
         )
         return proteins.order_by(closeness, "folded_name", "pk")
     in_run = Q(results__run=run.pk if run else 0, results__per_antibody=False)
-    order = ordered_by(SORTS[sort.lstrip("-") or "name"], sort)
+    order = listing.ordered_by(SORTS[sort.lstrip("-") or "name"], sort)
     return proteins.alias(result=FilteredRelation("results", condition=in_run)).order_by(
         order, "folded_name", "pk"
     )
@@ -130,30 +123,17 @@ def _rows(ids: list[int], run: ScreenRun | None) -> list[dict[str, Any]]:
     antibodies = defaultdict(list)
     for target in targets.order_by("antibody__name"):
         antibodies[target.protein_id].append(target.antibody)
-    counts = {
-        kind.plural: Counter(
-            dict(
-                kind.objects.current()
-                .filter(antibody__in=[target.antibody_id for target in targets], analysis__isnull=False)
-                .values_list("antibody")
-                .annotate(Count("pk"))
-            )
-        )
-        for kind in KINDS
-    }
+    counts = {kind.plural: _images_by_antibody(kind, [one.antibody_id for one in targets]) for kind in KINDS}
     results = Result.objects.filter(run=run, per_antibody=False, protein__in=ids).defer("details", "spans")
     by_protein = {result.protein_id: result for result in results}
-    standing = Verdict.objects.filter(screen=run.screen if run else None, stands=True, protein__in=ids)
-    verdicts = {verdict.protein_id: verdict for verdict in standing}
+    verdicts = {verdict.protein_id: verdict for verdict in _verdicts(run).filter(protein__in=ids)}
     patterns, labelled = patterns_by_cell_line(ids), atlas_locations(ids)
     return [
         {
             "protein": proteins[pk],
             "antibodies": antibodies[pk],
             "simulated": any(antibody.cohort.simulated for antibody in antibodies[pk]),
-            **{
-                name: sum(count[antibody.pk] for antibody in antibodies[pk]) for name, count in counts.items()
-            },
+            **{name: sum(count[one.pk] for one in antibodies[pk]) for name, count in counts.items()},
             "patterns": dict.fromkeys(name for line in patterns.get(pk, ()) for name in line.call.patterns),
             "atlas_locations": labelled.get(pk),
             "result": by_protein.get(pk),
@@ -163,15 +143,19 @@ def _rows(ids: list[int], run: ScreenRun | None) -> list[dict[str, Any]]:
     ]
 
 
+def _images_by_antibody(kind: ImageKind, antibodies: list[int]) -> Counter[int]:
+    fetched = kind.objects.current().filter(antibody__in=antibodies, analysis__isnull=False)
+    return Counter(dict(fetched.values_list("antibody").annotate(Count("pk"))))
+
+
 @page()
 def protein(request: Request, pk: int) -> HttpResponse:
     shown = get_object_or_404(Protein, pk=pk)
     targets = shown.targets.current().select_related("antibody__cohort").order_by("antibody__name")
     antibodies = [target.antibody for target in targets]
     groups = protein_images.tissue_groups(antibodies)
-    group = next(
-        (one for one in groups if one.key == request.GET.get("tissue")), groups[0] if groups else None
-    )
+    asked = [one for one in groups if one.key == request.GET.get("tissue")]
+    group = next(iter(asked or groups), None)
     cores = page_of(request, protein_images.cores_of(group, antibodies) if group else [], size=CORES_PER_PAGE)
     listed = (
         images_of(FIELD).current().filter(antibody__in=antibodies).order_by("cell_line", "antibody", "pk")

@@ -10,14 +10,8 @@ from django.urls import reverse
 from atlas.models import Protein, Review, Target, TissueImage
 from atlas.models.kinds import CORE, KINDS, ImageKind, kind_named
 from atlas.models.ledger import OPEN_STATES
+from atlas.pages import decisions as grading
 from atlas.pages.base import Request, is_htmx, page, reload_page
-from atlas.pages.decisions import (
-    COMMON_EXCLUSIONS,
-    LAST_DECISION,
-    grading_context,
-    initial_labels,
-    shown_labels,
-)
 from atlas.pages.images import cards_of, find_image, images_of, pictures_url, viewer_context
 from atlas.pages.listing import page_of, whole_number
 from atlas.pages.protein_images import cores_of, tissue_groups
@@ -60,8 +54,9 @@ def review_queue(request: Request) -> HttpResponse:
         "page": shown,
         "rows": rows,
         "more": shown.paginator.count == LENGTH,
+        "last": request.session.pop(grading.LAST_DECISION, None),
     }
-    return render(request, "review/queue.html", context | {"last": request.session.pop(LAST_DECISION, None)})
+    return render(request, "review/queue.html", context)
 
 
 @page()
@@ -74,10 +69,8 @@ def start_review(request: Request) -> HttpResponse:
 def decisions(request: Request) -> HttpResponse:
     """Leaves out second reads, because the next reader must stay blind to them."""
     made = Review.objects.exclude(decision=Review.Decision.SECOND_READ).order_by("-pk")
-    shown = page_of(
-        request, made.select_related("author", "core__antibody__cohort", "field__antibody__cohort")
-    )
-    return render(request, "review/decisions.html", {"page": shown})
+    made = made.select_related("author", "core__antibody__cohort", "field__antibody__cohort")
+    return render(request, "review/decisions.html", {"page": page_of(request, made)})
 
 
 @page()
@@ -98,12 +91,12 @@ def image(request: Request, kind: ImageKind, pk: int) -> HttpResponse:
         "proteins": Protein.objects.filter(pk__in=targets.values("protein")).order_by("folded_name"),
         "history": history,
         "seen": history[0].pk if history else "",
-        "shown": shown_labels(card),
-        "last": request.session.pop(LAST_DECISION, None),
-        "exclusions": COMMON_EXCLUSIONS[kind],
+        "shown": grading.shown_labels(card),
+        "last": request.session.pop(grading.LAST_DECISION, None),
+        "exclusions": grading.COMMON_EXCLUSIONS[kind],
         "levels": LEVELS,
         "tissue_locations": TISSUE_LOCATIONS,
-        **grading_context(shown, initial_labels(card)),
+        **grading.grading_context(shown, grading.initial_labels(card)),
     }
     if isinstance(shown, TissueImage):
         context |= _neighbours(shown, whole_number(request.GET.get("beside")))
@@ -144,15 +137,10 @@ def _neighbours(core: TissueImage, beside: int | None) -> dict[str, Any]:
     """The antibody's other cores in the same comparison, and the one that is shown beside this."""
     group = next((one for one in tissue_groups([core.antibody]) if core.tissue in one.tissues), None)
     others = (cores_of(group, [core.antibody]) if group else images_of(CORE).none()).exclude(analysis=None)
-    arms = {
-        condition: [
-            {"core": other, "pictures": pictures_url(other)}
-            for other in others.filter(tissue__is_cancer=condition == "cancer").exclude(pk=core.pk)[
-                :NEIGHBOURS_PER_ARM
-            ]
-        ]
-        for condition in (("normal", "cancer") if core.tissue.is_cancer else ("cancer", "normal"))
-    }
+    arms = {}
+    for condition in ("normal", "cancer") if core.tissue.is_cancer else ("cancer", "normal"):
+        arm = others.filter(tissue__is_cancer=condition == "cancer").exclude(pk=core.pk)
+        arms[condition] = [{"core": one, "pictures": pictures_url(one)} for one in arm[:NEIGHBOURS_PER_ARM]]
     partner = others.filter(pk=beside).first() if beside else None
     return {
         "neighbours": {condition: cores for condition, cores in arms.items() if cores},

@@ -11,16 +11,9 @@ from django.utils.csp import CSP
 from django.views.decorators.csp import csp_override
 
 from atlas.files.tables.values import original_text
+from atlas.pages import listing
 from atlas.pages.base import Request, cached_plot, page, render_live
-from atlas.pages.listing import (
-    Filters,
-    optional_choice,
-    ordered_by,
-    page_of,
-    search_field,
-    sort_field,
-    whole_number,
-)
+from atlas.pages.listing import Filters, optional_choice, page_of
 from screening.models import Result, ScreenRun, Verdict
 from screening.report.plots import MAX_MARKS, volcano_svg
 from screening.runs.comparison import changed_calls, with_causes
@@ -45,10 +38,10 @@ VOLCANO_COLUMNS = ["gene", "name", "rank", "call", "direction", "p_value"] + [
 
 
 class ResultFilters(Filters):
-    q = search_field("Symbol or Ensembl id")
+    q = listing.search_field("Symbol or Ensembl id")
     call = optional_choice("Call", "Any", Result.Call.choices)
     verdict = optional_choice("Verdict", "Any", Verdict.Decision.choices[:2])
-    sort = sort_field(SORTS)
+    sort = listing.sort_field(SORTS)
 
 
 def find_run(pk: int) -> ScreenRun:
@@ -62,7 +55,7 @@ def run(request: Request, pk: int) -> HttpResponse:
     shown, filters = find_run(pk), ResultFilters(request.GET)
     chosen = filters.chosen()
     verdicts = shown.screen.verdicts.filter(stands=True)
-    results = shown.results.filter(per_antibody=False)
+    results = shown.ranking()
     if text := chosen["q"]:
         results = results.filter(Q(name__icontains=text) | Q(gene__icontains=text))
     if chosen["call"]:
@@ -70,9 +63,9 @@ def run(request: Request, pk: int) -> HttpResponse:
     if chosen["verdict"]:
         results = results.filter(protein__in=verdicts.filter(decision=chosen["verdict"]).values("protein"))
     sort = chosen["sort"] or "rank"
-    order = ordered_by(sort.lstrip("-"), sort)
+    order = listing.ordered_by(sort.lstrip("-"), sort)
     ids = page_of(request, results.order_by(order, "rank").values_list("protein", flat=True))
-    listed = shown.results.filter(per_antibody=False, protein__in=list(ids)).defer("spans")
+    listed = shown.ranking().filter(protein__in=list(ids)).defer("spans")
     rows = {result.protein_id: result for result in listed}
     standing = {one.protein_id: one for one in verdicts.filter(protein__in=list(rows))}
     newer = shown.screen.runs.finished().filter(pk__gt=pk).order_by("pk").last()
@@ -100,9 +93,7 @@ def _draw_volcano(run: ScreenRun) -> str:
     texts = dict.fromkeys(("gene", "name", "direction"), original_text)
     with run.file("results.csv").open() as stream:
         results = pd.read_csv(stream, usecols=VOLCANO_COLUMNS, converters=texts, encoding="utf-8-sig")
-    proteins = dict(
-        run.results.filter(per_antibody=False, rank__lte=MAX_MARKS).values_list("gene", "protein")
-    )
+    proteins = dict(run.ranking().filter(rank__lte=MAX_MARKS).values_list("gene", "protein"))
     return volcano_svg(results, link=lambda gene: reverse("result", args=[run.pk, proteins[gene]]))
 
 
@@ -125,7 +116,7 @@ def compare(request: Request, pk: int) -> HttpResponse:
     others = ScreenRun.objects.finished().exclude(pk=pk).select_related("screen__cohort").order_by("-pk")
     own = list(others.filter(screen=after.screen_id)[:OTHER_RUNS])
     options = own + list(others.exclude(screen=after.screen_id)[:OTHER_RUNS])
-    requested = whole_number(request.GET.get("with")) or after.changes.get("previous")
+    requested = listing.whole_number(request.GET.get("with")) or after.changes.get("previous")
     before = others.filter(pk=requested).first() or next(iter(options), None)
     context: dict[str, Any] = {"run": after, "before": before, "options": dict.fromkeys([before, *options])}
     if before:

@@ -52,18 +52,11 @@ def build_cards(
     patients = outcome.patients[outcome.patients["gene"].isin(genes)].query("not_counted == ''")
     antibodies = outcome.antibodies[outcome.antibodies["gene"].isin(genes)]
     cores = scores[scores["gene"].isin(genes)]
-    cards = []
-    for row in proteins.itertuples():
-        own_antibodies, own_patients, own_cores = (
-            table[table["gene"] == row.gene] for table in (antibodies, patients, cores)
-        )
-        cards.append(_card(row, own_antibodies, own_patients, own_cores, context))
-    return cards
+    return [_card(row, (antibodies, patients, cores), context) for row in proteins.itertuples()]
 
 
-def _card(
-    row: Any, antibodies: pd.DataFrame, patients: pd.DataFrame, cores: pd.DataFrame, context: ReportContext
-) -> dict[str, Any]:
+def _card(row: Any, tables: tuple[pd.DataFrame, ...], context: ReportContext) -> dict[str, Any]:
+    antibodies, patients, cores = (table[table["gene"] == row.gene] for table in tables)
     shown = antibodies if row.call in FOUND else antibodies.sort_values("subgroup_share", ascending=False)
     return {
         "row": row,
@@ -153,12 +146,9 @@ def _thumbnails(
     for patient in patients.iloc[indices.astype(int)].itertuples():
         # A name may itself hold a semicolon, so the list of counted images is searched and not split.
         names = sorted(cores.loc[cores["patient"] == patient.patient, "image"].dropna().astype(str))
-        pictures = (
-            (name, thumbnail(name)) for name in names if name and f";{name};" in f";{patient.images};"
-        )
-        name, picture = next((pair for pair in pictures if pair[1]), ("", None))
-        if picture:
-            shown.append(
-                {"patient": patient.patient, "name": name, "data": base64.b64encode(picture).decode()}
-            )
+        for name in names:
+            if name and f";{name};" in f";{patient.images};" and (picture := thumbnail(name)):
+                data = base64.b64encode(picture).decode()
+                shown.append({"patient": patient.patient, "name": name, "data": data})
+                break
     return shown

@@ -3,12 +3,9 @@
 import math
 from typing import Any
 
-CALL_WORDS = {
-    "candidate": "Candidate",
-    "suggestive": "Suggestive",
-    "no_evidence": "No evidence",
-    "too_few_patients": "Too few patients",
-}
+from screening.statistics.parameters import CALLS
+
+CALL_WORDS = {call: call.replace("_", " ").capitalize() for call in CALLS}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 

@@ -105,10 +105,7 @@ def _script_json(data: dict[str, Any]) -> SafeString:
 
 def all_left_out(outcome: ScreenOutcome, context: ReportContext) -> dict[str, int]:
     """The number of cores left out before or during the screen, by reason, most frequent first."""
-    return {
-        reason: int(count)
-        for reason, count in (Counter(context.left_out) + Counter(outcome.left_out)).most_common()
-    }
+    return dict((Counter(context.left_out) + Counter(outcome.left_out)).most_common())
 
 
 def summarise(results: pd.DataFrame) -> dict[str, Any]:
@@ -118,12 +115,8 @@ def summarise(results: pd.DataFrame) -> dict[str, Any]:
     """
 
     def found(location: pd.Series, expression: pd.Series) -> dict[str, int]:
-        either = location | expression
-        return {
-            "location": int(location.sum()),
-            "expression": int(expression.sum()),
-            "either": int(either.sum()),
-        }
+        masks = {"location": location, "expression": expression, "either": location | expression}
+        return {name: int(mask.sum()) for name, mask in masks.items()}
 
     def by_type(calls: tuple[str, ...]) -> dict[str, int]:
         types = results["type"].where(results["call"].isin(calls))
@@ -167,7 +160,7 @@ def _ranked_table(
             "cells": [
                 (f"{row.rank:,}", "", row.rank),
                 (row.name, row.gene if row.gene != row.name else "", row.name),
-                (formats.CALL_WORDS[row.call], row.type, row.rank),
+                (CALL_WORDS[row.call], row.type, row.rank),
                 (row.direction, _remarks(row, axes), row.direction or None),
                 *(_effect_cell(row, axis) for axis in axes),
                 _p_cell(row.p_value, row.q_value),
@@ -188,28 +181,22 @@ def _remarks(row: Any, axes: list[Axis]) -> str:
         remarks.append(f"tested on {fewer}")
     if row.reliability:
         remarks.append(f"reliability {row.reliability}")
-    if row.call == "no_evidence":
-        limits = [
+    if row.call == "no_evidence" and row.design != "images":
+        limits = " or ".join(
             f"{limit:.2f} {axis.unit}"
             for axis in axes
             if (limit := getattr(row, f"{axis.name}_detectable")) <= axis.top
-        ]
-        if row.design != "images":
-            remarks.append(
-                f"smallest detectable change: {' or '.join(limits)}"
-                if limits
-                else "too variable to detect any change"
-            )
+        )
+        remarks.append(
+            f"smallest detectable change: {limits}" if limits else "too variable to detect any change"
+        )
     return " · ".join(filter(None, remarks))
 
 
 def _effect_cell(row: Any, axis: Axis) -> tuple[str, str, float | None]:
     effect, low, high = (getattr(row, f"{axis.name}_{part}") for part in ("effect", "low", "high"))
-    return (
-        formats.signed(effect),
-        formats.interval(low, high),
-        None if math.isnan(effect) else round(effect, 3),
-    )
+    sort_key = None if math.isnan(effect) else round(effect, 3)
+    return formats.signed(effect), formats.interval(low, high), sort_key
 
 
 def _p_cell(p: float, q: float = math.nan) -> tuple[str, str, float | None]:
@@ -221,11 +208,8 @@ def _p_cell(p: float, q: float = math.nan) -> tuple[str, str, float | None]:
 def _patients_cell(row: Any) -> tuple[str, str, int]:
     pairs = row.design == "paired" and row.normal_patients == row.cancer_patients
     counts = f"{row.cancer_patients} pairs" if pairs else f"{row.normal_patients} / {row.cancer_patients}"
-    return (
-        counts,
-        "" if math.isnan(row.changed_share) else f"{row.changed_share:.0%} changed",
-        row.cancer_patients,
-    )
+    changed = "" if math.isnan(row.changed_share) else f"{row.changed_share:.0%} changed"
+    return counts, changed, row.cancer_patients
 
 
 def _methods_paragraph(outcome: ScreenOutcome, context: ReportContext, axes: list[Axis]) -> str:
@@ -241,11 +225,8 @@ def _methods_paragraph(outcome: ScreenOutcome, context: ReportContext, axes: lis
     if context.parameters.method == "paper":
         sentences += _PAPER_METHOD
     else:
-        sentences += (
-            _scoring_sentences(context.parameters, axes)
-            + _testing_sentences(outcome)
-            + _calling_sentences(outcome)
-        )
+        sentences += _scoring_sentences(context.parameters, axes)
+        sentences += _testing_sentences(outcome) + _calling_sentences(outcome)
     if (outcome.results["subgroup"] != "").any():
         sizes = " or ".join(f"{axis.large_change(context.parameters):g} {axis.unit}" for axis in axes)
         sentences.append(

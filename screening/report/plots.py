@@ -60,10 +60,7 @@ def volcano_svg(results: pd.DataFrame, *, link: Link = None) -> Svg:
     threshold = y(-np.log10(SUGGESTIVE_P))
     parts.append(svg.line(LEFT, threshold, RIGHT, threshold, svg.MUTED, stroke_dasharray=svg.DASHES))
     parts += _marks(tested.assign(x=x(effect), y=y(height), diamond=by_location & two_axes), link)
-    parts += _legend(tested, diamonds=two_axes)
-    return svg.picture(
-        parts, width=WIDTH, height=HEIGHT, description="Volcano plot of P value against effect"
-    )
+    return _with_legend(parts, tested, "Volcano plot of P value against effect", diamonds=two_axes)
 
 
 def effects_svg(results: pd.DataFrame, *, margins: tuple[float, float], link: Link = None) -> Svg:
@@ -77,8 +74,7 @@ def effects_svg(results: pd.DataFrame, *, margins: tuple[float, float], link: Li
     left, right, top, bottom = x(-margins[0]), x(margins[0]), y(margins[1]), y(-margins[1])
     box = f"M{left:.1f} {top:.1f}H{right:.1f}V{bottom:.1f}H{left:.1f}z"
     parts.append(svg.element("path", d=box, fill="none", stroke=svg.MUTED, stroke_dasharray=svg.DASHES))
-    parts += _legend(tested)
-    return svg.picture(parts, width=WIDTH, height=HEIGHT, description="Change in location against expression")
+    return _with_legend(parts, tested, "Change in location against expression")
 
 
 def arms_svg(results: pd.DataFrame, axis: Axis, *, link: Link = None) -> Svg:
@@ -89,13 +85,9 @@ def arms_svg(results: pd.DataFrame, axis: Axis, *, link: Link = None) -> Svg:
     score = axis.score.replace("_", " ").capitalize()
     parts = svg.axes(x, y, x_title=f"{score} in normal tissue", y_title=f"{score} in cancer")
     parts.append(svg.line(x(0), y(0), x(axis.top), y(axis.top), svg.MUTED, stroke_dasharray=svg.DASHES))
-    points = tested.assign(
-        x=x(tested[f"normal_{axis.score}"]), y=y(tested[f"cancer_{axis.score}"]), diamond=False
-    )
-    parts += _marks(points, link) + _legend(tested)
-    return svg.picture(
-        parts, width=WIDTH, height=HEIGHT, description=f"{score} in cancer against normal tissue"
-    )
+    normal, cancer = tested[f"normal_{axis.score}"], tested[f"cancer_{axis.score}"]
+    parts += _marks(tested.assign(x=x(normal), y=y(cancer), diamond=False), link)
+    return _with_legend(parts, tested, f"{score} in cancer against normal tissue")
 
 
 def _centred_scale(effects: pd.Series, axis: Axis, start: float, end: float, *, at_least: float = 0) -> Scale:
@@ -103,17 +95,16 @@ def _centred_scale(effects: pd.Series, axis: Axis, start: float, end: float, *, 
     return Scale(-limit, limit, start, end)
 
 
-def _legend(points: pd.DataFrame, *, diamonds: bool = False) -> list[str]:
+def _with_legend(parts: list[str], points: pd.DataFrame, description: str, *, diamonds: bool = False) -> Svg:
     calls = [call for call in reversed(COLOURS) if (points["call"] == call).any()]
     entries = [(formats.CALL_WORDS[call], COLOURS[call], False) for call in calls]
     if diamonds:
         entries.append(("Location test", svg.MUTED, True))
-    parts = []
     for index, (words, colour, diamond) in enumerate(entries):
         x = LEFT + 6 + index * 108
         parts.append(svg.element("path", d=_shape(x, HEIGHT - 12, 4, diamond), fill=colour))
         parts.append(svg.text(words, x + 10, HEIGHT - 8, anchor="start"))
-    return parts
+    return svg.picture(parts, width=WIDTH, height=HEIGHT, description=description)
 
 
 def _marks(points: pd.DataFrame, link: Link) -> list[str]:

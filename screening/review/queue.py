@@ -26,6 +26,7 @@ from screening.statistics.patients import is_undetected
 # Pathologists often differ from each other by one step.
 MIN_GAP = 2
 LENGTH = 200
+EVERYTHING = "all"
 RECENT_SCREENS = 5
 INFLUENCE_CACHE_VERSION = 2
 MAX_PROTEINS = 100
@@ -46,25 +47,25 @@ class QueueEntry:
     urgency: tuple[float, ...]
 
 
-def uncertain(*, limit: int) -> list[QueueEntry]:
+def uncertain() -> list[QueueEntry]:
     """The least confident first."""
     return [
         QueueEntry(kind, image, f"The model is {confidence:.0%} sure of the {aspect}", (-confidence,))
         for kind, aspect, predictions in _undecided()
         for image, confidence in predictions.filter(uncertain=True, confidence__isnull=False)
         .order_by("confidence")
-        .values_list("image", "confidence")[:limit]
+        .values_list("image", "confidence")[:LENGTH]
     ]
 
 
-def disagreeing(*, limit: int) -> list[QueueEntry]:
+def disagreeing() -> list[QueueEntry]:
     """The widest gaps first, and among equals the most confident predictions."""
     return [
         QueueEntry(kind, image, _gap_in_words(aspect, gap), (gap, confidence or 0))
         for kind, aspect, predictions in _undecided()
         for image, gap, confidence in predictions.filter(label_gap__gte=MIN_GAP)
         .order_by("-label_gap", "-confidence")
-        .values_list("image", "label_gap", "confidence")[:limit]
+        .values_list("image", "label_gap", "confidence")[:LENGTH]
     ]
 
 
@@ -94,9 +95,8 @@ def influential_cores(run: ScreenRun) -> list[QueueEntry]:
     def make() -> dict[str, bytes]:
         return {"influence.json": json.dumps(list(map(astuple, _rank_cores(run)))).encode()}
 
-    stored = derived_file(
-        derived_key(INFLUENCE_CACHE_VERSION, run.files[INPUTS], run.fingerprint), "influence.json", make
-    )
+    key = derived_key(INFLUENCE_CACHE_VERSION, run.files[INPUTS], run.fingerprint)
+    stored = derived_file(key, "influence.json", make)
     return [QueueEntry(kind, core, why, tuple(urgency)) for kind, core, why, urgency in json.loads(stored)]
 
 
@@ -121,7 +121,7 @@ def distance_to_call(p_value: float, q_value: float) -> float:
 
 
 def _rank_cores(run: ScreenRun) -> list[QueueEntry]:
-    near = run.results.filter(per_antibody=False, p_value__lte=NEAR_P).order_by("rank")[:MAX_PROTEINS]
+    near = run.ranking().filter(p_value__lte=NEAR_P).order_by("rank")[:MAX_PROTEINS]
     results = {str(result.protein_id): result for result in near}
     if not results:
         return []
@@ -148,26 +148,24 @@ def _rank_cores(run: ScreenRun) -> list[QueueEntry]:
     return sorted(entries, key=lambda entry: entry.urgency, reverse=True)[:MAX_CORES]
 
 
-@dataclass(frozen=True)
-class Queue:
-    title: str
-    meaning: str
-    find: Callable[..., list[QueueEntry]]
-
-
-def influential(*, limit: int) -> list[QueueEntry]:
+def influential() -> list[QueueEntry]:
     """The unreviewed influential cores of the most recent screens' latest runs."""
     ranked = _ordered(entry for run in latest_runs()[:RECENT_SCREENS] for entry in influential_cores(run))
     undecided = TissueImage.objects.current().filter(review=None)
     found: list[QueueEntry] = []
-    for some in batched(ranked, 2 * limit, strict=False):
-        waiting = set(
-            undecided.filter(pk__in=[entry.image_id for entry in some]).values_list("pk", flat=True)
-        )
+    for some in batched(ranked, 2 * LENGTH, strict=False):
+        waiting = set(undecided.filter(pk__in=[one.image_id for one in some]).values_list("pk", flat=True))
         found += [entry for entry in some if entry.image_id in waiting]
-        if len(found) >= limit:
+        if len(found) >= LENGTH:
             break
     return found
+
+
+@dataclass(frozen=True)
+class Queue:
+    title: str
+    meaning: str
+    find: Callable[[], list[QueueEntry]]
 
 
 QUEUES = {
@@ -179,7 +177,6 @@ QUEUES = {
         "Disagrees with its label", "Far from what the Atlas or the sheet says", disagreeing
     ),
 }
-EVERYTHING = "all"
 
 
 def queued(name: str) -> list[QueueEntry]:
@@ -187,7 +184,7 @@ def queued(name: str) -> list[QueueEntry]:
     found: list[QueueEntry] = []
     for queue in QUEUES.values() if name == EVERYTHING else [QUEUES[name]]:
         if len(found) < LENGTH:
-            found = _each_image_once([*found, *_ordered(queue.find(limit=LENGTH))])
+            found = _each_image_once([*found, *_ordered(queue.find())])
     return found[:LENGTH]
 
 

@@ -90,14 +90,14 @@ def summarise_changes(before: ScreenRun, after: ScreenRun) -> dict[str, Any]:
 
 def _differing_calls(run: ScreenRun, other: ScreenRun) -> QuerySet[Any, tuple[Any, ...]]:
     """The run's proteins that the other lacks or calls otherwise, with both calls."""
-    twin = other.results.filter(per_antibody=False, protein=OuterRef("protein"))
+    twin = other.ranking().filter(protein=OuterRef("protein"))
     same_call = Exists(twin.filter(call=OuterRef("call")))
     rows = run.results.filter(~same_call, per_antibody=False).order_by("rank")
     return rows.values_list("protein", "gene", "name", "call", Subquery(twin.values("call")))
 
 
 def _spans(run: ScreenRun, proteins: set[int]) -> list[Span]:
-    rows = run.results.filter(per_antibody=False, protein__in=proteins)
+    rows = run.ranking().filter(protein__in=proteins)
     return [spans[INPUTS] for spans in rows.values_list("spans", flat=True)]
 
 
@@ -110,7 +110,7 @@ def _inputs(text: bytes) -> pd.DataFrame:
 
 
 def _core_causes(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    """A row for each core of each protein and each thing that happened to it."""
+    """A row for each change to each core of each protein."""
     cores = old.merge(new, on=["protein_id", "core_id"], how="outer", suffixes=("_old", "_new")).fillna("")
 
     def differs(*columns: str) -> pd.Series:
@@ -119,14 +119,13 @@ def _core_causes(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 
     was_there, is_there = (~cores[f"status_{side}"].isin(["", *AWAITED]) for side in ("old", "new"))
     both, is_listed = was_there & is_there, cores["status_new"] != ""
+    analysed_again = differs("analysis_id") | differs("status") & ~differs("review_id")
     causes = {
         "new images": ~was_there & is_there,
         "withdrawn images": was_there & ~is_listed,
         "a review": both & differs("review_id"),
         "a new classifier": both & differs("classifier"),
-        "re-analysis": was_there
-        & is_listed
-        & (differs("analysis_id") | differs("status") & ~differs("review_id")),
+        "re-analysis": was_there & is_listed & analysed_again,
         "a corrected patient or tissue": both & differs("condition", "tissue", "patient"),
     }
     return pd.concat(

@@ -16,6 +16,8 @@ from atlas.work.queues import queue_job
 from screening.models import Screen, ScreenRun
 from screening.statistics.parameters import ScreenParameters
 
+_HOW_TO_IMPORT = "bring some with `markerlens ingest` or `markerlens sync`"
+
 
 def build_screen(
     *,
@@ -72,27 +74,20 @@ def _stored_cores() -> QuerySet[TissueImage]:
 
 def _only_cancer(cohort: Cohort | None) -> str:
     cores = _stored_cores().filter(antibody__cohort=cohort) if cohort else _stored_cores()
-    cancers = Tissue.objects.filter(Exists(cores.filter(tissue=OuterRef("pk"))), is_cancer=True).order_by(
-        "name"
-    )
+    with_cores = Tissue.objects.filter(Exists(cores.filter(tissue=OuterRef("pk"))))
+    cancers = with_cores.filter(is_cancer=True).order_by("name")
     if not cancers:
-        raise InputError(
-            "There are no cancer cores yet: bring some with `markerlens ingest` or `markerlens sync`"
-        )
+        raise InputError(f"There are no cancer cores yet: {_HOW_TO_IMPORT}")
     if len(cancers) > 1:
         raise InputError(f"Name the cancer. These have cores: {', '.join(map(str, cancers))}")
     return cancers[0].name
 
 
 def _only_cohort(cancer: str) -> Cohort:
-    cores = _stored_cores().filter(
-        tissue__name=cancer, tissue__is_cancer=True, antibody__cohort=OuterRef("pk")
-    )
-    cohorts = Cohort.objects.filter(Exists(cores)).order_by("name")
+    cores = _stored_cores().filter(tissue__name=cancer, tissue__is_cancer=True)
+    cohorts = Cohort.objects.filter(Exists(cores.filter(antibody__cohort=OuterRef("pk")))).order_by("name")
     if not cohorts:
-        raise InputError(
-            f"There are no images of {cancer} yet: bring some with `markerlens ingest` or `markerlens sync`"
-        )
+        raise InputError(f"There are no images of {cancer} yet: {_HOW_TO_IMPORT}")
     if len(cohorts) > 1:
         raise InputError(
             f"Several cohorts have {cancer} cores, so name the cohort: {', '.join(map(str, cohorts))}"

@@ -91,6 +91,11 @@ def run_screen(
     return run
 
 
+def current_run(screen: Screen, *, progress: Progress = no_progress) -> ScreenRun:
+    """The latest run, or a new one if the question or the inputs have changed."""
+    return run_screen(screen, only_if_changed=True, progress=progress) or screen.runs.finished().latest("pk")
+
+
 def screen_job(job: Job, progress: Progress) -> dict[str, Any]:
     screen = Screen.objects.get(pk=job.arguments["screen"])
     # An attempt that was cut off may already have stored its run.
@@ -185,9 +190,7 @@ def _materials(run: ScreenRun, inputs: pd.DataFrame, *, arms: str) -> list[str]:
 def _notes(screen: Screen, scope: Scope, inputs: pd.DataFrame) -> list[str]:
     notes = []
     screened = set(inputs["protein_id"].tolist())
-    if absent := [
-        gene for gene, protein in scope.watched.items() if protein is None or protein.pk not in screened
-    ]:
+    if absent := [gene for gene, found in scope.watched.items() if not found or found.pk not in screened]:
         notes.append(f"On the watch list, but without cores in this comparison: {', '.join(absent)}")
     if not (inputs["condition"] == "normal").any():
         notes.append(
@@ -214,7 +217,7 @@ def _store(
     packed = {INPUTS: packed_inputs, PATIENTS: patients}
     run.files |= {name: store_bytes(file.data, extension="csv.gz").pk for name, file in packed.items()}
     run.calls = outcome.results["call"].value_counts().to_dict()
-    previous = run.screen.runs.finished().order_by("pk").last()
+    previous = run.screen.last_run()
     run.save()
 
     proteins = dict(inputs[["gene", "protein_id"]].drop_duplicates().to_numpy().tolist())

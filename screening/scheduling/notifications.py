@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from atlas.errors import MarkerlensError
 from screening.models import Result, Screen, ScreenRun
+from screening.report.formats import counted
 from screening.runs.comparison import CallChange, changed_calls, with_causes
 
 LISTED_CHANGES = 100
@@ -27,8 +28,7 @@ def mail_changed_calls(screen: Screen) -> list[str]:
         return []
     changes = changed_calls(before, after)
     if changes:
-        calls = "1 call" if len(changes) == 1 else f"{len(changes):,} calls"
-        subject = " ".join(f"Markerlens: {calls} changed in {screen.name}".split())
+        subject = " ".join(f"Markerlens: {counted(len(changes), 'call')} changed in {screen.name}".split())
         _send(subject, _body(changes, before, after), screen.emails)
     Screen.objects.filter(pk=screen.pk).update(notified_run=after)
     return screen.emails if changes else []

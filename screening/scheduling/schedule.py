@@ -29,7 +29,7 @@ def set_schedule(screen: Screen, *, every_minutes: int | None, emails: Sequence[
     if every_minutes != before.every_minutes:
         stored.update(every_minutes=every_minutes, next_tick_at=Now() if every_minutes else None)
     if not before.emails:  # The first email leaves out changes from before it had recipients.
-        stored.update(notified_run=screen.runs.finished().order_by("pk").last())
+        stored.update(notified_run=screen.last_run())
     stored.update(emails=addresses)
     screen.refresh_from_db(fields=["every_minutes", "next_tick_at", "notified_run", "emails"])
 

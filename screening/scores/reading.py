@@ -76,11 +76,8 @@ def _read_identities(table: pd.DataFrame, row_errors: dict[int, str]) -> dict[st
     for column in ("gene", "patient"):
         _record(row_errors, columns[column][columns[column] == ""] + column, "the {} is missing".format)
     genes = columns["gene"]
-    _record(
-        row_errors,
-        genes[genes.isin(_dates(genes.unique().tolist()))],
-        lambda gene: DATE_GENE_MESSAGE.format(gene=gene),
-    )
+    dates = genes[genes.isin(_dates(genes.unique().tolist()))]
+    _record(row_errors, dates, lambda gene: DATE_GENE_MESSAGE.format(gene=gene))
     written = texts["condition"]
     conditions = written.map({text: parse_condition(text) or "" for text in written.unique()})
     _record(row_errors, written[conditions == ""], "the condition '{}' is neither normal nor cancer".format)

@@ -43,9 +43,7 @@ def usable_cores(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, dict
     order = ["assay", "is_cancer", "person", "image_code", *NUMBER_COLUMNS]
     kept = cores[counted]
     kept = kept.iloc[np.lexsort([kept[column].to_numpy() for column in reversed(order)])]
-    left_out = {
-        str(reason): int(count) for reason, count in reasons[~counted].value_counts().sort_index().items()
-    }
+    left_out: dict[Any, int] = reasons[~counted].value_counts().sort_index().to_dict()
     return kept.reset_index(drop=True), _assays(texts, cores), left_out
 
 

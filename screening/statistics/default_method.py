@@ -32,10 +32,7 @@ def compare_arms(sample: Sample, parameters: ScreenParameters) -> pd.DataFrame:
     """
     groups, axis = sample.groups, sample.axis
     margin = axis.margin(parameters)
-    arms = pd.concat(
-        [_describe_arm(sample, sample.normal, "normal"), _describe_arm(sample, sample.cancer, "cancer")],
-        axis=1,
-    )
+    arms = _describe_arm(sample, sample.normal, "normal").join(_describe_arm(sample, sample.cancer, "cancer"))
     if axis is LOCATION:
         same_class = (arms["normal_class"] == arms["cancer_class"]).to_numpy()
         test = _location_test(sample, margin, same_class=same_class)

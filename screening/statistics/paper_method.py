@@ -21,18 +21,16 @@ def paper_tests(cores: pd.DataFrame, groups: Groups) -> pd.DataFrame:
     for axis in AXES:
         columns |= _test_axis(cores, groups, axis)
     expression_p, location_p = columns["paper_expression_p"], columns["paper_location_p"]
-    tests = pd.DataFrame(columns).assign(
-        paper_p=np.fmin(expression_p, location_p),
-        leading_axis=np.where(
-            np.isnan(expression_p) | (location_p < expression_p), LOCATION.name, EXPRESSION.name
-        ),
-    )
-    return tests.assign(
-        p_value=tests["paper_p"],
+    smallest = np.fmin(expression_p, location_p)
+    location_leads = np.isnan(expression_p) | (location_p < expression_p)
+    return pd.DataFrame(columns).assign(
+        paper_p=smallest,
+        leading_axis=np.where(location_leads, LOCATION.name, EXPRESSION.name),
+        p_value=smallest,
         expression_p=expression_p,
         location_p=location_p,
         design="images",
-        reason=np.where(tests["paper_p"].isna(), "needs an image in each arm, and three in all", ""),
+        reason=np.where(np.isnan(smallest), "needs an image in each arm, and three in all", ""),
     )
 
 
@@ -41,9 +39,8 @@ def _test_axis(cores: pd.DataFrame, groups: Groups, axis: Axis) -> dict[str, np.
 
     def difference(column: str) -> MeanDifference:
         values = cores[column].to_numpy()
-        return unpaired_difference(
-            groups, values, ~np.isnan(values) & ~is_cancer, ~np.isnan(values) & is_cancer
-        )
+        scored = ~np.isnan(values)
+        return unpaired_difference(groups, values, scored & ~is_cancer, scored & is_cancer)
 
     columns = {f"paper_{column}": _t_test(difference(column)) for column in axis.probabilities}
     smallest = np.fmin.reduce(list(columns.values()))

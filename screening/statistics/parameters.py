@@ -36,10 +36,8 @@ class ScreenParameters:
 
     def __post_init__(self) -> None:
         for name, choices in (("method", METHODS), ("design", DESIGNS)):
-            if getattr(self, name) not in choices:
-                raise InputError(
-                    f"The {name} must be one of {', '.join(choices)}, not '{getattr(self, name)}'"
-                )
+            if (value := getattr(self, name)) not in choices:
+                raise InputError(f"The {name} must be one of {', '.join(choices)}, not '{value}'")
         if self.method == "paper" and self.design == "paired":
             raise InputError("The paper method compares images, not patients, so it cannot be paired")
         for name, top in (

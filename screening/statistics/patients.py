@@ -70,9 +70,7 @@ def assign_design(patients: pd.DataFrame, parameters: ScreenParameters) -> pd.Da
     # An unpaired test of a matched cohort keeps both arms, or it would have no cancer patients left.
     normal_only = in_both_arms & patients["is_cancer"] & ~paired & ~matched
     reasons = np.select(
-        [paired & ~in_both_arms, normal_only],
-        ["no partner in a paired design", NORMAL_ONLY],
-        "",
+        [paired & ~in_both_arms, normal_only], ["no partner in a paired design", NORMAL_ONLY], ""
     )
     return patients.assign(paired=paired, not_counted="" if parameters.method == "paper" else reasons)
 
@@ -122,9 +120,8 @@ def patient_changes(samples: list[Sample], parameters: ScreenParameters, patient
     table = pd.DataFrame({"large_change": ""}, index=patients)
     for sample in samples:
         axis = sample.axis
-        changes = pd.Series(_changes_from_median(sample), index=sample.rows.index)[sample.cancer].reindex(
-            patients
-        )
+        changes = pd.Series(_changes_from_median(sample), index=sample.rows.index)
+        changes = changes[sample.cancer].reindex(patients)
         table[f"{axis.name}_change"] = changes
         for verb, sign in zip(axis.verbs, (1, -1), strict=True):
             earlier = table.loc[_is_large(changes * sign, axis, parameters), "large_change"]

@@ -1,6 +1,6 @@
 """The screen from end to end: cores to patients, tests, then calls and ranks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -67,8 +67,8 @@ class ScreenOutcome:
     antibodies: pd.DataFrame
     patients: pd.DataFrame
     left_out: dict[str, int]
-    family: int = 0
-    slide_scatter: dict[str, float] = field(default_factory=dict)
+    family: int
+    slide_scatter: dict[str, float]
 
 
 def screen_scores(
@@ -229,7 +229,5 @@ def _cores_not_counted(patients: pd.DataFrame, rows: int, parameters: ScreenPara
 
 def _with_columns(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """Gives both methods the same columns, leaving empty those that a method does not compute."""
-    texts = [
-        column for column in ("agreement", "expression_antibody", "location_antibody") if column not in table
-    ]
+    texts = {"agreement", "expression_antibody", "location_antibody"}.difference(table.columns)
     return table.assign(**dict.fromkeys(texts, "")).reindex(columns=columns)

@@ -125,9 +125,7 @@ def _labelled_genes(pair: Pair, proteins: list[int] | None) -> dict[int, TriageR
         if counts and any(counts) and source in normals:
             protein, release_rank, from_table, antibody = source
             by_source[protein, release_rank, from_table].append((antibody, release, counts, *normals[source]))
-    newest = {
-        protein: assays for (protein, *_), assays in sorted(by_source.items(), key=lambda item: item[0])
-    }
+    newest = {source[0]: by_source[source] for source in sorted(by_source)}
     names = {
         pk: (gene or name, name) for pk, gene, name in Protein.objects.values_list("pk", "ensembl_id", "name")
     }

@@ -55,9 +55,8 @@ class Command(SyncingCommand):
         if tables:
             self.sync_tables(request, dry_run=dry_run)
         if top:
-            request = replace(
-                request, genes=[row.gene for row in top_genes(self.triage(request, given), top)]
-            )
+            leaders = top_genes(self.triage(request, given), top)
+            request = replace(request, genes=[row.gene for row in leaders])
         if request.genes:
             self.sync(request, dry_run=dry_run)
         self.end_load(dry_run=dry_run)

@@ -13,7 +13,8 @@ from atlas.training.activation import catch_up
 from screening.models import ScreenRun
 from screening.runs.files import export_run
 from screening.runs.screens import build_screen, save_once
-from screening.runs.service import run_screen
+from screening.runs.service import current_run
+from screening.statistics.parameters import FOUND
 from workers import demo
 from workers.management.commands import serve
 from workers.supervisor import listen, process_pending
@@ -37,8 +38,7 @@ class Command(serve.Command):
             catch_up()
             process_pending(jobs=jobs, progress=progress)
         self.say("3/3 Screening cancer against normal\n")
-        screen = save_once(build_screen(cancer=demo.CANCER, cohort=demo.COHORT))
-        run = run_screen(screen, only_if_changed=True) or screen.runs.finished().latest("pk")
+        run = current_run(save_once(build_screen(cancer=demo.CANCER, cohort=demo.COHORT)))
         export_run(run, settings.HOME / "report")
         self.say_calls(run)
         self.say(f"\nReport: {settings.HOME / 'report' / 'report.html'}")
@@ -56,14 +56,11 @@ class Command(serve.Command):
     def say_calls(self, run: ScreenRun) -> None:
         planted = {protein.gene: protein.change for protein in demo.PROTEINS}
         self.say(f"  {'Protein':<9}{'Planted':<20}Call")
-        for result in run.results.filter(per_antibody=False, gene__in=planted).order_by("rank"):
-            direction = (
-                f": {result.details['direction']}" if result.call in ("candidate", "suggestive") else ""
-            )
+        for result in run.ranking().filter(gene__in=planted).order_by("rank"):
+            direction = f": {result.details['direction']}" if result.call in FOUND else ""
             flag = result.details["subgroup"] and f", but flagged: {result.details['subgroup']}"
-            self.say(
-                f"  {result.name:<9}{planted[result.gene]:<20}{result.get_call_display()}{direction or flag}"
-            )
+            call = f"{result.get_call_display()}{direction or flag}"
+            self.say(f"  {result.name:<9}{planted[result.gene]:<20}{call}")
 
     def first_password(self) -> str | None:
         """A new one each time, since nobody keeps a demo's password."""

@@ -14,8 +14,8 @@ from screening.management.syncing import SyncingCommand
 from screening.report.outputs import OUTPUT_FILES
 from screening.runs.files import export_run
 from screening.runs.screens import build_screen, save_once
-from screening.runs.service import run_screen
-from screening.triage.ranking import DEFAULT_TOP, TRIAGE_FILES, top_genes, write_triage
+from screening.runs.service import current_run
+from screening.triage.ranking import TRIAGE_FILES, top_genes, write_triage
 from workers.supervisor import process_pending
 
 
@@ -28,18 +28,7 @@ class Command(SyncingCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("--cancer", required=True, metavar="NAME")
-        options.add_output_folder(parser)
-        add(
-            "--top",
-            type=base.count,
-            default=DEFAULT_TOP,
-            metavar="N",
-            help=f"genes to screen ({DEFAULT_TOP})",
-        )
-        add(
-            "--genes", nargs="+", default=[], metavar="GENE", help="rank only these genes, or those in a file"
-        )
+        options.add_shortlist_options(parser, top_help="genes to screen")
         add("--with-fields", action="store_true", help="fetch their fluorescence fields too")
         add("--jobs", type=base.count, metavar="N", help="processes to use (default: one per core)")
         super().add_arguments(parser)
@@ -78,19 +67,16 @@ class Command(SyncingCommand):
         self.failed += done.states[State.FAILED]
 
         self.say("5/5 Screening cancer against normal")
-        screen = save_once(
-            build_screen(
-                cancer=request.cancer,
-                cohort=Cohort.ATLAS_NAME,
-                normals=request.normals,
-                genes=request.genes,
-                parameters=parameters,
-                name=f"The top {len(leaders):,} of the triage of {request.cancer}",
-            )
+        screen = build_screen(
+            cancer=request.cancer,
+            cohort=Cohort.ATLAS_NAME,
+            normals=request.normals,
+            genes=request.genes,
+            parameters=parameters,
+            name=f"The top {len(leaders):,} of the triage of {request.cancer}",
         )
         with self.progress("Screening") as progress:
-            new_run = run_screen(screen, only_if_changed=True, progress=progress)
-        run = new_run or screen.runs.finished().latest("pk")
+            run = current_run(save_once(screen), progress=progress)
         export_run(run, out)
         self.say(options.describe_screen(run.calls, run.left_out, run.notes, out))
         self.exit_if_failed()

@@ -14,10 +14,9 @@ class Command(base.Command):
     help = "Runs the pending analyses, and returns when they are done."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "--jobs", type=base.count, metavar="N", help="processes to use (default: one per core)"
-        )
-        parser.add_argument("--retry-failed", action="store_true", help="try the failed images again")
+        add = parser.add_argument
+        add("--jobs", type=base.count, metavar="N", help="processes to use (default: one per core)")
+        add("--retry-failed", action="store_true", help="try the failed images again")
 
     def handle(self, *, jobs: int | None, retry_failed: bool, **_: Any) -> None:
         if retry_failed:

@@ -13,13 +13,10 @@ class Command(base.Command):
     help = "Runs the dashboard, the API, workers and the scheduler on this machine."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "--port", type=int, metavar="N", help=f"default: the first free one from {DEFAULT_PORT}"
-        )
-        parser.add_argument("--host", default="127.0.0.1", help="default: this machine alone")
-        parser.add_argument(
-            "--jobs", type=base.count, metavar="N", help="analysis processes (default: one per core)"
-        )
+        add = parser.add_argument
+        add("--port", type=int, metavar="N", help=f"default: the first free one from {DEFAULT_PORT}")
+        add("--host", default="127.0.0.1", help="default: this machine alone")
+        add("--jobs", type=base.count, metavar="N", help="analysis processes (default: one per core)")
 
     def handle(self, *, host: str, port: int | None, jobs: int | None, **_: Any) -> None:
         self.run_server(listen(host, port), jobs)
