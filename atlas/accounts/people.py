@@ -76,8 +76,8 @@ def find_token(secret: str) -> ApiToken | None:
     return valid.select_related("user").filter(digest=_digest(secret)).first()
 
 
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _generate_password(user: User) -> str:
@@ -88,10 +88,9 @@ def _generate_password(user: User) -> str:
 
 def admit_login_attempt(name: str, address: str) -> None:
     """Counts an attempt before its password is checked, so that parallel guesses count too."""
-    LoginAttempt.objects.filter(
-        created_at__lt=timezone.now() - timedelta(minutes=LOGIN_WINDOW_MINUTES)
-    ).delete()
-    attempt = LoginAttempt.objects.create(name_digest=_name_digest(name), address=address)
+    start = timezone.now() - timedelta(minutes=LOGIN_WINDOW_MINUTES)
+    LoginAttempt.objects.filter(created_at__lt=start).delete()
+    attempt = LoginAttempt.objects.create(name_digest=_digest(name.casefold()), address=address)
     by_name, by_address = Q(name_digest=attempt.name_digest), Q(address=address)
     counts = LoginAttempt.objects.aggregate(
         both=Count("pk", filter=by_name & by_address),
@@ -104,8 +103,4 @@ def admit_login_attempt(name: str, address: str) -> None:
 
 
 def forget_login_attempts(name: str, address: str) -> None:
-    LoginAttempt.objects.filter(name_digest=_name_digest(name), address=address).delete()
-
-
-def _name_digest(name: str) -> str:
-    return hashlib.sha256(name.casefold().encode()).hexdigest()
+    LoginAttempt.objects.filter(name_digest=_digest(name.casefold()), address=address).delete()

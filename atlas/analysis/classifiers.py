@@ -53,7 +53,6 @@ def register_built_ins() -> None:
 
 
 def active_classifiers() -> dict[str, Classifier]:
-    """By task."""
     active = Classifier.objects.filter(active=True).defer("card")
     if len(active) < len(Task):
         register_built_ins()

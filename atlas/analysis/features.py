@@ -22,25 +22,18 @@ _STORED_TYPE = "<f4"
 def store_features(analysis: Analysis, feature_sets: Iterable[FeatureSet]) -> None:
     listed = FeatureNames.objects.values_list("family", "version", "pk")
     known = {(family, version): pk for family, version, pk in listed}
-    rows = [
-        StoredFeatures(
-            analysis=analysis,
-            names_id=known.get((features.family, features.version)) or _register_names(features),
-            data=features.values.astype(_STORED_TYPE).tobytes(),
-        )
-        for features in feature_sets
-    ]
+    rows = []
+    for features in feature_sets:
+        key = family, version = features.family, features.version
+        if key not in known:
+            names = {"names": list(features.names)}
+            known[key] = FeatureNames.objects.get_or_create(names, family=family, version=version)[0].pk
+        data = features.values.astype(_STORED_TYPE).tobytes()
+        rows.append(StoredFeatures(analysis=analysis, names_id=known[key], data=data))
     StoredFeatures.objects.bulk_create(rows, ignore_conflicts=True)
 
 
-def _register_names(features: FeatureSet) -> int:
-    return FeatureNames.objects.get_or_create(
-        family=features.family, version=features.version, defaults={"names": list(features.names)}
-    )[0].pk
-
-
 def load_features(analysis_ids: Collection[int], *, families: Collection[str]) -> dict[int, list[FeatureSet]]:
-    """These families' feature sets, by analysis."""
     columns = {row.pk: (row, tuple(row.names)) for row in FeatureNames.objects.filter(family__in=families)}
     stored = StoredFeatures.objects.filter(analysis__in=analysis_ids, names__in=list(columns))
     feature_sets = defaultdict(list)
@@ -88,18 +81,16 @@ def ensure_features(
         if missing:
             check_installed([family])
         for done, pk in enumerate(missing):
-            progress(
-                done / len(missing), f"Measuring {family} features: {len(missing) - done:,} images to go"
-            )
+            to_go = len(missing) - done
+            progress(done / len(missing), f"Measuring {family} features: {to_go:,} images to go")
             analysis = Analysis.objects.get(pk=pk)
-            store_features(
-                analysis, [found for found in _measure(analysis, family) if found.family == family]
-            )
+            store_features(analysis, _measure(analysis, family))
 
 
-def _measure(analysis: Analysis, family: str) -> tuple[FeatureSet, ...]:
+def _measure(analysis: Analysis, family: str) -> Iterable[FeatureSet]:
     if analysis.field is None:
-        return analyse_stored_core(analysis, families=[family]).features
+        features = analyse_stored_core(analysis, families=[family]).features
+        return [found for found in features if found.family == family]
     field = load_field(
         field_streams(analysis.field), channels=analysis.given_channels, pixel_size=analysis.given_pixel_size
     )

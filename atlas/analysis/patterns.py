@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from django.db.models import Q, QuerySet, TextField
@@ -14,12 +13,8 @@ from atlas.models import Classifier, Field, GeneSummary, Prediction, Review, Tar
 from imaging.fluorescence.pattern_calls import PatternCall, by_pattern, combine_fields
 from imaging.vocabulary import ATLAS_LOCATIONS_BY_PATTERN, PATTERNS, pattern_of
 
-
-class _FieldRow(NamedTuple):
-    cell_line: str
-    cells: int
-    probabilities: list[float]
-    flags: str
+# A field's cell line, number of cells, probabilities and flags.
+type _FieldRow = tuple[str, int, list[float], str]
 
 
 @dataclass(frozen=True)
@@ -57,13 +52,11 @@ def patterns_by_cell_line(
         probabilities = reviewed if locations else by_pattern(predicted.get(analysis, {}))
         if probabilities and decision != Review.Decision.EXCLUDE:
             ordered = [probabilities.get(name, 0) for name in PATTERNS]
-            by_antibody[antibody].append(
-                _FieldRow(cell_line, cells or 0, ordered, "" if locations else flags)
-            )
+            by_antibody[antibody].append((cell_line, cells or 0, ordered, "" if locations else flags))
     grouped: dict[int, dict[str, list[_FieldRow]]] = defaultdict(lambda: defaultdict(list))
     for protein, antibody in targets.values_list("protein", "antibody"):
         for row in by_antibody[antibody]:
-            grouped[protein][cell_line_key(row.cell_line)].append(row)
+            grouped[protein][cell_line_key(row[0])].append(row)
     return {
         protein: [_combine(rows) for _, rows in sorted(cell_lines.items())]
         for protein, cell_lines in grouped.items()
@@ -72,10 +65,8 @@ def patterns_by_cell_line(
 
 def atlas_locations(protein_ids: Collection[int]) -> dict[int, list[str]]:
     """By protein: the main locations in the newest release that gives any."""
-    labelled = GeneSummary.objects.current().filter(
-        protein__in=protein_ids, kind=GeneSummary.Kind.SUBCELLULAR
-    )
-    rows = labelled.order_by("release_rank").values_list("protein", "labels")
+    labelled = GeneSummary.objects.current().filter(kind=GeneSummary.Kind.SUBCELLULAR)
+    rows = labelled.filter(protein__in=protein_ids).order_by("release_rank").values_list("protein", "labels")
     return {protein: labels["main"] for protein, labels in rows if labels["main"]}
 
 

@@ -117,9 +117,8 @@ def _read_field(field: Any) -> FieldImage:
 
 
 def _field_thumbnail(field: Any) -> Files:
-    return {
-        "thumbnail.jpg": _jpeg(render_field(_read_field(field), max_side=THUMBNAIL_SIDE, tints=SAFE_TINTS))
-    }
+    pixels = render_field(_read_field(field), max_side=THUMBNAIL_SIDE, tints=SAFE_TINTS)
+    return {"thumbnail.jpg": _jpeg(pixels)}
 
 
 def _field_channels(field: Any) -> Files:

@@ -1,6 +1,6 @@
 """Predicts from an analysis's stored features and measurements, without reading the image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
@@ -99,35 +99,20 @@ def predict_missing(*, classifiers: Sequence[Classifier] = (), progress: Progres
         for start in range(0, len(ids), ANALYSES_AT_ONCE):
             progress(start / len(ids), f"Predicting with {classifier.name}")
             predictions = _predict_stored(classifier, ids[start : start + ANALYSES_AT_ONCE], folds)
-            made += len(Prediction.objects.bulk_create(predictions, ignore_conflicts=True))
+            made += len(Prediction.objects.bulk_create(filter(None, predictions), ignore_conflicts=True))
     return made
 
 
-def _predict_stored(classifier: Classifier, ids: list[int], folds: dict[int, str | None]) -> list[Prediction]:
-    features = load_features(
-        ids, families=load_model(classifier.file_id).families if classifier.file_id else []
-    )
-    analyses = sorted(Analysis.objects.filter(pk__in=ids), key=lambda row: folds[row.pk] or "")
-    if classifier.task in FIELD.tasks:
-        on_border = border_flags(ids)
-        predictions = (
-            _predict_field(row, classifier, features[row.pk], np.array(on_border[row.pk]), folds[row.pk])
-            for row in analyses
-        )
-    else:
-        predictions = (core_prediction(row, classifier, features[row.pk], folds[row.pk]) for row in analyses)
-    return [prediction for prediction in predictions if prediction]
-
-
-def _predict_field(
-    analysis: Analysis,
-    classifier: Classifier,
-    features: Sequence[FeatureSet],
-    on_border: np.ndarray,
-    fold: str | None,
-) -> Prediction | None:
-    model = load_model(fold or classifier.file_id)
-    if not (usable := model.pick(features)):
-        return None
-    cells, call = classify_field(usable, on_border=on_border, model=model)
-    return field_prediction(analysis, classifier, cells, call, out_of_fold=fold is not None)
+def _predict_stored(
+    classifier: Classifier, ids: list[int], folds: dict[int, str | None]
+) -> Iterator[Prediction | None]:
+    families = load_model(classifier.file_id).families if classifier.file_id else []
+    features, is_field = load_features(ids, families=families), classifier.task in FIELD.tasks
+    on_border = border_flags(ids) if is_field else {}
+    for row in sorted(Analysis.objects.filter(pk__in=ids), key=lambda row: folds[row.pk] or ""):
+        fold = folds[row.pk]
+        if not is_field:
+            yield core_prediction(row, classifier, features[row.pk], fold)
+        elif usable := (model := load_model(fold or classifier.file_id)).pick(features[row.pk]):
+            cells, call = classify_field(usable, on_border=np.array(on_border[row.pk]), model=model)
+            yield field_prediction(row, classifier, cells, call, out_of_fold=fold is not None)

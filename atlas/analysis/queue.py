@@ -29,7 +29,6 @@ def of_current_images(rows: QuerySet[Any]) -> QuerySet[Any]:
 
 
 def current_analyses(state: str) -> QuerySet[Analysis]:
-    """The current analyses in this state."""
     core, field = (Q(**{f"{kind}__analysis": F("pk")}) & in_effect(f"{kind}__") for kind in KINDS)
     return Analysis.objects.filter(core | field, state=state)
 

@@ -19,6 +19,8 @@ from imaging.tissue.analysis import CoreResult
 from imaging.tissue.score import CoreScore
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
+CELL_COLUMNS = ("label", "x", "y", "area", "on_border")
+
 
 def run_analysis(analysis: Analysis) -> None:
     if analysis.field:
@@ -28,9 +30,8 @@ def run_analysis(analysis: Analysis) -> None:
 
 
 def _fold(analysis: Analysis, classifier: Classifier) -> str | None:
-    if classifier.built_in:
-        return None
-    return fold_files(Analysis.objects.filter(pk=analysis.pk), classifier).get(analysis.pk)
+    row = Analysis.objects.filter(pk=analysis.pk)
+    return None if classifier.built_in else fold_files(row, classifier).get(analysis.pk)
 
 
 def _usable_model(classifier: Classifier, fold: str | None = None) -> Model | None:
@@ -69,14 +70,7 @@ def _analyse_field(analysis: Analysis, field: Field) -> None:
         nucleus_mask=store_bytes(encode_labels(result.nucleus_labels), extension="png"),
     ):
         Cell.objects.bulk_create(
-            Cell(
-                analysis=analysis,
-                label=cell.label,
-                x=cell.x,
-                y=cell.y,
-                area=cell.area,
-                on_border=cell.on_border,
-            )
+            Cell(analysis=analysis, **{name: getattr(cell, name) for name in CELL_COLUMNS})
             for cell in result.cells
         )
         store_features(

@@ -54,10 +54,8 @@ def error_response(error: Exception, context: dict[str, Any]) -> Response:
         "details": {_printable(name): _printable(problem) for name, problem in details.items()},
     }
     wait = math.ceil(error.seconds) if isinstance(error, AtlasUnavailableError) else 0
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(wait or RETRY_SECONDS)}}.get(
-        status
-    )
-    return Response({"error": failure}, status=status, headers=headers)
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(wait or RETRY_SECONDS)}}
+    return Response({"error": failure}, status=status, headers=headers.get(status))
 
 
 def _describe(error: Exception) -> tuple[int, str]:

@@ -52,9 +52,9 @@ def antibodies_of(protein_id: int) -> list[int]:
 
 
 class AntibodyFilter(FilterSet):
-    """For rows that lead to an antibody by `to_antibody`."""
+    """For rows that lead to an antibody by the lookup prefix `to_antibody`."""
 
-    to_antibody = "antibody"
+    to_antibody = "antibody__"
 
     gene = text_filter(method="of_gene", help_text=GENE_HELP)
     protein = IdFilter(method="of_protein")
@@ -64,7 +64,7 @@ class AntibodyFilter(FilterSet):
         return self.of_protein(rows, name, gene_id(gene))
 
     def of_protein(self, rows: QuerySet[Any], _: str, protein_id: int) -> QuerySet[Any]:
-        return rows.filter(**{f"{self.to_antibody}__in": antibodies_of(protein_id)})
+        return rows.filter(**{f"{self.to_antibody}pk__in": antibodies_of(protein_id)})
 
     def of_cohort(self, rows: QuerySet[Any], _: str, cohort: str) -> QuerySet[Any]:
-        return rows.filter(**{f"{self.to_antibody}__cohort": find_cohort(cohort)})
+        return rows.filter(**{f"{self.to_antibody}cohort": find_cohort(cohort)})

@@ -18,18 +18,8 @@ from atlas.api.views import Readable, download, file_of
 from atlas.catalog.tissues import tissue_term
 from atlas.files.tables.values import fold
 from atlas.ingest.batches import in_batch
-from atlas.models import (
-    Analysis,
-    Blob,
-    Field,
-    FieldFile,
-    Patient,
-    Prediction,
-    Review,
-    State,
-    Tissue,
-    TissueImage,
-)
+from atlas.models import Analysis, Blob, Patient, Prediction, Review, State, Tissue
+from atlas.models.images import Field, FieldFile, TissueImage
 from atlas.models.kinds import CORE
 
 Decision = Review.Decision

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from rest_framework import serializers
 from rest_framework.pagination import BasePagination
 from rest_framework.request import Request
@@ -31,7 +30,7 @@ class CursorPaging(BasePagination):
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         position = validated(_Position, request.query_params)
         order, beyond = ("-pk", "pk__lt") if view.newest_first else ("pk", "pk__gt")
-        rows: QuerySet[Any] = queryset.order_by(order)
+        rows = queryset.order_by(order)
         if "cursor" in position:
             rows = rows.filter(**{beyond: position["cursor"]})
         page = list(rows[: position["limit"] + 1])

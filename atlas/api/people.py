@@ -25,13 +25,10 @@ class UserSerializer(serializers.ModelSerializer):
 
 
 class AddedUserSerializer(UserSerializer):
-    password = serializers.SerializerMethodField(help_text="Generated, and not shown again")
+    password = serializers.CharField(read_only=True, help_text="Generated, and not shown again")
 
     class Meta(UserSerializer.Meta):
         fields = [*UserSerializer.Meta.fields, "password"]
-
-    def get_password(self, user: User) -> str:
-        return self.context["password"]
 
 
 class NewUserSerializer(Body):
@@ -53,13 +50,10 @@ class TokenSerializer(serializers.ModelSerializer):
 
 
 class IssuedTokenSerializer(TokenSerializer):
-    secret = serializers.SerializerMethodField(help_text="Not shown again")
+    secret = serializers.CharField(read_only=True, help_text="Not shown again")
 
     class Meta(TokenSerializer.Meta):
         fields = [*TokenSerializer.Meta.fields, "secret"]
-
-    def get_secret(self, token: ApiToken) -> str:
-        return self.context["secret"]
 
 
 class NewTokenSerializer(Body):
@@ -77,7 +71,7 @@ class Users(Readable):
     def create(self, request: Request) -> Response:
         """Adds an account with a generated password."""
         user, password = people.add_user(**validated(NewUserSerializer, request.data))
-        return Response(AddedUserSerializer(user, context={"password": password}).data, status=201)
+        return Response({**UserSerializer(user).data, "password": password}, status=201)
 
     @extend_schema(request=AccessSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
@@ -91,7 +85,7 @@ class Users(Readable):
     def tokens(self, request: Request, pk: str) -> Response:
         """Issues a token that acts with this account's role."""
         token, secret = people.issue_token(self.get_object(), **validated(NewTokenSerializer, request.data))
-        return Response(IssuedTokenSerializer(token, context={"secret": secret}).data, status=201)
+        return Response({**TokenSerializer(token).data, "secret": secret}, status=201)
 
     @action(detail=False, role=Role.VIEWER)
     def me(self, request: Request) -> Response:

@@ -9,16 +9,7 @@ from rest_framework import serializers
 
 from atlas.analysis.cells import CellCall, cell_calls
 from atlas.analysis.queue import of_current_images
-from atlas.api.filters import (
-    GENE_HELP,
-    AntibodyFilter,
-    FlagFilter,
-    IdFilter,
-    antibodies_of,
-    choice_filter,
-    gene_id,
-    text_filter,
-)
+from atlas.api import filters
 from atlas.api.images import PredictionSerializer
 from atlas.api.views import Readable
 from atlas.models import Analysis, Cell, Classifier, Prediction, Task
@@ -35,17 +26,17 @@ class ImagePredictionSerializer(PredictionSerializer):
 
 
 class PredictionFilter(FilterSet):
-    field = IdFilter("analysis__field")
-    core = IdFilter("analysis__core")
-    gene = text_filter(method="of_gene", help_text=GENE_HELP)
-    classifier = IdFilter()
-    task = choice_filter("task", Task.values, method="by_classifier")
-    active = FlagFilter(method="by_classifier", help_text="Whether its classifier is")
-    label = text_filter(help_text="A level, a location, or patterns joined by semicolons")
-    uncertain = FlagFilter()
+    field = filters.IdFilter("analysis__field")
+    core = filters.IdFilter("analysis__core")
+    gene = filters.text_filter(method="of_gene", help_text=filters.GENE_HELP)
+    classifier = filters.IdFilter()
+    task = filters.choice_filter("task", Task.values, method="by_classifier")
+    active = filters.FlagFilter(method="by_classifier", help_text="Whether its classifier is")
+    label = filters.text_filter(help_text="A level, a location, or patterns joined by semicolons")
+    uncertain = filters.FlagFilter()
 
     def of_gene(self, rows: QuerySet[Prediction], _: str, gene: str) -> QuerySet[Prediction]:
-        antibodies = antibodies_of(gene_id(gene))
+        antibodies = filters.antibodies_of(filters.gene_id(gene))
         cores, fields = (kind.objects.filter(antibody__in=antibodies).values("analysis") for kind in KINDS)
         return rows.filter(analysis__in=cores.union(fields, all=True))
 
@@ -88,12 +79,12 @@ class CellSerializer(serializers.ModelSerializer):
         return self.context["calls"](cell.analysis_id, cell.label)
 
 
-class CellFilter(AntibodyFilter):
-    to_antibody = "analysis__field__antibody"
+class CellFilter(filters.AntibodyFilter):
+    to_antibody = "analysis__field__antibody__"
 
-    field = IdFilter("analysis__field")
-    antibody = IdFilter(to_antibody)
-    on_border = FlagFilter()
+    field = filters.IdFilter("analysis__field")
+    antibody = filters.IdFilter("analysis__field__antibody")
+    on_border = filters.FlagFilter()
 
 
 class Cells(Readable):

@@ -6,7 +6,7 @@ from django.db.models import Prefetch, Q, QuerySet
 from django_filters.rest_framework import FilterSet
 from rest_framework import serializers
 
-from atlas.api.filters import GENE_HELP, AntibodyFilter, antibodies_of, gene_id, text_filter
+from atlas.api.filters import GENE_HELP, AntibodyFilter, gene_id, text_filter
 from atlas.api.views import Readable
 from atlas.catalog.cohorts import find_cohort
 from atlas.files.tables.values import fold
@@ -73,13 +73,9 @@ class ProteinFilter(FilterSet):
 
 
 class AntibodyListFilter(AntibodyFilter):
+    to_antibody = ""
+
     name = text_filter(lookup_expr="iexact")
-
-    def of_protein(self, rows: QuerySet[Any], _: str, protein_id: int) -> QuerySet[Any]:
-        return rows.filter(pk__in=antibodies_of(protein_id))
-
-    def of_cohort(self, rows: QuerySet[Any], _: str, cohort: str) -> QuerySet[Any]:
-        return rows.filter(cohort=find_cohort(cohort))
 
 
 class Proteins(Readable):

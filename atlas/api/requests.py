@@ -65,8 +65,8 @@ def counts_field(**options: Any) -> serializers.DictField:
     return serializers.DictField(child=serializers.IntegerField(), **options)
 
 
-def validated(body: type[serializers.Serializer], data: Any, **options: Any) -> dict[str, Any]:
-    serializer = body(data=data, **options)
+def validated(body: type[serializers.Serializer], data: Any) -> dict[str, Any]:
+    serializer = body(data=data)
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)
 

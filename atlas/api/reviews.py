@@ -14,10 +14,10 @@ from atlas.api.images import ReviewSerializer
 from atlas.api.requests import Body, id_field, names_field, text_field, validated
 from atlas.api.views import Readable
 from atlas.errors import InputError
-from atlas.models import Review, User
+from atlas.models import Review
 from atlas.models.kinds import CORE, KINDS, ImageKind
 from atlas.review import decisions
-from atlas.review.decisions import region_geojson
+from atlas.review.decisions import Labels
 
 Decision = Review.Decision
 
@@ -82,7 +82,22 @@ class Reviews(Readable):
         body = validated(DecisionSerializer, request.data)
         kind = _kind_in(body)
         image = get_object_or_404(kind.objects.current(), pk=body.pop(kind.name))
-        return self.show(_decide(image, self.user, **body), status=201)
+        decision, seen, reason = body.pop("decision"), body.pop("seen"), body.pop("reason", "")
+        match decision:
+            case Decision.ACCEPT:
+                review = decisions.accept(image, author=self.user, seen=seen)
+            case Decision.CORRECT:
+                review = decisions.correct(image, Labels(**body), author=self.user, seen=seen, reason=reason)
+            case Decision.EXCLUDE:
+                review = decisions.exclude(image, author=self.user, seen=seen, reason=reason)
+            case Decision.UNDO:
+                review = decisions.undo(image, author=self.user, seen=seen)
+            case Decision.REGION:
+                region = decisions.region_geojson(image, body["outlines"]) if "outlines" in body else None
+                review = decisions.draw_region(image, region, author=self.user, seen=seen)
+            case _:
+                review = decisions.second_read(image, Labels(**body), author=self.user)
+        return self.show(review, status=201)
 
 
 def _kind_in(body: dict[str, Any]) -> ImageKind:
@@ -90,29 +105,3 @@ def _kind_in(body: dict[str, Any]) -> ImageKind:
     if len(named) != 1:
         raise InputError("Give either a field or a core")
     return named[0]
-
-
-def _decide(
-    image: Any,
-    author: User,
-    decision: str,
-    seen: int | None,
-    reason: str = "",
-    outlines: Any = (),
-    **labels: Any,
-) -> Review:
-    match decision:
-        case Decision.ACCEPT:
-            return decisions.accept(image, author=author, seen=seen)
-        case Decision.CORRECT:
-            return decisions.correct(
-                image, decisions.Labels(**labels), author=author, seen=seen, reason=reason
-            )
-        case Decision.EXCLUDE:
-            return decisions.exclude(image, author=author, seen=seen, reason=reason)
-        case Decision.UNDO:
-            return decisions.undo(image, author=author, seen=seen)
-        case Decision.REGION:
-            region = region_geojson(image, outlines) if outlines else None
-            return decisions.draw_region(image, region, author=author, seen=seen)
-    return decisions.second_read(image, decisions.Labels(**labels), author=author)

@@ -21,7 +21,6 @@ from atlas.files.uploads.incoming import incoming
 from atlas.files.uploads.limits import MAX_PATH_LENGTH, MAX_REQUEST_FILES
 from atlas.files.uploads.manifest import Manifest, read_manifest
 from atlas.ingest.uploads import service
-from atlas.ingest.uploads.service import check_upload, submit_upload
 from atlas.models import Role, Upload, UploadFile
 
 
@@ -71,12 +70,8 @@ def read_form(body: type[PartSerializer], request: Request) -> dict[str, Any]:
     if request.content_type and not request.content_type.startswith("multipart/form-data"):
         raise UnsupportedMediaType(request.content_type)
     form = QueryDict(mutable=True)
-    parts: list[tuple[str, Any]] = [
-        *request.query_params.lists(),
-        *request.POST.lists(),
-        *request.FILES.lists(),
-    ]
-    for name, values in parts:
+    sources: tuple[Any, ...] = (request.query_params, request.POST, request.FILES)
+    for name, values in (part for source in sources for part in source.lists()):
         is_file = name != "sheet" and name in request.FILES
         # A form that was left empty sends an empty text in place of a file.
         form.setlistdefault("files" if is_file else name).extend(value for value in values if value != "")
@@ -150,13 +145,14 @@ class Uploads(Endpoint):
         form = read_form(WholeUploadSerializer, request)
         manifest = manifest_of(form)
         if form["dry_run"]:
-            checked = check_upload(manifest, names=filter(None, form.get("names", "").splitlines()))
+            checked = service.check_upload(manifest, names=filter(None, form.get("names", "").splitlines()))
             return Response(DryRunSerializer(checked).data)
         if not manifest.files:
             raise InputError(
                 "The upload has no images: add them as `files`, or set `dry_run` to check the sheet"
             )
-        return accepted_batch(submit_upload(service.start_upload(manifest, user=self.user)), request)
+        upload = service.start_upload(manifest, user=self.user)
+        return accepted_batch(service.submit_upload(upload), request)
 
 
 class Drafts(mixins.RetrieveModelMixin, Endpoint):
@@ -195,7 +191,7 @@ class Drafts(mixins.RetrieveModelMixin, Endpoint):
     @action(detail=True, methods=["post"])
     def submit(self, request: Request, pk: str) -> Response:
         """Loads the sheet. Submitting again gives the same batch, and retries it if it failed."""
-        return accepted_batch(submit_upload(self.get_object()), request)
+        return accepted_batch(service.submit_upload(self.get_object()), request)
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Discards a draft that has not been submitted, with the files that only it has."""

@@ -43,17 +43,21 @@ def create_own_protein(text: str) -> Protein:
 def register_atlas_proteins(names: Mapping[str, str], *, release: str) -> dict[str, Protein]:
     """The proteins with these Ensembl ids, created or renamed. A former symbol stays as a synonym."""
     rank = release_rank(release)
-    known = {protein.ensembl_id: protein for protein in Protein.objects.filter(ensembl_id__in=names)}
+    stored = Protein.objects.filter(ensembl_id__in=names)
+    known = set(stored.values_list("ensembl_id", flat=True))
     new = {ensembl_id: name for ensembl_id, name in names.items() if ensembl_id not in known}
-    _give_ids_to_own_proteins(new)
-    Protein.objects.bulk_create(
-        (
-            Protein(ensembl_id=key, name=name, folded_name=fold(name), name_release=rank)
-            for key, name in new.items()
-        ),
-        ignore_conflicts=True,
+    # A sheet may have created some by name, before the Atlas's files were loaded.
+    uses = Counter(map(fold, new.values()))
+    ids = {fold(name): ensembl_id for ensembl_id, name in new.items() if uses[fold(name)] == 1}
+    for protein in Protein.objects.filter(ensembl_id="", folded_name__in=ids):
+        protein.ensembl_id = ids[protein.folded_name]
+        protein.save(update_fields=["ensembl_id"])
+    rows = (
+        Protein(ensembl_id=key, name=name, folded_name=fold(name), name_release=rank)
+        for key, name in new.items()
     )
-    proteins = {protein.ensembl_id: protein for protein in Protein.objects.filter(ensembl_id__in=names)}
+    Protein.objects.bulk_create(rows, ignore_conflicts=True)
+    proteins = {protein.ensembl_id: protein for protein in stored}
     for ensembl_id, protein in proteins.items():
         name = names[ensembl_id]
         if name != protein.name:
@@ -61,7 +65,7 @@ def register_atlas_proteins(names: Mapping[str, str], *, release: str) -> dict[s
             add_synonyms(protein, [older])
             protein.name, protein.folded_name = newer, fold(newer)
             protein.save(update_fields=["name", "folded_name"])
-    Protein.objects.filter(ensembl_id__in=names, name_release__lt=rank).update(name_release=rank)
+    stored.filter(name_release__lt=rank).update(name_release=rank)
     return proteins
 
 
@@ -72,12 +76,3 @@ def add_synonyms(protein: Protein, names: Iterable[str]) -> None:
         if not ensembl_id_of(name)
     )
     Synonym.objects.bulk_create(rows, ignore_conflicts=True)
-
-
-def _give_ids_to_own_proteins(new: Mapping[str, str]) -> None:
-    """Gives these Ensembl ids to proteins that a sheet created before the Atlas's files were loaded."""
-    uses = Counter(map(fold, new.values()))
-    ids = {fold(name): ensembl_id for ensembl_id, name in new.items() if uses[fold(name)] == 1}
-    for protein in Protein.objects.filter(ensembl_id="", folded_name__in=ids):
-        protein.ensembl_id = ids[protein.folded_name]
-        protein.save(update_fields=["ensembl_id"])

@@ -5,18 +5,8 @@ from dataclasses import dataclass
 
 from django.db.models.fields.json import KeyTransform
 
-from atlas.catalog.tissues import (
-    CANCERS,
-    DEFAULT_NORMALS,
-    NORMAL_TISSUES,
-    Normals,
-    default_normals,
-    did_you_mean,
-    is_known_tissue,
-    own_site,
-    tissue_term,
-    without_number,
-)
+from atlas.catalog import tissues
+from atlas.catalog.tissues import Normals, default_normals, did_you_mean, tissue_term, without_number
 from atlas.catalog.vocabulary import cell_type_term
 from atlas.errors import InputError
 from atlas.models import GeneSummary, Tissue
@@ -40,7 +30,7 @@ class Pair:
         In a lab's own study, a default pair also includes the cancer's own site. For ovarian cancer that
         is ovary, where the Atlas's pair uses fallopian tube.
         """
-        is_own_site = self.is_default and in_own_study and normal in own_site(self.cancer)
+        is_own_site = self.is_default and in_own_study and normal in tissues.own_site(self.cancer)
         return is_own_site or self.cell_types_of(normal) is not None
 
     def takes(self, tissue: str, *, is_cancer: bool, in_own_study: bool = False) -> bool:
@@ -74,9 +64,9 @@ def find_pair(cancer_name: str, *, normals: Sequence[str] = (), cell_types: Sequ
     cancer = find_cancer(cancer_name)
     saved = Tissue.objects.filter(name=cancer, is_cancer=True).values_list("normals", flat=True).first()
     default = saved or default_normals(cancer)
-    tissues = [_find_normal(name) for name in normals] or list(default)
+    names = [_find_normal(name) for name in normals] or list(default)
     chosen_types = [cell_type_term(name) for name in cell_types]
-    chosen = {tissue: chosen_types or default.get(without_number(tissue), []) for tissue in tissues}
+    chosen = {tissue: chosen_types or default.get(without_number(tissue), []) for tissue in names}
     pair = Pair(cancer, chosen, is_default=not (saved or normals))
     if chosen_types:
         _check_cell_types(pair, chosen_types)
@@ -105,7 +95,7 @@ def all_pairs() -> list[Pair]:
 
 def _known_cancers() -> tuple[str, ...]:
     own = Tissue.objects.filter(is_cancer=True).values_list("name", flat=True)
-    return tuple(sorted({*CANCERS, *own}))
+    return tuple(sorted({*tissues.CANCERS, *own}))
 
 
 def _check_cell_types(pair: Pair, names: Sequence[str]) -> None:
@@ -119,7 +109,7 @@ def _check_cell_types(pair: Pair, names: Sequence[str]) -> None:
     }
     default = {
         name
-        for normals in DEFAULT_NORMALS.values()
+        for normals in tissues.DEFAULT_NORMALS.values()
         for tissue in pair.normals
         for name in normals.get(without_number(tissue), ())
     }
@@ -135,8 +125,7 @@ def _check_cell_types(pair: Pair, names: Sequence[str]) -> None:
 
 def _find_normal(name: str) -> str:
     tissue = tissue_term(name, is_cancer=False)
-    if not is_known_tissue(tissue, is_cancer=False) and not Tissue.objects.filter(
-        name=tissue, is_cancer=False
-    ):
-        raise InputError(f"Unknown normal tissue {name!r}{did_you_mean(tissue, NORMAL_TISSUES)}")
+    stored = Tissue.objects.filter(name=tissue, is_cancer=False)
+    if not tissues.is_known_tissue(tissue, is_cancer=False) and not stored:
+        raise InputError(f"Unknown normal tissue {name!r}{did_you_mean(tissue, tissues.NORMAL_TISSUES)}")
     return tissue

@@ -4,6 +4,7 @@ A release is a string such as "16.1", and empty when unknown.
 """
 
 import re
+from functools import partial
 
 from atlas.errors import InputError
 from atlas.files.tables.values import fold
@@ -37,29 +38,16 @@ _CELL_TYPES = {
 _RELEASE_NUMBER = r"\d{1,3}(?:\.\d{1,2})?"
 
 
-def _term(text: str, spellings: dict[str, str]) -> str:
+def _term(spellings: dict[str, str], text: str) -> str:
     """The usual spelling of a term. One that is unknown is kept."""
     return spellings.get(fold(text), fold(text))
 
 
-def level_term(text: str) -> str:
-    return _term(text, _LEVELS)
-
-
-def intensity_term(text: str) -> str:
-    return _term(text, _ABSENT)
-
-
-def quantity_term(text: str) -> str:
-    return _term(text, _QUANTITIES)
-
-
-def cell_type_term(text: str) -> str:
-    return _term(text, _CELL_TYPES)
-
-
-def reliability_term(text: str) -> str:
-    return _term(text, {"validated": "enhanced"})
+level_term = partial(_term, _LEVELS)
+intensity_term = partial(_term, _ABSENT)
+quantity_term = partial(_term, _QUANTITIES)
+cell_type_term = partial(_term, _CELL_TYPES)
+reliability_term = partial(_term, {"validated": "enhanced"})
 
 
 def tissue_location_term(text: str) -> str:
@@ -67,11 +55,7 @@ def tissue_location_term(text: str) -> str:
     nuclear, cytoplasmic = {"nuclear", "nucleus"}, {"cytoplasmic", "cytoplasm", "membranous", "membrane"}
     if words and words <= nuclear | cytoplasmic:
         return "cytoplasmic" if not words & nuclear else "both" if words & cytoplasmic else "nuclear"
-    return _term(text, _ABSENT | {"none": ""})
-
-
-def is_known_level(term: str) -> bool:
-    return term in LEVELS or term in UNGRADED_LEVELS
+    return _term(_ABSENT | {"none": ""}, text)
 
 
 def is_known_location(term: str) -> bool:

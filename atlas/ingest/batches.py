@@ -89,7 +89,7 @@ class BatchWriter(Reconciler):
         with transaction.atomic():
             self.batch.save()
             if state == Batch.State.DONE:
-                self.claims.apply(self.batch)
+                self.apply_claims()
             _apply_next_corrections()
         apply_corrections()
 
@@ -166,11 +166,8 @@ def apply_corrections() -> None:
 
 @transaction.atomic
 def _apply_next_corrections() -> None:
-    items = (
-        _due_corrections()
-        .select_related("batch")
-        .select_for_update(of=["self"])[:CORRECTIONS_PER_TRANSACTION]
-    )
+    due = _due_corrections().select_related("batch").select_for_update(of=["self"])
+    items = due[:CORRECTIONS_PER_TRANSACTION]
     for item in items:
         image = _locked_image(item)
         values = needed_corrections(image, item.pending_corrections or {})
@@ -180,14 +177,6 @@ def _apply_next_corrections() -> None:
         _update_image(image, values, Priority.of_sheet(sum(item.batch.counts.values())))
     if items:
         wake(ANALYSES)
-
-
-def undo_corrections(batch: Batch) -> None:
-    """Restores the values that this batch changed, unless they have been changed again since."""
-    for item in batch.items.exclude(corrections={}).order_by("-pk"):
-        image = _locked_image(item)
-        values = {name: old for name, (old, new) in item.corrections.items() if getattr(image, name) == new}
-        _update_image(image, values, Priority.BULK)
 
 
 def _due_corrections() -> QuerySet[BatchItem]:
@@ -219,7 +208,11 @@ def withdraw_batch(batch: Batch) -> None:
     done = Batch.objects.filter(pk=batch.pk, state=Batch.State.DONE)
     if not done.update(state=Batch.State.WITHDRAWN, finished_at=timezone.now()):
         raise InputError(f"{batch.name} has not been loaded, or is already withdrawn")
-    undo_corrections(batch)
+    # Values that the batch changed are restored, unless they have been changed again since.
+    for item in batch.items.exclude(corrections={}).order_by("-pk"):
+        stored = _locked_image(item)
+        values = {name: old for name, (old, new) in item.corrections.items() if getattr(stored, name) == new}
+        _update_image(stored, values, Priority.BULK)
     # A later sheet may have added images to an antibody that this one introduced.
     for target in Target.objects.filter(batch=batch):
         for kind in KINDS:

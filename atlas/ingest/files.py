@@ -42,7 +42,8 @@ def ingest_paths(
 ) -> Iterator[BatchWriter]:
     """Yields a batch per file. Atlas files go first, oldest first, so that sheets find their genes."""
     # True for a file that was given by name. One found in a folder is skipped if it is no sheet.
-    found = dict.fromkeys((file for path in paths if path.is_dir() for file in _loadable(path)), False)
+    inside = (file for path in paths if path.is_dir() for file in files_under(path))
+    found = dict.fromkeys(filter(_is_loadable, inside), False)
     found |= {path: True for path in paths if not path.is_dir()}
     if not found:
         raise InputError(f"There is no Atlas file or sample sheet in {', '.join(map(str, paths))}")
@@ -53,10 +54,7 @@ def ingest_paths(
         reading = part_of(progress, done / len(found), (done + 1) / len(found))
         writer = BatchWriter.start(Batch.Kind.ATLAS_XML, path.name, dry_run=dry_run)
         try:
-            with (
-                writer.loading(),
-                io.BufferedReader(_ProgressFile(path, reading), PEEKED_BYTES) as stream,
-            ):
+            with writer.loading(), io.BufferedReader(_ProgressFile(path, reading), PEEKED_BYTES) as stream:
                 load_atlas_file(writer, stream, name=path.name, release=release)
         except UnknownContentError:
             sheets.append(path)
@@ -68,8 +66,14 @@ def ingest_paths(
     for path in sheets:
         writer = BatchWriter.start(Batch.Kind.SHEET, path.name, dry_run=dry_run)
         try:
+            if path.name.lower().endswith(IMAGE_ENDINGS):
+                raise NotASheetError(
+                    f"{path.name} is an image: list it in a sample sheet, and load the sheet"
+                )
             with writer.loading():
-                _load_sheet_file(writer, path, defaults or {}, progress)
+                with path.open("rb") as stream:
+                    sheet = read_sheet(stream, name=path.name).with_defaults(defaults or {})
+                load_sheet(writer, sheet, FolderSource(path.parent), progress=progress)
         except NotASheetError as error:
             writer.record(path.name, Outcome.FAILED if found[path] else Outcome.SKIPPED, str(error))
         except InputError as error:
@@ -77,10 +81,8 @@ def ingest_paths(
         yield _finished(writer)
 
 
-def _loadable(folder: Path) -> Iterator[Path]:
-    for path in files_under(folder):
-        if path.name.lower().endswith(LOADED_ENDINGS) and not path.name.lower().endswith(IMAGE_ENDINGS):
-            yield path
+def _is_loadable(path: Path) -> bool:
+    return path.name.lower().endswith(LOADED_ENDINGS) and not path.name.lower().endswith(IMAGE_ENDINGS)
 
 
 class _ProgressFile(io.FileIO):
@@ -93,16 +95,6 @@ class _ProgressFile(io.FileIO):
     def readinto(self, buffer: Any) -> int:
         self._progress(self.tell() / max(self._size, 1), self._activity)
         return super().readinto(buffer)
-
-
-def _load_sheet_file(
-    writer: BatchWriter, path: Path, defaults: Mapping[str, str], progress: Progress
-) -> None:
-    if path.name.lower().endswith(IMAGE_ENDINGS):
-        raise NotASheetError(f"{path.name} is an image: list it in a sample sheet, and load the sheet")
-    with path.open("rb") as stream:
-        sheet = read_sheet(stream, name=path.name).with_defaults(defaults)
-    load_sheet(writer, sheet, FolderSource(path.parent), progress=progress)
 
 
 def _finished(writer: BatchWriter) -> BatchWriter:
@@ -146,14 +138,11 @@ def _table_kind_of(stream: IO[bytes], name: str) -> str | None:
     # Of a long text file, the first lines are enough to tell.
     is_long_text = len(start) == PEEKED_BYTES and not start.startswith(b"PK") and b"\0" not in start
     top = io.BytesIO(start[: start.rfind(b"\n")]) if is_long_text else stream
-    return table_kind([fold_title(title) for title in _header(top, name)])
-
-
-def _header(stream: IO[bytes], name: str) -> list[str]:
     try:
-        return next(numbered_rows(stream, name=name, header_has=("gene", "gene_name")))[1]
+        _, header = next(numbered_rows(top, name=name, header_has=("gene", "gene_name")))
     except InputError:
-        return []  # The sheet reader tries next, and reports what is wrong.
+        return None  # The sheet reader tries next, and reports what is wrong.
+    return table_kind([fold_title(title) for title in header])
 
 
 @contextmanager
@@ -167,12 +156,10 @@ def unpacked(stream: IO[bytes]) -> Iterator[Iterator[IO[bytes]]]:
 
 def _members(stream: IO[bytes]) -> Iterator[IO[bytes]]:
     start = _peek(stream, 4)
+    archive = zipfile.ZipFile(stream) if start == b"PK\x03\x04" else None
     if start.startswith(b"\x1f\x8b"):
         yield cast(IO[bytes], gzip.GzipFile(fileobj=stream))
-    elif (
-        start == b"PK\x03\x04"
-        and "[Content_Types].xml" not in (archive := zipfile.ZipFile(stream)).namelist()
-    ):
+    elif archive and "[Content_Types].xml" not in archive.namelist():  # A workbook is a ZIP too.
         for member in archive.infolist():
             name = PurePosixPath(member.filename).name.lower()
             if name.endswith((".tsv", ".csv", ".xml")) and not name.startswith("."):

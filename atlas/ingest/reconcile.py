@@ -1,7 +1,7 @@
 """Brings stored rows in line with those that a load lists, and counts the changes.
 
 A load may still fail. Rows that another unfinished load holds are therefore only claimed, and change hands
-once this load's batch is done.
+once this load's batch is done, so that a failed load loses no row.
 """
 
 from collections import defaultdict
@@ -35,7 +35,10 @@ class Changes:
 
 class Reconciler:
     def __init__(self, batch: Batch) -> None:
-        self.batch, self.claims = batch, Claims()
+        self.batch = batch
+        # The claims, as primary keys by model.
+        self._kept: dict[type[Published], set[int]] = defaultdict(set)
+        self._is_withdrawn: dict[type[Published], dict[int, bool]] = defaultdict(dict)
 
     @property
     def is_all_or_nothing(self) -> bool:
@@ -70,56 +73,36 @@ class Reconciler:
                 continue
             differs = any(getattr(old, name) != getattr(row, name) for name in update)
             is_withdrawn = old.withdrawn_in_id is not None and old.withdrawn_in_id not in unfinished
-            is_absent = is_withdrawn or (old.batch_id in unfinished and not self.claims.is_kept(old))
+            is_absent = is_withdrawn or (old.batch_id in unfinished and old.pk not in self._kept[type(old)])
             changes.added += is_absent
             changes.updated += differs and not is_absent
             row.pk = old.pk
             row.batch_id = self.batch.pk if is_absent and old.batch_id not in deferred else old.batch_id
             if self.is_all_or_nothing:
-                self.claims.keep(old)
+                self._kept[type(old)].add(old.pk)
             if old.withdrawn_in_id in deferred:
                 row.withdrawn_in_id = old.withdrawn_in_id
-                self.claims.set_withdrawn(old, False)
+                self._is_withdrawn[type(old)][old.pk] = False
             if differs or (row.batch_id, row.withdrawn_in_id) != (old.batch_id, old.withdrawn_in_id):
                 row.save(update_fields=["batch", "withdrawn_in", *update])
         if new:
             (insert or type(new[0]).objects.bulk_create)(reversed(new))
         gone = [row for row in stored.values() if row.withdrawn_in_id in {None, *unfinished}]
-        self._withdraw(gone, deferred)
+        for row in gone:
+            if row.withdrawn_in_id in deferred:
+                self._is_withdrawn[type(row)][row.pk] = True
+        if free := [row.pk for row in gone if row.withdrawn_in_id not in deferred]:
+            type(gone[0]).objects.filter(pk__in=free).update(withdrawn_in=self.batch)
         return changes + Changes(added=len(new), withdrawn=len(gone))
 
-    def _withdraw(self, rows: Sequence[Published], deferred: set[int]) -> None:
-        for row in rows:
-            if row.withdrawn_in_id in deferred:
-                self.claims.set_withdrawn(row, True)
-        if free := [row.pk for row in rows if row.withdrawn_in_id not in deferred]:
-            type(rows[0]).objects.filter(pk__in=free).update(withdrawn_in=self.batch)
-
-
-class Claims:
-    """Changes of ownership that wait until the batch is done, so that a failed load loses no row."""
-
-    def __init__(self) -> None:
-        self._kept: dict[type[Published], set[int]] = defaultdict(set)
-        self._is_withdrawn: dict[type[Published], dict[int, bool]] = defaultdict(dict)
-
-    def is_kept(self, row: Published) -> bool:
-        return row.pk in self._kept[type(row)]
-
-    def keep(self, row: Published) -> None:
-        self._kept[type(row)].add(row.pk)
-
-    def set_withdrawn(self, row: Published, is_withdrawn: bool) -> None:
-        self._is_withdrawn[type(row)][row.pk] = is_withdrawn
-
-    def apply(self, batch: Batch) -> None:
+    def apply_claims(self) -> None:
         """Call it in the transaction that marks the batch as done. Rows of finished loads stay theirs."""
         for model, kept in self._kept.items():
             for rows in in_parts(model, kept, size=ROWS_PER_UPDATE):
-                rows.exclude(in_effect()).update(batch=batch)
+                rows.exclude(in_effect()).update(batch=self.batch)
         for model, is_withdrawn in self._is_withdrawn.items():
             withdrawn = {pk for pk, gone in is_withdrawn.items() if gone}
             for rows in in_parts(model, withdrawn, size=ROWS_PER_UPDATE):
-                rows.exclude(withdrawn_in__state=Batch.State.DONE).update(withdrawn_in=batch)
+                rows.exclude(withdrawn_in__state=Batch.State.DONE).update(withdrawn_in=self.batch)
             for rows in in_parts(model, is_withdrawn.keys() - withdrawn, size=ROWS_PER_UPDATE):
                 rows.update(withdrawn_in=None)

@@ -73,21 +73,12 @@ class Command(BaseCommand):
             self.say(f"{batch.name}: {only.outcome}" + (f" ({only.reason})" if only.reason else ""))
         else:
             self.say(f"{batch.name}: {counts}")
-            self.list_problems(
-                [
-                    f"  {batch.name}"
-                    + (f", line {item.row}" if item.row else "")
-                    + (f", {item.name}" if item.name not in ("", batch.name) else "")
-                    + f": {item.reason}"
-                    for item in items
-                    if item.outcome in (BatchItem.Outcome.FAILED, BatchItem.Outcome.SKIPPED)
-                ]
-            )
+            refusals = (BatchItem.Outcome.FAILED, BatchItem.Outcome.SKIPPED)
+            self.list_problems([_problem(batch, item) for item in items if item.outcome in refusals])
         for note in batch.notes:
             self.say(f"  {note}")
 
     def end_load(self, *, dry_run: bool) -> None:
-        """Says what is left to do."""
         if dry_run:
             self.say("This was a dry run: nothing was stored.")
         elif waiting := Analysis.objects.filter(state__in=OPEN_STATES).count():
@@ -116,8 +107,12 @@ class Command(BaseCommand):
             yield report
 
 
+def _problem(batch: Batch, item: BatchItem) -> str:
+    place = (batch.name, item.row and f"line {item.row}", item.name != batch.name and item.name)
+    return f"  {', '.join(str(part) for part in place if part)}: {item.reason}"
+
+
 def count(text: str) -> int:
-    """An option's value that must be 1 or more."""
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
@@ -135,10 +130,5 @@ def sheet_defaults(options: dict[str, Any]) -> dict[str, str]:
 
 def add_pair_options(parser: ArgumentParser) -> None:
     for option, meaning in (("normal", "normal tissue"), ("cell-type", "cell type of the normal tissue")):
-        parser.add_argument(
-            f"--{option}",
-            action="append",
-            default=[],
-            metavar="NAME",
-            help=f"{meaning} to compare with; repeatable",
-        )
+        text = f"{meaning} to compare with; repeatable"
+        parser.add_argument(f"--{option}", action="append", default=[], metavar="NAME", help=text)

@@ -1,3 +1,6 @@
+"""The models, under one name to import them from."""
+# ruff: noqa: F401
+
 from atlas.models.accounts import ApiToken, LoginAttempt, Role, User
 from atlas.models.analysis import Analysis, Cell, FeatureNames, StoredFeatures
 from atlas.models.batches import Batch, BatchItem
@@ -7,44 +10,3 @@ from atlas.models.files import AtlasFile, AtlasPace, Blob, Upload, UploadFile
 from atlas.models.images import AnyImage, Field, FieldFile, TissueImage
 from atlas.models.labels import Annotation, AtlasEntry, GeneSummary, Review
 from atlas.models.ledger import Job, Priority, State
-
-__all__ = [
-    "Analysis",
-    "Annotation",
-    "Antibody",
-    "AnyImage",
-    "ApiToken",
-    "AtlasEntry",
-    "AtlasFile",
-    "AtlasPace",
-    "Batch",
-    "BatchItem",
-    "Blob",
-    "Cell",
-    "Classifier",
-    "Cohort",
-    "FeatureNames",
-    "Field",
-    "FieldFile",
-    "FoldModel",
-    "GeneSummary",
-    "Job",
-    "LoginAttempt",
-    "Patient",
-    "Prediction",
-    "Priority",
-    "Protein",
-    "ProteinMap",
-    "Review",
-    "Role",
-    "State",
-    "StoredFeatures",
-    "Synonym",
-    "Target",
-    "Task",
-    "Tissue",
-    "TissueImage",
-    "Upload",
-    "UploadFile",
-    "User",
-]

@@ -57,7 +57,6 @@ class Field(Image):
         return sorted(self.files.values_list("blob_id", flat=True))
 
     def attach_files(self, files: Mapping[str, Blob]) -> None:
-        """Stores the fetched files, given by name."""
         FieldFile.objects.bulk_create(
             FieldFile(field=self, name=name, blob=blob) for name, blob in files.items()
         )

@@ -1,17 +1,6 @@
 """What differs between a stored fluorescence field and a stored tissue core.
 
-Code that serves both asks an `ImageKind` and does not test the image's class:
-
-    kind_of(image)                    also of a model: kind_of(queryset.model)
-    kind_named("core")                for a URL, a form or a template
-    kind_of_task(classifier.task)
-    for kind in KINDS: kind.objects.current().filter(...)
-    Review.objects.filter(**about(image))
-    Review.objects.filter(**{kind.name: OuterRef("pk")})
-
-Both models have `file_hashes()` and `attach_files(files)`. Analysis, Review and BatchItem have `.image`.
-`atlas.models.AnyImage` is the type of either.
-Use `isinstance` only where the code goes on to read a column that one model lacks, such as `core.tissue`.
+Code that serves both asks an `ImageKind`. `isinstance` is for reading a column that only one model has.
 """
 
 from dataclasses import dataclass
@@ -85,7 +74,6 @@ _BY_TASK: dict[str, ImageKind] = {task: kind for kind in KINDS for task in kind.
 
 
 def kind_of(image: AnyImage | type[Model]) -> ImageKind:
-    """The kind of an image, or of its model."""
     return _BY_MODEL[image._meta.model]
 
 
@@ -95,7 +83,6 @@ def kind_named(name: str) -> ImageKind:
 
 
 def kind_of_task(task: str) -> ImageKind:
-    """The kind of image that a classifier of this task reads."""
     return _BY_TASK[task]
 
 

@@ -142,10 +142,8 @@ def _checked_reason(reason: str) -> str:
 
 def _label_columns(image: AnyImage, labels: Labels) -> dict[str, Any]:
     """The labels in the Atlas's vocabulary. Raises InputError if they are unknown or incomplete."""
-    return _field_labels(labels) if kind_of(image) is FIELD else _core_labels(labels)
-
-
-def _field_labels(labels: Labels) -> dict[str, Any]:
+    if kind_of(image) is CORE:
+        return _core_labels(labels)
     locations = vocabulary.location_terms(";".join(labels.locations))
     if unknown := [name for name in locations if not vocabulary.is_known_location(name)]:
         raise InputError(f"Unknown location: {', '.join(unknown)}")

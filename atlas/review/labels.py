@@ -46,9 +46,8 @@ def locations_of_fields(fields: Sequence[Field]) -> dict[int, list[str]]:
         antibody__in={field.antibody_id for field in fields}, tissue=None, core=None
     )
     own, shared = {}, {}
-    for field, antibody, cell_line, locations in labels.values_list(
-        "field", "antibody", "cell_line", "locations"
-    ):
+    columns = ("field", "antibody", "cell_line", "locations")
+    for field, antibody, cell_line, locations in labels.values_list(*columns):
         if field:
             own[field] = locations
         else:
@@ -76,14 +75,6 @@ def compare_with_labels(*, seconds: float = 2) -> None:
         _clear_gaps(batch)
     while _compare_some() and time.monotonic() < deadline:
         pass
-
-
-def graded_gap(predicted: str, given: Sequence[str], scale: Sequence[str]) -> int:
-    """Steps along the scale to the nearest given label."""
-    if predicted not in scale:
-        return 0
-    steps = (abs(scale.index(predicted) - scale.index(label)) for label in given if label in scale)
-    return min(steps, default=0)
 
 
 def pattern_gap(predicted: Sequence[str], locations: Sequence[str]) -> int:
@@ -118,8 +109,9 @@ def _compare_some() -> bool:
         if field:
             gap = pattern_gap(label.split(";"), locations[field])
         else:
-            given = [getattr(annotation, Task(task).aspect) for annotation in grades[core]]
-            gap = graded_gap(label, given, Task(task).classes)
+            step = {name: index for index, name in enumerate(Task(task).classes)}
+            given = {getattr(annotation, Task(task).aspect) for annotation in grades[core]} & step.keys()
+            gap = min((abs(step[label] - step[name]) for name in given if label in step), default=0)
         by_gap[gap].append(prediction)
     for gap, predictions in by_gap.items():
         Prediction.objects.filter(pk__in=predictions).update(label_gap=gap)

@@ -93,15 +93,11 @@ def compare_readers() -> list[Comparison]:
             ):
                 for task in said.keys() & also_said.keys():
                     pairs[first, second, task].append((said[task], also_said[task]))
-    return [
-        Comparison((first, second), Task(task), _agreement(Task(task), answers))
-        for (first, second, task), answers in sorted(pairs.items())
-    ]
-
-
-def _agreement(task: Task, answers: Sequence[tuple[Any, Any]]) -> Agreement:
-    measure = pooled_agreement if task == Task.FIELD_PATTERN else graded_agreement
-    return measure(answers, task.classes)
+    comparisons = []
+    for (first, second, name), answers in sorted(pairs.items()):
+        measure = pooled_agreement if name == Task.FIELD_PATTERN else graded_agreement
+        comparisons.append(Comparison((first, second), Task(name), measure(answers, Task(name).classes)))
+    return comparisons
 
 
 def _readings(kind: ImageKind) -> Iterator[tuple[dict[str, Answers], dict[str, Answers], Answers]]:
@@ -123,28 +119,20 @@ def _readings(kind: ImageKind) -> Iterator[tuple[dict[str, Answers], dict[str, A
 
 def _predictions(kind: ImageKind, analyses: list[int]) -> dict[int, Answers]:
     """The active classifiers' answers, except on the images that they were trained on."""
-    image = f"analysis__{kind}"
     answers = Prediction.objects.filter(classifier__active=True, analysis__in=analyses).exclude(label="")
-    seen = _training_images(kind, analyses)
-    predicted: dict[int, Answers] = defaultdict(dict)
-    for pk, task, label, out_of_fold in answers.values_list(
-        image, "classifier__task", "label", "out_of_fold"
-    ):
-        if out_of_fold or (task, pk) not in seen:
-            predicted[pk][task] = set(label.split(";")) if task == Task.FIELD_PATTERN else label
-    return predicted
-
-
-def _training_images(kind: ImageKind, analyses: list[int]) -> set[tuple[str, int]]:
-    """The (task, image) pairs that a classifier was trained on. With no training record, it may be all."""
     images = list(kind.objects.filter(analysis__in=analyses))
     seen: set[tuple[str, int]] = set()
     for classifier in Classifier.objects.filter(active=True, file__isnull=False).defer("card"):
         if images and classifier.task in kind.tasks:
-            record = record_in(classifier)
+            record = record_in(classifier)  # Without a record, it may have been trained on any image.
             known = images if record is None else compress(images, was_seen(images, record))
             seen.update((classifier.task, image.pk) for image in known)
-    return seen
+    predicted: dict[int, Answers] = defaultdict(dict)
+    columns = (f"analysis__{kind}", "classifier__task", "label", "out_of_fold")
+    for pk, task, label, out_of_fold in answers.values_list(*columns):
+        if out_of_fold or (task, pk) not in seen:
+            predicted[pk][task] = set(label.split(";")) if task == Task.FIELD_PATTERN else label
+    return predicted
 
 
 def _answers(level: str, location: str, locations: list[str]) -> Answers:

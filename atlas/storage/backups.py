@@ -32,7 +32,7 @@ ROWS_AT_A_TIME = 200  # A row of features can hold a few hundred kilobytes.
 DATABASE_FILE = "markerlens.sqlite3"
 MARKER_FILE = "backup.json"
 
-# "missing" or "damaged".
+# A message for each file that is missing or damaged.
 type Faults = dict[Blob, str]
 
 
@@ -65,7 +65,7 @@ def back_up(folder: Path, *, progress: Progress = no_progress) -> list[str]:
                 blobs.filter(pk=blob.pk).delete()
         draft.replace(folder / DATABASE_FILE)
     marker.write_text(json.dumps({"markerlens": RELEASE, "made": timezone.now().isoformat()}))
-    return _fault_messages(faults)
+    return list(faults.values())
 
 
 def restore(folder: Path, *, progress: Progress = no_progress) -> list[str]:
@@ -85,7 +85,7 @@ def restore(folder: Path, *, progress: Progress = no_progress) -> list[str]:
             blobs = Blob.objects.using(alias).all()
             faults = _copy_files(blobs, source=_storage_in(folder), target=default_storage, progress=progress)
             _copy_tables(source=alias, target=DEFAULT_DB_ALIAS, progress=progress)
-    return _fault_messages(faults)
+    return list(faults.values())
 
 
 def verify_files(*, repair_from: Path | None = None, progress: Progress) -> tuple[list[str], int]:
@@ -97,7 +97,7 @@ def verify_files(*, repair_from: Path | None = None, progress: Progress) -> tupl
                 repaired += 1
             else:
                 faults[blob] = fault
-    return _fault_messages(faults), repaired
+    return list(faults.values()), repaired
 
 
 def _snapshot_database(target: Path, *, progress: Progress) -> None:
@@ -154,9 +154,8 @@ def _copy_rows(model: type[Model], source: str, target: str) -> None:
     database, fields = connections[target], model._meta.concrete_fields
     quoted = database.ops.quote_name
     columns = ", ".join(quoted(str(field.column)) for field in fields)
-    insert = (
-        f"INSERT INTO {quoted(model._meta.db_table)} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
-    )
+    marks = ", ".join(["%s"] * len(fields))
+    insert = f"INSERT INTO {quoted(model._meta.db_table)} ({columns}) VALUES ({marks})"
     rows = model._base_manager.using(source).values_list(*(field.attname for field in fields))
     prepared = (
         [field.get_db_prep_save(value, database) for field, value in zip(fields, row, strict=True)]
@@ -196,12 +195,12 @@ def _copy_file(blob: Blob, *, source: Storage, target: Storage) -> str:
 
 
 def _fault_of(blob: Blob, storage: Storage) -> str:
-    """Returns "missing", "damaged", or an empty string if the file matches its hash."""
+    """Empty if the file matches its hash."""
     try:
         with storage.open(blob.storage_name) as stream:
-            return "" if hash_stream(cast(BinaryIO, stream)) == blob.sha256 else "damaged"
+            return "" if hash_stream(cast(BinaryIO, stream)) == blob.sha256 else f"{blob} is damaged"
     except FileNotFoundError:
-        return "missing"
+        return f"{blob} is missing"
 
 
 @transaction.atomic
@@ -223,7 +222,3 @@ def _paged(blobs: QuerySet[Blob], progress: Progress, activity: str) -> Iterator
             yield blob
             done += 1
         last = page[-1].pk
-
-
-def _fault_messages(faults: Faults) -> list[str]:
-    return [f"{blob.storage_name} is {fault}" for blob, fault in faults.items()]

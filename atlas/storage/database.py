@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import batched
 from operator import attrgetter
 from typing import Any
 
 from django.core.files import locks
 from django.core.management import CommandError, call_command
-from django.db import DatabaseError, connection, models, transaction
+from django.db import DatabaseError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models import Model, QuerySet
+from django.db.models import JSONField, Model, QuerySet
 
 from atlas.storage.home import create_home
 
@@ -45,12 +46,11 @@ def _migration_lock() -> Iterator[None]:
 
 def in_parts[Row: Model](model: type[Row], keys: Collection[Any], *, size: int) -> Iterator[QuerySet[Row]]:
     """The rows with these keys, `size` at a time, in the keys' order."""
-    ordered = sorted(keys)
-    for start in range(0, len(ordered), size):
-        yield model._default_manager.filter(pk__in=ordered[start : start + size])
+    for part in batched(sorted(keys), size, strict=False):
+        yield model._default_manager.filter(pk__in=part)
 
 
-def insert_plain(rows: Iterable[models.Model]) -> None:
+def insert_plain(rows: Iterable[Model]) -> None:
     """Like `bulk_create`, several times faster, but it sets no primary keys. All rows are stored, or none.
 
     For rows of one model whose columns are text, numbers, keys or JSON.
@@ -60,7 +60,7 @@ def insert_plain(rows: Iterable[models.Model]) -> None:
     fields = [field for field in meta.concrete_fields if not field.primary_key]
     values = [list(row) for row in map(attrgetter(*(field.attname for field in fields)), rows)]
     for place, field in enumerate(fields):
-        if isinstance(field, models.JSONField):
+        if isinstance(field, JSONField):
             for row in values:
                 row[place] = field.get_db_prep_save(row[place], connection)
     table = f"{quote(meta.db_table)} ({', '.join(quote(str(field.column)) for field in fields)})"

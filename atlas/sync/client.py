@@ -92,11 +92,10 @@ class Download:
 
 @contextmanager
 def atlas_client() -> Iterator[AtlasClient]:
-    hosts = Hosts()
     agent = "; ".join(filter(None, ["Human Protein Atlas biomarker screen", settings.ATLAS_CONTACT]))
     headers = {"User-Agent": f"Markerlens/{RELEASE} ({agent})".encode()}
     with httpx.Client(headers=headers, timeout=TIMEOUT) as http:  # type: ignore[arg-type]
-        yield AtlasClient(http, hosts)
+        yield AtlasClient(http, Hosts())
 
 
 class AtlasClient:
@@ -341,14 +340,11 @@ def _parse(address: str) -> httpx.URL:
 
 
 def _parse_mirror(address: str) -> httpx.URL:
-    message = "MARKERLENS_ATLAS_URL must be an address such as https://mirror.example.org/atlas"
-    try:
+    with suppress(httpx.InvalidURL):
         url = httpx.URL(address)
-    except httpx.InvalidURL as error:
-        raise InputError(message) from error
-    if url.scheme not in ("http", "https") or not url.host or url.query:
-        raise InputError(message)
-    return url
+        if url.scheme in ("http", "https") and url.host and not url.query:
+            return url
+    raise InputError("MARKERLENS_ATLAS_URL must be an address such as https://mirror.example.org/atlas")
 
 
 class RateLimiter:

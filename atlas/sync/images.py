@@ -11,9 +11,9 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef
 
 from atlas.analysis.queue import queue_analysis
-from atlas.catalog.pairs import Pair, find_pair
+from atlas.catalog.pairs import find_pair
 from atlas.ingest.batches import Outcome
-from atlas.ingest.hpa.xml import COMPOSITE_SUFFIX, GeneEntry, TissueAssay, file_name, image_key
+from atlas.ingest.hpa.xml import COMPOSITE_SUFFIX, GeneEntry, file_name, image_key
 from atlas.models import AnyImage, BatchItem, Blob, Cohort, Target
 from atlas.models.kinds import CORE, FIELD, KINDS, ImageKind, kind_of
 from atlas.storage.blobs import store_bytes
@@ -47,9 +47,7 @@ class ImageSelection:
 
     def __init__(self, request: SyncRequest) -> None:
         self._kinds = KINDS_OF_CHOICE[request.images]
-        self._pair: Pair | None = (
-            find_pair(request.cancer, normals=request.normals) if request.cancer else None
-        )
+        self._pair = find_pair(request.cancer, normals=request.normals) if request.cancer else None
 
     def stored(self, ensembl_ids: Collection[str]) -> list[AnyImage]:
         """The current rows. Those that failed before come last, so that they cannot hold up the rest."""
@@ -67,16 +65,12 @@ class ImageSelection:
     def listed(self, entry: GeneEntry) -> Iterator[tuple[ImageKey, str]]:
         """What `stored` would give once the entry is loaded, with each image's URL."""
         for antibody in entry.antibodies:
-            for assay in filter(self._takes, antibody.tissues):
-                for url in (url for donor in assay.donors for url in donor.cores):
-                    yield ImageKey(CORE, antibody.name, image_key(url)), url
+            for assay in antibody.tissues if CORE in self._kinds else ():
+                if self._pair is None or self._pair.takes(assay.tissue, is_cancer=assay.is_cancer):
+                    for url in (url for donor in assay.donors for url in donor.cores):
+                        yield ImageKey(CORE, antibody.name, image_key(url)), url
             for url in (url for assay in antibody.cell_lines for url in assay.urls if FIELD in self._kinds):
                 yield ImageKey(FIELD, antibody.name, image_key(url)), url
-
-    def _takes(self, assay: TissueAssay) -> bool:
-        return CORE in self._kinds and (
-            self._pair is None or self._pair.takes(assay.tissue, is_cancer=assay.is_cancer)
-        )
 
 
 @dataclass
@@ -90,10 +84,7 @@ class Fetched:
 
 
 def fetch_images(
-    images: Iterable[AnyImage],
-    *,
-    progress: Progress = no_progress,
-    into: Fetched | None = None,
+    images: Iterable[AnyImage], *, progress: Progress = no_progress, into: Fetched | None = None
 ) -> Fetched:
     """Downloads the images that have no files yet, queues their analysis and wakes the workers.
 
@@ -172,6 +163,19 @@ class ImageSource:
 
 def channel_url(composite: str, colour: str) -> str:
     return composite.replace(f"{COMPOSITE_SUFFIX}.", f"_{colour}.")
+
+
+def file_size(client: AtlasClient, listed: str) -> int:
+    """In bytes, or 0 if no server states it."""
+    try:
+        return client.size(list(dict.fromkeys(client.hosts.image_urls(listed))))
+    except FetchError:
+        return 0
+
+
+def field_size(client: AtlasClient, composite: str) -> int:
+    channels = {channel_url(composite, colour) for colour in (*COMPOSITE_COLOURS, ER_COLOUR)}
+    return sum(file_size(client, url) for url in channels) or file_size(client, composite)
 
 
 @transaction.atomic

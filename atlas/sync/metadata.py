@@ -112,19 +112,16 @@ class GeneResolver:
         )
         if len(matches) > 1:
             raise ambiguous_gene(text, matches)
-        if not matches:
-            raise InputError(self._why_unknown(text))
-        return next(iter(matches))
-
-    def _why_unknown(self, text: str) -> str:
+        if matches:
+            return next(iter(matches))
         if looks_like_date(text):
-            return DATE_GENE_MESSAGE.format(gene=text)
+            raise InputError(DATE_GENE_MESSAGE.format(gene=text))
         if self._search_problem:
-            return (
+            raise InputError(
                 f"unknown gene: it is not a symbol known here, and the Atlas's search fails "
                 f"({self._search_problem}). Give its Ensembl id"
             )
-        return "unknown gene: the Atlas has no such symbol or synonym"
+        raise InputError("unknown gene: the Atlas has no such symbol or synonym")
 
     def _from_atlas(self, text: str) -> Matches:
         """Falls back on the cancer table: mirrors have no search, and the Atlas's blocks some networks."""
@@ -207,9 +204,8 @@ def find_release(client: AtlasClient, request: SyncRequest) -> tuple[list[str], 
     """The URL roots of the tables, and their release. That is empty if neither the request nor XML has it."""
     asked, roots = request.release, client.hosts.roots(request.release)
     loaded = AtlasEntry.objects.order_by("pk").values_list("protein__ensembl_id", flat=True)
-    for gene in dict.fromkeys(
-        [*PROBED_GENES, *filter(None, map(ensembl_id_of, request.genes[:2])), *loaded[:2]]
-    ):
+    genes = [*PROBED_GENES, *filter(None, map(ensembl_id_of, request.genes[:2])), *loaded[:2]]
+    for gene in dict.fromkeys(genes):
         with suppress(NotFoundError, WebPageError):
             found = fetch_entry(client, gene, roots)
             return [found.download.url.rpartition("/")[0]], checked_release(found.release, asked)

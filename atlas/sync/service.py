@@ -21,15 +21,7 @@ from atlas.ingest.hpa.genes import load_entry
 from atlas.models import AtlasEntry, AtlasFile, Batch, Cohort, Job, Protein, User
 from atlas.models.kinds import CORE, FIELD, KINDS, ImageKind, kind_of
 from atlas.sync.client import AtlasClient, FetchError, atlas_client
-from atlas.sync.images import (
-    COMPOSITE_COLOURS,
-    ER_COLOUR,
-    Fetched,
-    ImageKey,
-    ImageSelection,
-    channel_url,
-    fetch_images,
-)
+from atlas.sync.images import Fetched, ImageKey, ImageSelection, fetch_images, field_size, file_size
 from atlas.sync.metadata import TABLES, FetchedEntry, fetch_genes, fetch_table, find_release
 from atlas.sync.request import SyncOutcome, SyncRequest
 from atlas.work.attempts import NotYetError
@@ -57,14 +49,14 @@ def run_sync(
         if request.tables:
             _sync_tables(client, request, outcome, user, part_of(progress, 0, tables_end))
         if request.genes:
-            writer = BatchWriter.start(Batch.Kind.SYNC, _batch_name(request), user=user)
+            more = len(request.genes) - NAMED_GENES
+            names = ", ".join(request.genes[:NAMED_GENES]) + (f" and {more:,} more" if more > 0 else "")
+            writer = BatchWriter.start(Batch.Kind.SYNC, f"Sync of {names}", user=user)
             try:
                 with writer.loading():
                     genes = _sync_genes(client, request, writer, part_of(progress, tables_end, genes_end))
                     outcome.genes = len(genes)
-                    _sync_images(
-                        ImageSelection(request), genes, writer, outcome, part_of(progress, genes_end, 1)
-                    )
+                    _sync_images(request, genes, writer, outcome, part_of(progress, genes_end, 1))
             finally:
                 _finish_batch(writer, outcome)
     return outcome
@@ -118,13 +110,11 @@ def _sync_genes(
 ) -> list[str]:
     """Loads each gene's XML, and returns the Ensembl ids of the genes that are now up to date."""
 
-    def record_failure(gene: str, reason: str) -> None:
+    def on_failure(gene: str, reason: str) -> None:
         writer.record(gene, Outcome.FAILED, reason)
 
     synced = []
-    for gene, ensembl_id, fetched in fetch_genes(
-        client, request, on_failure=record_failure, progress=progress
-    ):
+    for gene, ensembl_id, fetched in fetch_genes(client, request, on_failure=on_failure, progress=progress):
         with transaction.atomic():
             if fetched.entry is None:
                 writer.record(gene, Outcome.UNCHANGED)
@@ -145,9 +135,9 @@ def _sync_genes(
 
 
 def _sync_images(
-    selection: ImageSelection, genes: list[str], writer: BatchWriter, outcome: SyncOutcome, progress: Progress
+    request: SyncRequest, genes: list[str], writer: BatchWriter, outcome: SyncOutcome, progress: Progress
 ) -> None:
-    fetched = Fetched()
+    selection, fetched = ImageSelection(request), Fetched()
     try:
         for start in range(0, len(genes), GENES_AT_ONCE):
             end = min(start + GENES_AT_ONCE, len(genes))
@@ -180,11 +170,6 @@ def _finish_batch(writer: BatchWriter, outcome: SyncOutcome) -> None:
     ]
 
 
-def _batch_name(request: SyncRequest) -> str:
-    more = f" and {len(request.genes) - NAMED_GENES:,} more" if len(request.genes) > NAMED_GENES else ""
-    return f"Sync of {', '.join(request.genes[:NAMED_GENES])}{more}"
-
-
 def plan_sync(request: SyncRequest, *, progress: Progress = no_progress) -> SyncOutcome:
     """What `run_sync` would fetch. It reads the genes' XML, requests a few sizes, and stores nothing."""
     request = request.checked()
@@ -193,18 +178,20 @@ def plan_sync(request: SyncRequest, *, progress: Progress = no_progress) -> Sync
     missing: Counter[ImageKind] = Counter()
     examples: dict[ImageKind, list[str]] = defaultdict(list)
 
-    def record_failure(name: str, reason: str) -> None:
+    def on_failure(name: str, reason: str) -> None:
         outcome.problems.append(f"{name}: {reason}")
 
     with atlas_client() as client:
         if request.tables:
             try:
-                _plan_tables(client, request, outcome)
+                roots, release = find_release(client, request)
+                for urls in (table.urls(roots, release) for table in TABLES):
+                    if not AtlasFile.objects.filter(url__in=urls, release=release).exists():
+                        outcome.tables += 1
+                        outcome.bytes += client.size(urls) or TYPICAL_TABLE_BYTES
             except FetchError as error:
-                record_failure("The tables", str(error))
-        for _, ensembl_id, fetched in fetch_genes(
-            client, request, on_failure=record_failure, progress=progress
-        ):
+                on_failure("The tables", str(error))
+        for _, ensembl_id, fetched in fetch_genes(client, request, on_failure=on_failure, progress=progress):
             outcome.genes += 1
             listed = _listed(selection, ensembl_id, fetched)
             listed = {image: url for image, url in listed.items() if image.antibody not in seen}
@@ -217,32 +204,18 @@ def plan_sync(request: SyncRequest, *, progress: Progress = no_progress) -> Sync
                 missing[kind] += len(urls)
                 examples[kind] += _sample(urls, SAMPLED_CORES)
         outcome.cores, outcome.fields = missing[CORE], missing[FIELD]
-        core_sizes = [_size(client, url) for url in _sample(examples[CORE], SAMPLED_CORES)]
-        field_sizes = [_field_size(client, url) for url in _sample(examples[FIELD], SAMPLED_FIELDS)]
+        core_sizes = [file_size(client, url) for url in _sample(examples[CORE], SAMPLED_CORES)]
+        field_sizes = [field_size(client, url) for url in _sample(examples[FIELD], SAMPLED_FIELDS)]
     outcome.bytes += round(outcome.cores * _mean(core_sizes, TYPICAL_CORE_BYTES))
     outcome.bytes += round(outcome.fields * _mean(field_sizes, TYPICAL_FIELD_BYTES))
     return outcome
 
 
-def _plan_tables(client: AtlasClient, request: SyncRequest, outcome: SyncOutcome) -> None:
-    roots, release = find_release(client, request)
-    for table in TABLES:
-        urls = table.urls(roots, release)
-        if not AtlasFile.objects.filter(url__in=urls, release=release).exists():
-            outcome.tables += 1
-            outcome.bytes += client.size(urls) or TYPICAL_TABLE_BYTES
-
-
 def _listed(selection: ImageSelection, ensembl_id: str, fetched: FetchedEntry) -> dict[ImageKey, str]:
     """The images that would be current after the sync, with their URLs."""
-    loaded = (
-        AtlasEntry.objects.filter(protein__ensembl_id=ensembl_id).values_list("release", flat=True).first()
-    )
-    if (
-        fetched.entry
-        and not fetched.entry.is_bare
-        and release_rank(fetched.release) >= release_rank(loaded or "")
-    ):
+    loaded = AtlasEntry.objects.filter(protein__ensembl_id=ensembl_id).first()
+    is_older = loaded and release_rank(fetched.release) < release_rank(loaded.release)
+    if fetched.entry and not fetched.entry.is_bare and not is_older:
         return dict(selection.listed(fetched.entry))
     return {
         ImageKey(kind_of(image), image.antibody.name, image.key): image.url
@@ -261,18 +234,6 @@ def _fetched(antibodies: set[str]) -> set[ImageKey]:
 
 def _sample(urls: Sequence[str], count: int) -> Sequence[str]:
     return urls[:: len(urls) // count or 1][:count]
-
-
-def _size(client: AtlasClient, listed: str) -> int:
-    try:
-        return client.size(list(dict.fromkeys(client.hosts.image_urls(listed))))
-    except FetchError:
-        return 0
-
-
-def _field_size(client: AtlasClient, composite: str) -> int:
-    channels = {channel_url(composite, colour) for colour in (*COMPOSITE_COLOURS, ER_COLOUR)}
-    return sum(_size(client, url) for url in channels) or _size(client, composite)
 
 
 def _mean(sizes: Sequence[int], typical: int) -> float:

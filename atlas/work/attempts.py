@@ -4,6 +4,7 @@ import errno
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from celery.exceptions import SoftTimeLimitExceeded
 from django.db import InterfaceError, OperationalError, connection
@@ -88,9 +89,7 @@ def _retry_after_outage(row: Work, outage: Exception) -> None:
     logger.warning("%s", reason)
     for _ in range(MAX_OUTAGE_SECONDS):
         connection.close_if_unusable_or_obsolete()
-        try:
+        with suppress(OperationalError, InterfaceError):
             leases.put_back(row, reason, seconds=OUTAGE_PAUSE_SECONDS, counts_as_attempt=False)
-        except OperationalError, InterfaceError:
-            time.sleep(1)
-        else:
             return
+        time.sleep(1)

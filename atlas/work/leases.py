@@ -18,6 +18,7 @@ from atlas.models.ledger import State, Work
 
 MAX_ATTEMPTS = 3
 _UNLEASED = {"lease_token": None, "lease_expires_at": None}
+_FAILED = {"state": State.FAILED, "finished_at": Now(), **_UNLEASED}
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ def finishing(row: Work, state: str, *, reason: str = "", **fields: Any) -> Iter
 
 
 def fail(row: Work, reason: str) -> None:
-    held(row).update(state=State.FAILED, reason=reason, finished_at=Now(), **_UNLEASED)
+    held(row).update(reason=reason, **_FAILED)
 
 
 def put_back(row: Work, reason: str, *, seconds: float, counts_as_attempt: bool) -> None:
@@ -73,9 +74,7 @@ def free_expired[Row: Work](rows: QuerySet[Row]) -> None:
     """Takes rows back from workers that died."""
     expired = rows.filter(state=State.RUNNING, lease_expires_at__lt=Now())
     reason = f"The worker died or ran out of time on this, {MAX_ATTEMPTS} times"
-    expired.filter(attempts__gte=MAX_ATTEMPTS).update(
-        state=State.FAILED, reason=reason, finished_at=Now(), **_UNLEASED
-    )
+    expired.filter(attempts__gte=MAX_ATTEMPTS).update(reason=reason, **_FAILED)
     expired.update(state=State.PENDING, **_UNLEASED)
 
 

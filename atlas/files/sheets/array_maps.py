@@ -80,11 +80,8 @@ class CoreFinder:
             paths = [folder / name for name in self.source.image_names(folder)]
             if not paths:
                 prefix = re.compile(re.escape(folder.name) + r"[^a-z0-9]", re.IGNORECASE)
-                paths = [
-                    folder.parent / name
-                    for name in self.source.image_names(folder.parent)
-                    if prefix.match(name)
-                ]
+                names = filter(prefix.match, self.source.image_names(folder.parent))
+                paths = [folder.parent / name for name in names]
             cores = self._slides[slide] = defaultdict(list)
             for path in paths:
                 cores[parse_position(strip_ending(path.name))].append(path)

@@ -1,6 +1,7 @@
 """Reads a sample sheet or an array map, and finds each row's files."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath, PurePosixPath
@@ -120,12 +121,10 @@ class Sheet:
             raise InputError(f"the {self.subject} is empty")
         if self.subject == "field":
             return source.find_field(reference)
-        by_position = self.subject == "position"
-        path = (
-            cores.find(reference, slide=cells.get("slide", ""))
-            if by_position
-            else source.find_image(reference)
-        )
+        if self.subject == "position":
+            path = cores.find(reference, slide=cells.get("slide", ""))
+        else:
+            path = source.find_image(reference)
         return path, [path]
 
 
@@ -135,8 +134,6 @@ def read_sheet(stream: IO[bytes], *, name: str) -> Sheet:
     readers += [partial(read_grid, header_has=titles) for titles in (("1", "2"), ("a", "b"))]
     for read in readers:
         stream.seek(0)
-        try:
+        with suppress(HeaderNotFoundError):
             return Sheet(name, read(stream, name=name), tuple(unreadable))
-        except HeaderNotFoundError:
-            continue
     raise NotASheetError(f"{name} is not a sample sheet: it has no `image`, `field` or `position` column")

@@ -20,11 +20,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060")) | {0xA0: 
 
 
 def read_table(
-    stream: IO[bytes],
-    *,
-    name: str,
-    header_has: Collection[str],
-    report: Callable[[str], None] | None = None,
+    stream: IO[bytes], *, name: str, header_has: Collection[str], report: Callable[[str], None] | None = None
 ) -> pd.DataFrame:
     """A CSV, TSV or XLSX table, plain or gzipped, as stripped text indexed by line number.
 

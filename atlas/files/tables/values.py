@@ -18,26 +18,11 @@ ABSENT_SPELLINGS = frozenset(
     {"", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "null", "none", "-", "--", "–", "—", ".", "\\n"}
 )
 
-_CONDITION_BY_SPELLING = {
-    **dict.fromkeys(
-        (
-            "normal",
-            "healthy",
-            "control",
-            "adjacent normal",
-            "normal adjacent",
-            "non tumour",
-            "non tumor",
-            "n",
-        ),
-        "normal",
-    ),
-    **dict.fromkeys(
-        ("cancer", "cancerous", "tumour", "tumor", "primary tumour", "primary tumor", "malignant", "t"),
-        "cancer",
-    ),
-    "carcinoma": "cancer",
+_CONDITION_SPELLINGS = {
+    "normal": "normal|healthy|control|adjacent normal|normal adjacent|non tumour|non tumor|n",
+    "cancer": "cancer|cancerous|tumour|tumor|primary tumour|primary tumor|malignant|carcinoma|t",
 }
+_CONDITIONS = {word: name for name, words in _CONDITION_SPELLINGS.items() for word in words.split("|")}
 
 # English month names, and the usual European forms of those that genes are named like.
 _MONTH = (
@@ -63,12 +48,8 @@ def looks_like_date(text: str) -> bool:
 
 def parse_condition(text: str) -> str | None:
     """`normal` or `cancer`, or None for any other word."""
-    words = (
-        re.sub(r"[\s_.-]+", " ", unicodedata.normalize("NFKC", text).casefold())
-        .strip()
-        .removesuffix(" tissue")
-    )
-    return _CONDITION_BY_SPELLING.get(words)
+    words = re.sub(r"[\s_.-]+", " ", unicodedata.normalize("NFKC", text).casefold())
+    return _CONDITIONS.get(words.strip().removesuffix(" tissue"))
 
 
 def parse_number(text: str) -> float:

@@ -60,9 +60,11 @@ class Server:
                     ]
                     response = self.http.request(method, path, files=parts or None, **options)
                 self._has_answered = True
-                if response.status_code not in RETRIED_STATUSES:
-                    return self._read(response)
+                if response.is_success and response.headers.get("Content-Type") == "application/json":
+                    return response.json()
                 problem = _message(response)
+                if response.status_code not in RETRIED_STATUSES:
+                    raise MarkerlensError(problem)
             except httpx.TransportError as error:
                 problem = str(error) or type(error).__name__
             # A server that has never answered is more likely a wrong address than an outage.
@@ -72,11 +74,6 @@ class Server:
                     f"Cannot reach {self.url}: {problem}. The same command resumes the upload"
                 )
             self.pause(seconds)
-
-    def _read(self, response: httpx.Response) -> Any:
-        if response.is_success and response.headers.get("Content-Type") == "application/json":
-            return response.json()
-        raise MarkerlensError(_message(response))
 
 
 def _message(response: httpx.Response) -> str:
@@ -94,23 +91,17 @@ def pack(paths: Sequence[Path], *, root: Path | None, defaults: Mapping[str, str
     """Lists what to send: a lone sheet with the files that it names, or else files, folders and ZIPs."""
     if len(paths) == 1 and paths[0].is_file() and is_table(paths[0]):
         return _pack_sheet(_absolute(paths[0]), _absolute(root or paths[0].parent), defaults)
-    top = _absolute(root or Path(os.path.commonpath([_absolute(_folder_of(path)) for path in paths])))
+    folders = [_absolute(path if path.is_dir() else path.parent) for path in paths]
+    top = _absolute(root or Path(os.path.commonpath(folders)))
     found = (file for path in paths for file in (files_under(path) if path.is_dir() else [path]))
-    manifest = read_manifest(
-        [_local_file(_absolute(file), top) for file in found],
-        defaults=defaults,
-        most_bytes=None,
-    )
-    return replace(manifest, files=_referenced_files(manifest))
+    files = [_local_file(_absolute(file), top) for file in found]
+    manifest = read_manifest(files, defaults=defaults, most_bytes=None)
+    return _without_unused(manifest)
 
 
 def _absolute(path: Path) -> Path:
     """Without following links, since a study's folder may hold links to its images."""
     return Path(os.path.normpath(path.absolute()))
-
-
-def _folder_of(path: Path) -> Path:
-    return path if path.is_dir() else path.parent
 
 
 def _local_file(path: Path, root: Path) -> Incoming:
@@ -123,20 +114,19 @@ def _pack_sheet(sheet_path: Path, root: Path, defaults: Mapping[str, str]) -> Ma
     """Nothing outside `root` is sent, whatever the sheet says."""
     manifest = read_manifest([], sheet=_local_file(sheet_path, root), defaults=defaults)
     source = FolderSource(sheet_path.parent)
-    folders = {path.parent for path in _referenced_paths(manifest.sheet, source)}
-    folders_on_disk = {_absolute(source.root / folder) for folder in folders}
+    folders = {_absolute(source.root / path.parent) for path in _referenced_paths(manifest.sheet, source)}
     files = [
         _local_file(file, root)
-        for folder in sorted(folders_on_disk)
+        for folder in sorted(folders)
         if folder.is_relative_to(root)
         for file in sorted(folder.iterdir())
         if file.is_file() and not is_table(file)
     ]
-    return replace(manifest, files=_referenced_files(replace(manifest, files=files)))
+    return _without_unused(replace(manifest, files=files))
 
 
-def _referenced_files(manifest: Manifest) -> list[Incoming]:
-    """The files that the sheet names, or all files if leaving out the rest would change what a row means."""
+def _without_unused(manifest: Manifest) -> Manifest:
+    """Drops the files that the sheet does not name, unless that would change what a row means."""
 
     def located(files: list[Incoming]) -> list[PurePosixPath]:
         source = UploadSource(
@@ -147,7 +137,7 @@ def _referenced_files(manifest: Manifest) -> list[Incoming]:
     wanted = located(manifest.files)
     names = set(wanted)
     named = [file for file in manifest.files if file.path in names]
-    return named if located(named) == wanted else manifest.files
+    return replace(manifest, files=named) if located(named) == wanted else manifest
 
 
 def _referenced_paths(sheet: Sheet, source: FolderSource | UploadSource) -> Iterator[PurePath]:
@@ -180,9 +170,8 @@ def send(server: Server, manifest: Manifest, *, progress: Progress = no_progress
     problems: list[str] = []
     pool = ThreadPoolExecutor(PARTS_AT_ONCE)
     try:
-        for part, (count, failed) in zip(
-            parts, pool.map(partial(_send_part, server, draft), parts), strict=True
-        ):
+        results = pool.map(partial(_send_part, server, draft), parts)
+        for part, (count, failed) in zip(parts, results, strict=True):
             done, sent = done + sum(file.size for file in part), sent + count
             problems += failed
             progress(done / total, f"Sent {size_text(done)} of {size_text(total)}")

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -88,10 +88,6 @@ def _members(file: Incoming) -> list[Incoming]:
         raise InputError(f"{file.path} is a damaged or cut-off ZIP: {error}") from error
     if "[Content_Types].xml" in archive.NameToInfo:  # A workbook is a ZIP too.
         return [file]
-    return list(_listing(file, archive))
-
-
-def _listing(file: Incoming, archive: zipfile.ZipFile) -> Iterator[Incoming]:
     members = [member for member in archive.infolist() if not member.filename.endswith(("/", "\\"))]
     if len(members) > limits.MAX_ARCHIVE_FILES:
         raise _too_many_files(file.path)
@@ -101,6 +97,7 @@ def _listing(file: Incoming, archive: zipfile.ZipFile) -> Iterator[Incoming]:
             f"{file.path} unpacks to {size_text(size)}, over the limit of {limits.MAX_PACKING_RATIO} "
             "times its own size: send its files unpacked"
         )
+    listed = []
     for member in members:
         if member.flag_bits & _ENCRYPTED:
             raise InputError(f"{file.path} is password-protected")
@@ -111,7 +108,8 @@ def _listing(file: Incoming, archive: zipfile.ZipFile) -> Iterator[Incoming]:
             path = inner_path(_name(member))
         except InputError as error:
             raise InputError(f"{file.path}: {error}") from error
-        yield Incoming(path, member.file_size, partial(_extract, archive, member))
+        listed.append(Incoming(path, member.file_size, partial(_extract, archive, member)))
+    return listed
 
 
 def _name(member: zipfile.ZipInfo) -> str:

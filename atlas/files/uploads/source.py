@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import PurePath, PurePosixPath
 from typing import BinaryIO
 
@@ -69,17 +70,13 @@ class UploadSource(FileSource):
 
     def _resolve(self, folder: PurePosixPath) -> PurePosixPath | None:
         if folder not in self._resolved:
-            self._resolved[folder] = self._search(folder)
+            self._resolved[folder] = None
+            with suppress(InputError):  # The folder is outside the upload.
+                starts = self._starts[:1] if ".." in folder.parts else self._starts
+                candidates = [inner_path(folder, start=start) for start in starts]
+                loose = TOP if folder in self._named_folders else None
+                self._resolved[folder] = next((path for path in candidates if path in self._folders), loose)
         return self._resolved[folder]
-
-    def _search(self, folder: PurePosixPath) -> PurePosixPath | None:
-        try:
-            starts = self._starts[:1] if ".." in folder.parts else self._starts
-            candidates = [inner_path(folder, start=start) for start in starts]
-        except InputError:
-            return None
-        loose = TOP if folder in self._named_folders else None
-        return next((path for path in candidates if path in self._folders), loose)
 
 
 class PromisedSource(FileSource):

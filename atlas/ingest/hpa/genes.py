@@ -1,6 +1,7 @@
 """Loads the Atlas's XML. Each gene is one transaction, so a cut-off file leaves only complete genes."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import IO
 
 from django.db import transaction
@@ -11,35 +12,12 @@ from atlas.catalog.vocabulary import parse_release, release_in_name, release_ran
 from atlas.errors import InputError
 from atlas.files.tables.values import fold
 from atlas.ingest.batches import BatchWriter, Outcome
-from atlas.ingest.hpa.summaries import (
-    UNKNOWN_TERMS,
-    note_unknown_terms,
-    register_tissues,
-    store_summaries,
-    summary,
-)
-from atlas.ingest.hpa.xml import (
-    AntibodyEntry,
-    GeneEntry,
-    NotAtlasXmlError,
-    file_name,
-    image_key,
-    read_entries,
-)
+from atlas.ingest.hpa import summaries, xml
+from atlas.ingest.hpa.summaries import register_tissues, summary
+from atlas.ingest.hpa.xml import AntibodyEntry, GeneEntry, file_name, image_key
 from atlas.ingest.reconcile import Changes
-from atlas.models import (
-    Annotation,
-    Antibody,
-    AtlasEntry,
-    Batch,
-    Field,
-    GeneSummary,
-    Patient,
-    Protein,
-    Target,
-    Tissue,
-    TissueImage,
-)
+from atlas.models import Annotation, AtlasEntry, Batch, Field, GeneSummary, TissueImage
+from atlas.models.catalog import Antibody, Patient, Protein, Target, Tissue
 from atlas.storage.database import insert_plain
 from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES, TISSUE_LOCATIONS
 
@@ -49,10 +27,10 @@ type Tissues = dict[tuple[str, bool], Tissue]
 def load_xml(writer: BatchWriter, stream: IO[bytes], *, name: str, release: str = "") -> None:
     recorded = len(writer.items)
     try:
-        for entry in read_entries(stream):
+        for entry in xml.read_entries(stream):
             version = release or (parse_release(entry.version) if entry.version else release_in_name(name))
             load_entry(writer, entry, release=version, name=name)
-    except NotAtlasXmlError as error:
+    except xml.NotAtlasXmlError as error:
         writer.record(name, Outcome.SKIPPED, str(error))
     except InputError as error:
         writer.record(name, Outcome.FAILED, str(error))
@@ -81,9 +59,8 @@ def _store_entry(writer: BatchWriter, entry: GeneEntry, release: str) -> tuple[s
     register_tissues(
         (assay.tissue, assay.is_cancer) for antibody in entry.antibodies for assay in antibody.tissues
     )
-    summaries = {protein: _summaries(entry)}
-    changes = store_summaries(
-        writer, summaries, kinds=GeneSummary.Kind.values, release=release, from_table=False
+    changes = summaries.store_summaries(
+        writer, {protein: _summaries(entry)}, kinds=GeneSummary.Kind.values, release=release, from_table=False
     )
 
     loaded, is_new = AtlasEntry.objects.select_for_update().get_or_create(
@@ -102,10 +79,8 @@ def _store_entry(writer: BatchWriter, entry: GeneEntry, release: str) -> tuple[s
         AtlasEntry.objects.filter(pk=loaded.pk).update(release=release)
     if outcome != Outcome.UPDATED:
         return outcome, ""
-    return (
-        outcome,
-        f"{images.added} images added, {images.withdrawn} withdrawn; {labels.withdrawn} labels replaced",
-    )
+    counts = f"{images.added} images added, {images.withdrawn} withdrawn; {labels.withdrawn} labels replaced"
+    return outcome, counts
 
 
 def _summaries(entry: GeneEntry) -> list[GeneSummary]:
@@ -220,18 +195,11 @@ def _cores(
     ]
 
 
-def _fields(antibody: Antibody, entry: AntibodyEntry) -> list[Field]:
-    return [
-        Field(
-            antibody_id=antibody.pk,
-            key=image_key(url),
-            name=image_key(url),
-            url=url[:500],
-            cell_line=assay.cell_line,
-        )
-        for assay in entry.cell_lines
-        for url in assay.urls
-    ]
+def _fields(antibody: Antibody, entry: AntibodyEntry) -> Iterator[Field]:
+    for assay in entry.cell_lines:
+        for url in assay.urls:
+            key = image_key(url)
+            yield Field(antibody_id=antibody.pk, key=key, name=key, url=url[:500], cell_line=assay.cell_line)
 
 
 def _annotations(
@@ -262,25 +230,20 @@ def annotation_content(row: Annotation) -> tuple[object, ...]:
 
 def _note_unknown_terms(writer: BatchWriter, entry: GeneEntry) -> None:
     assays = [assay for antibody in entry.antibodies for assay in antibody.tissues]
-    grades = [
-        grade for assay in assays for grade in (*assay.cell_types.values(), *(d.grade for d in assay.donors))
-    ]
-    cell_lines = [assay for antibody in entry.antibodies for assay in antibody.cell_lines]
-    for grade in filter(None, set(grades)):
+    grades = {grade for assay in assays for grade in assay.cell_types.values()}
+    grades |= {donor.grade for assay in assays for donor in assay.donors if donor.grade}
+    locations = [assay.locations for antibody in entry.antibodies for assay in antibody.cell_lines]
+    for grade in grades:
         for term, known in (
             (grade.intensity, INTENSITIES),
             (grade.quantity, QUANTITIES),
             (grade.location, TISSUE_LOCATIONS),
         ):
             if term and term not in known:
-                writer.note(UNKNOWN_TERMS, term)
-    note_unknown_terms(
+                writer.note(summaries.UNKNOWN_TERMS, term)
+    summaries.note_unknown_terms(
         writer,
         tissues={(assay.tissue, assay.is_cancer) for assay in assays},
-        levels={grade.level for grade in grades if grade},
-        locations={
-            name
-            for names in (*entry.locations.values(), *(a.locations for a in cell_lines))
-            for name in names
-        },
+        levels={grade.level for grade in grades},
+        locations=set().union(*entry.locations.values(), *locations),
     )

@@ -11,6 +11,7 @@ from atlas.catalog.vocabulary import release_rank
 from atlas.ingest.batches import BatchWriter
 from atlas.ingest.reconcile import Changes
 from atlas.models import GeneSummary, Protein, Tissue
+from imaging.vocabulary import LEVELS
 
 UNKNOWN_TERMS = "Terms that Markerlens does not know, kept as they are"
 
@@ -65,7 +66,7 @@ def note_unknown_terms(
     locations: Iterable[str] = (),
 ) -> None:
     unknown = [name for name, is_cancer in tissues if not is_known_tissue(name, is_cancer=is_cancer)]
-    unknown += [level for level in levels if not vocabulary.is_known_level(level)]
+    unknown += [level for level in levels if level not in (*LEVELS, *vocabulary.UNGRADED_LEVELS)]
     unknown += [location for location in locations if not vocabulary.is_known_location(location)]
     for term in unknown:
         writer.note(UNKNOWN_TERMS, term)

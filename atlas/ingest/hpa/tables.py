@@ -44,7 +44,11 @@ def load_table(writer: BatchWriter, table: pd.DataFrame, *, kind: str, name: str
         for line, gene in table["gene"][table["id"] == ""].items()
     ]
     if kind == Kind.CANCER:
-        problems += _bad_counts(table)
+        problems += [
+            (line, f"{text!r} under {level} is not a count of patients")
+            for level, _, bad in _counts(table)
+            for line, text in table[level][bad].items()
+        ]
     for line, reason in problems:
         writer.record(name, Outcome.FAILED, reason, row=line)
     table = table.drop(index={line for line, _ in problems})
@@ -52,12 +56,8 @@ def load_table(writer: BatchWriter, table: pd.DataFrame, *, kind: str, name: str
         writer.record(name, Outcome.FAILED, "the table lists no gene")
         return
 
-    read_labels = {
-        Kind.NORMAL: _normal_labels,
-        Kind.CANCER: _cancer_labels,
-        Kind.SUBCELLULAR: _subcellular_labels,
-    }
-    labels = read_labels[Kind(kind)](writer, table)
+    readers = {Kind.NORMAL: _normal_labels, Kind.CANCER: _cancer_labels, Kind.SUBCELLULAR: _location_labels}
+    labels = readers[Kind(kind)](writer, table)
     genes = table.drop_duplicates("id").set_index("id")
     description = f"{len(genes):,} genes of release {release or 'unknown'}"
     if writer.dry_run:
@@ -65,9 +65,8 @@ def load_table(writer: BatchWriter, table: pd.DataFrame, *, kind: str, name: str
         return
     changes = Changes()
     for start in range(0, len(genes), GENES_PER_TRANSACTION):
-        changes += _store_genes(
-            writer, genes.iloc[start : start + GENES_PER_TRANSACTION], labels, kind, release
-        )
+        part = genes.iloc[start : start + GENES_PER_TRANSACTION]
+        changes += _store_genes(writer, part, labels, kind, release)
     writer.record(name, changes.outcome, description)
 
 
@@ -122,34 +121,23 @@ def _counts(table: pd.DataFrame) -> Iterator[tuple[str, pd.Series, pd.Series]]:
         yield level, counts, bad | (counts < 0) | (counts % 1 > 0) | (counts > 1e6)
 
 
-def _bad_counts(table: pd.DataFrame) -> list[tuple[Any, str]]:
-    return [
-        (line, f"{text!r} under {level} is not a count of patients")
-        for level, _, bad in _counts(table)
-        for line, text in table[level][bad].items()
-    ]
-
-
 def _cancer_labels(writer: BatchWriter, table: pd.DataFrame) -> Labels:
     cancers = _tissues(writer, table["cancer"], is_cancer=True)
     counts = pd.DataFrame({level: counts for level, counts, _ in _counts(table)}).fillna(0).astype(int)
     labels: Labels = defaultdict(dict)
-    for gene, cancer, patients in zip(
-        table["id"].tolist(), cancers.tolist(), counts.to_numpy().tolist(), strict=True
-    ):
+    columns = (table["id"].tolist(), cancers.tolist(), counts.to_numpy().tolist())
+    for gene, cancer, patients in zip(*columns, strict=True):
         if cancer and any(patients):  # No counts means not stained, which is not "not detected".
             labels[gene][cancer] = patients
     return labels
 
 
-def _subcellular_labels(writer: BatchWriter, table: pd.DataFrame) -> Labels:
+def _location_labels(writer: BatchWriter, table: pd.DataFrame) -> Labels:
     """Up to release 18 locations are listed by grade only, and all count as main."""
-    main = (
-        ["main_location"] if "main_location" in table else [name for name in GRADE_COLUMNS if name in table]
-    )
+    columns = ["main_location"] if "main_location" in table else GRADE_COLUMNS
     labels = {
         row["id"]: {
-            "main": vocabulary.location_terms(";".join(row[column] for column in main)),
+            "main": vocabulary.location_terms(";".join(row.get(column, "") for column in columns)),
             "additional": vocabulary.location_terms(row.get("additional_location", "")),
         }
         for row in table.to_dict("records")

@@ -18,19 +18,8 @@ from atlas.ingest.batches import BatchWriter, Outcome, needed_corrections
 from atlas.ingest.hpa.genes import annotation_content
 from atlas.ingest.reconcile import Changes
 from atlas.ingest.sheets.rows import RowChecker, RowFiles, RowValues, check_files
-from atlas.models import (
-    Annotation,
-    Antibody,
-    AnyImage,
-    Batch,
-    Field,
-    FieldFile,
-    Patient,
-    Priority,
-    Target,
-    Tissue,
-    TissueImage,
-)
+from atlas.models import Annotation, Antibody, Batch, Patient, Priority, Target, Tissue
+from atlas.models.images import AnyImage, Field, FieldFile, TissueImage
 from atlas.models.kinds import CORE, about
 from atlas.work.progress import Progress, no_progress
 from atlas.work.queues import ANALYSES, wake
@@ -50,7 +39,8 @@ def load_sheet(
 ) -> None:
     """Checks and stores each row. A dry run may unset `has_pixels`, and then needs only the files' names."""
     sheet.require_columns()
-    checker, seen = RowChecker(writer, sheet), _SeenImages()
+    checker = RowChecker(writer, sheet)
+    seen: dict[Any, tuple[SheetRow, str]] = {}
     priority = Priority.of_sheet(len(sheet.table))
     woken_at = -math.inf
     for done, row in enumerate(sheet.rows(source)):
@@ -60,7 +50,7 @@ def load_sheet(
                 raise InputError(row.problem)
             values = checker.check(row.cells)
             files = check_files(row, source) if has_pixels else None
-            seen.add(image_key(row, values, files) if files else row.name, row, values)
+            _check_repeat(seen, image_key(row, values, files) if files else row.name, row, values)
         except (InputError, ImageError) as error:
             writer.record(row.name, Outcome.FAILED, str(error), row=row.line)
             continue
@@ -76,26 +66,21 @@ def load_sheet(
         wake(ANALYSES)
 
 
-class _SeenImages:
+def _check_repeat(seen: dict[Any, Any], key: str, row: SheetRow, values: RowValues) -> None:
     """Refuses a row that contradicts an earlier row about the same image."""
-
-    def __init__(self) -> None:
-        self._first: dict[tuple[object, ...], tuple[SheetRow, str]] = {}
-
-    def add(self, key: str, row: SheetRow, values: RowValues) -> None:
-        antibody = (fold(values.cohort), values.protein or fold(values.gene), fold(values.antibody))
-        origin = (
-            f"patient {values.patient}, {'cancer' if values.is_cancer else 'normal'}, {values.tissue}"
-            if values.kind is CORE
-            else f"cell line {values.details.get('cell_line') or 'unknown'}"
-        )
-        if histology := values.details.get("histology"):
-            origin += f", {histology}"
-        first, first_origin = self._first.setdefault((*antibody, key), (row, origin))
-        if fold(origin) != fold(first_origin):
-            raise InputError(f"line {first.line} gives the same image as {first_origin}")
-        if row.settings != first.settings:
-            raise InputError(f"line {first.line} gives the same image another mask, pixel size or channels")
+    antibody = (fold(values.cohort), values.protein or fold(values.gene), fold(values.antibody))
+    origin = (
+        f"patient {values.patient}, {'cancer' if values.is_cancer else 'normal'}, {values.tissue}"
+        if values.kind is CORE
+        else f"cell line {values.details.get('cell_line') or 'unknown'}"
+    )
+    if histology := values.details.get("histology"):
+        origin += f", {histology}"
+    first, first_origin = seen.setdefault((*antibody, key), (row, origin))
+    if fold(origin) != fold(first_origin):
+        raise InputError(f"line {first.line} gives the same image as {first_origin}")
+    if row.settings != first.settings:
+        raise InputError(f"line {first.line} gives the same image another mask, pixel size or channels")
 
 
 def image_key(row: SheetRow, values: RowValues, files: RowFiles) -> str:
@@ -117,11 +102,8 @@ def store_row(
 ) -> None:
     """Stores the image and its labels, queues its analysis, and records the row's outcome."""
     antibody = _register_antibody(writer, values)
-    identity = {
-        "antibody": antibody,
-        "key": image_key(row, values, files),
-        "name": " ".join(row.name.split())[-500:],
-    }
+    name = " ".join(row.name.split())[-500:]
+    identity = {"antibody": antibody, "key": image_key(row, values, files), "name": name}
     given: dict[str, Any] = dict(values.details)
     if "pixel_size" in row.cells:
         given["pixel_size"] = row.pixel_size
@@ -135,9 +117,13 @@ def store_row(
     queue_analysis(image, priority=priority)
     if changes.added and image.batch.state in (Batch.State.FAILED, Batch.State.WITHDRAWN):
         blank = type(image)()  # The settings from that batch are not restored with the image.
-        given = {name: getattr(blank, name) for name in values.kind.sheet_columns} | given
+        given = {column: getattr(blank, column) for column in values.kind.sheet_columns} | given
     corrections = needed_corrections(image, given)
-    relabelled = values.labels is not None and _store_labels(writer, image, values.labels)
+    relabelled = False
+    if values.labels is not None:
+        label = Annotation(antibody_id=image.antibody_id, **about(image), **values.labels)
+        wanted = [label] if any(values.labels.values()) else []
+        relabelled = writer.reconcile(image.annotations.all(), wanted, key=annotation_content) != Changes()
     outcome = Outcome.UPDATED if (corrections or relabelled) and not changes.added else changes.outcome
     writer.record(row.name, outcome, row=row.line, image=image, corrections=corrections)
 
@@ -185,13 +171,3 @@ def _store_field(
         FieldFile(field=field, name=file.path.name[-255:], blob_id=file.sha256) for file in files.images
     )
     return field, changes
-
-
-def _store_labels(writer: BatchWriter, image: AnyImage, labels: dict[str, object]) -> bool:
-    """Returns whether the labels differ from the stored ones."""
-    wanted = (
-        [Annotation(antibody_id=image.antibody_id, **about(image), **labels)] if any(labels.values()) else []
-    )
-    return (
-        writer.reconcile(image.annotations.all(), wanted, key=annotation_content).outcome != Outcome.UNCHANGED
-    )

@@ -14,7 +14,7 @@ from atlas.errors import InputError
 from atlas.files.local import hash_stream
 from atlas.files.sheets.sheet import REQUIRED_COLUMNS, Sheet, SheetRow
 from atlas.files.sheets.sources import FileSource
-from atlas.files.tables.values import parse_condition
+from atlas.files.tables.values import fold, parse_condition
 from atlas.ingest.batches import BatchWriter
 from atlas.ingest.hpa.summaries import note_unknown_terms
 from atlas.models import Cohort, Protein
@@ -60,27 +60,25 @@ class RowChecker:
         if empty := [column for column in REQUIRED_COLUMNS[self.kind] if not cells[column]]:
             raise InputError(f"the {' and the '.join(empty)} {'is' if len(empty) == 1 else 'are'} empty")
         cohort, gene = _name(cells, "cohort") or DEFAULT_COHORT, _name(cells, "gene")
-        if vocabulary.fold(cohort) == vocabulary.fold(Cohort.ATLAS_NAME):
+        if fold(cohort) == fold(Cohort.ATLAS_NAME):
             raise InputError(f"the cohort {cohort} holds only what the Atlas's files list: name your study")
         protein = self._find_protein(gene)
         if protein is None or not protein.ensembl_id:
             self.writer.note(UNMATCHED_GENES, gene)
         subject = (cohort, gene, protein, _name(cells, "antibody"))
         if self.kind == "fields":
-            return RowValues(FIELD, *subject, _field_details(cells), self._field_labels(cells))
+            details = {key: _name(cells, key) for key in ("cell_line", "channels") if key in cells}
+            parse_channel_order(details.get("channels", ""))
+            return RowValues(FIELD, *subject, details, self._field_labels(cells))
         condition = parse_condition(cells["condition"])
         if condition is None:
             raise InputError(f"the condition {cells['condition']!r} is neither normal nor cancer")
         is_cancer = condition == "cancer"
         tissue = self._tissue(_name(cells, "tissue"), is_cancer)
+        column = "histology" if "histology" in cells else "subtype"
+        details = {"histology": _name(cells, column, limit=500)} if column in cells else {}
         return RowValues(
-            CORE,
-            *subject,
-            _core_details(cells),
-            _core_labels(cells),
-            tissue,
-            is_cancer,
-            _name(cells, "patient"),
+            CORE, *subject, details, _core_labels(cells), tissue, is_cancer, _name(cells, "patient")
         )
 
     def _tissue(self, text: str, is_cancer: bool) -> str:
@@ -106,19 +104,6 @@ def _name(cells: dict[str, str], column: str, *, limit: int = MAX_NAME_LENGTH) -
     if any(unicodedata.category(letter) == "Cc" for letter in text):
         raise InputError(f"the {column} {text!r} holds a control character")
     return text
-
-
-def _field_details(cells: dict[str, str]) -> dict[str, str]:
-    details: dict[str, str] = {
-        column: _name(cells, column) for column in ("cell_line", "channels") if column in cells
-    }
-    parse_channel_order(details.get("channels", ""))
-    return details
-
-
-def _core_details(cells: dict[str, str]) -> dict[str, str]:
-    column = next((column for column in ("histology", "subtype") if column in cells), None)
-    return {"histology": _name(cells, column, limit=500)} if column else {}
 
 
 def _core_labels(cells: dict[str, str]) -> dict[str, object] | None:

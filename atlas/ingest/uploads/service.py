@@ -122,23 +122,17 @@ def check_upload(manifest: Manifest, *, names: Iterable[str] = ()) -> BatchWrite
     sheet, sheet_path = manifest.sheet, manifest.sheet_file.path
     promised = dict.fromkeys(map(inner_path, names), BytesIO)
     sent = {file.path: partial(_open_within_limit, file) for file in manifest.files}
-    source: FileSource
     if promised or sent:
-        source = UploadSource({**promised, **sent}, sheet, sheet_path)
+        source: FileSource = UploadSource({**promised, **sent}, sheet, sheet_path)
     else:
-        sheet, source = _named_by_position(sheet), PromisedSource(sheet_path)
+        source = PromisedSource(sheet_path)
+        if sheet.subject == "position":  # With no files to name them, an array map's rows go by position.
+            positions = (sheet.table.get("slide", "") + " " + sheet.table["position"]).str.strip()
+            sheet = Sheet(sheet.name, sheet.table.assign(image=positions))
     writer = BatchWriter.start(Batch.Kind.UPLOAD, sheet.name, dry_run=True)
     load_sheet(writer, sheet, source, has_pixels=bool(sent) and promised.keys() <= sent.keys())
     writer.finish()
     return writer
-
-
-def _named_by_position(sheet: Sheet) -> Sheet:
-    """Names an array map's rows by position, since its files have not arrived yet."""
-    if sheet.subject != "position":
-        return sheet
-    names = (sheet.table.get("slide", "") + " " + sheet.table["position"]).str.strip()
-    return Sheet(sheet.name, sheet.table.assign(image=names))
 
 
 @transaction.atomic
@@ -159,25 +153,22 @@ def submit_upload(upload: Upload) -> Batch:
 def upload_job(job: Job, progress: Progress) -> dict[str, Any]:
     upload = Upload.objects.get(pk=job.arguments["upload"])
     batch = Batch.objects.get(upload=upload)
-    if batch.state == Batch.State.LOADING:
-        _load(upload, BatchWriter(batch), progress)
-    upload.files.all().delete()
-    return {"batch": batch.pk, "counts": batch.counts}
-
-
-def _load(upload: Upload, writer: BatchWriter, progress: Progress) -> None:
-    with upload.sheet.open() as stream:
-        sheet = read_sheet(stream, name=PurePosixPath(upload.sheet_path).name).with_defaults(upload.defaults)
-    source = _StoredSource(upload, sheet)
 
     def every_percent(share: float, activity: str) -> None:
         if round(share * upload.rows) % (upload.rows // 100 + 1) == 0:
             progress(share, activity)
 
-    load_sheet(writer, sheet, source, progress=every_percent)
-    for path in source.unused:
-        writer.note(UNUSED_FILES, str(path))
-    writer.finish()
+    if batch.state == Batch.State.LOADING:
+        with upload.sheet.open() as stream:
+            sheet = read_sheet(stream, name=PurePosixPath(upload.sheet_path).name)
+        sheet = sheet.with_defaults(upload.defaults)
+        writer, source = BatchWriter(batch), _StoredSource(upload, sheet)
+        load_sheet(writer, sheet, source, progress=every_percent)
+        for path in source.unused:
+            writer.note(UNUSED_FILES, str(path))
+        writer.finish()
+    upload.files.all().delete()
+    return {"batch": batch.pk, "counts": batch.counts}
 
 
 class _StoredSource(UploadSource):

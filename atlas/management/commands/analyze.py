@@ -55,12 +55,11 @@ class Command(base.Command):
         reuse_freed_memory()
         options: dict[str, Any] = {name: given[name] for name in SHARED_OPTIONS} | base.sheet_defaults(given)
         with self.progress("Analysing") as progress:
+            options["progress"] = progress
             result = (
-                analyze_fields(paths, channels=given["channels"], progress=progress, **options)
+                analyze_fields(paths, channels=given["channels"], **options)
                 if kind == "fields"
-                else analyze_tissue(
-                    paths, patch_features=given["patch_features"], progress=progress, **options
-                )
+                else analyze_tissue(paths, patch_features=given["patch_features"], **options)
             )
         self.list_problems(result.problems)
         counts = ", ".join(f"{number:,} {status}" for status, number in result.counts.items())

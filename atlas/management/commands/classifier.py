@@ -20,12 +20,11 @@ class Command(base.Command):
     help = "Lists, shows, activates, rolls back, exports and imports classifiers."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
         usage = ", ".join(f"{action} {subject}".strip() for action, subject in ACTIONS.items())
-        parser.add_argument(
-            "action", nargs="?", default="list", choices=ACTIONS, metavar="ACTION", help=usage
-        )
-        parser.add_argument("subject", nargs="?", default="", metavar="ID|TASK|FILE")
-        parser.add_argument(
+        add("action", nargs="?", default="list", choices=ACTIONS, metavar="ACTION", help=usage)
+        add("subject", nargs="?", default="", metavar="ID|TASK|FILE")
+        add(
             "--out",
             type=Path,
             metavar="PATH",
@@ -38,7 +37,8 @@ class Command(base.Command):
             raise InputError(f"Usage: markerlens classifier {action} {ACTIONS[action]}")
         match action:
             case "list":
-                self._list()
+                rows = [_summary(row) for row in Classifier.objects.order_by("task", "pk")]
+                self.say(markdown_table(("Id", "Task", "Name", "State", "Added", "Held out"), rows))
             case "show":
                 self._show(_find(subject), out)
             case "activate":
@@ -53,20 +53,6 @@ class Command(base.Command):
                 self.say(f"{'Imported' if is_new else 'Already here as'} {classifier}.")
                 if not classifier.active:
                     self.say(f"To use it: markerlens classifier activate {classifier.pk}")
-
-    def _list(self) -> None:
-        rows = [
-            (
-                str(row.pk),
-                row.task,
-                row.name,
-                "active" * row.active,
-                f"{row.created_at:%Y-%m-%d}",
-                headline(row),
-            )
-            for row in Classifier.objects.order_by("task", "pk")
-        ]
-        self.say(markdown_table(("Id", "Task", "Name", "State", "Added", "Held out"), rows))
 
     def _show(self, classifier: Classifier, folder: Path | None) -> None:
         card = describe(classifier)
@@ -92,6 +78,10 @@ class Command(base.Command):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
         self.say(f"Wrote {path}")
+
+
+def _summary(row: Classifier) -> tuple[str, ...]:
+    return str(row.pk), row.task, row.name, "active" * row.active, f"{row.created_at:%Y-%m-%d}", headline(row)
 
 
 def _find(number: str) -> Classifier:

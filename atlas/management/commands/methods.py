@@ -16,16 +16,17 @@ class Command(base.Command):
     help = "Prints a paper's comparison of methods, from your data. No classifier is kept."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
         add_training_set_options(parser)
         networks = [name for name in FEATURES if name != "measured"]
-        parser.add_argument(
+        add(
             "--deep",
             action="append",
             default=[],
             choices=networks,
             help="also try a network's features; repeatable",
         )
-        parser.add_argument("--out", type=Path, metavar="DIR", help="also write methods.md and precision.svg")
+        add("--out", type=Path, metavar="DIR", help="also write methods.md and precision.svg")
 
     def handle(self, *, deep: list[str], out: Path | None, **options: Any) -> None:
         request = TrainingRequest(

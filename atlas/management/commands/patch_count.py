@@ -23,13 +23,10 @@ class Command(base.Command):
     help = "Searches for the patch count that best tells a sheet's expression levels apart."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("sheet", type=Path, help="with the columns image and level, and optionally gene")
-        parser.add_argument(
-            "--out", required=True, type=Path, metavar="DIR", help="for the table and the plot"
-        )
-        parser.add_argument(
-            "--jobs", type=base.count, metavar="N", help="processes to use (default: one per core)"
-        )
+        add = parser.add_argument
+        add("sheet", type=Path, help="with the columns image and level, and optionally gene")
+        add("--out", required=True, type=Path, metavar="DIR", help="for the table and the plot")
+        add("--jobs", type=base.count, metavar="N", help="processes to use (default: one per core)")
 
     def uses_database(self, options: dict[str, Any]) -> bool:
         return False
@@ -37,9 +34,8 @@ class Command(base.Command):
     def handle(self, *, sheet: Path, out: Path, jobs: int | None, **options: Any) -> None:
         items = find_items([sheet], kind="tissue", out=out, defaults={})
         items = [item for item in items if item.sheet.get("level")]
-        if unknown := {
-            item.sheet["level"] for item in items if level_term(item.sheet["level"]) not in LEVELS
-        }:
+        levels = {item.sheet["level"] for item in items}
+        if unknown := {level for level in levels if level_term(level) not in LEVELS}:
             raise InputError(f"The level {min(unknown)!r} is not one of {', '.join(LEVELS)}")
         cores: list[tuple[np.ndarray, str, str]] = []
         problems = []

@@ -19,14 +19,13 @@ class Command(base.Command):
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "paths", nargs="+", type=Path, metavar="PATH", help="a sheet; or folders and ZIPs with one sheet"
-        )
-        parser.add_argument("--url", default="", help="the server's address; default: $MARKERLENS_URL")
-        parser.add_argument("--token", default="", help="a curator's token; default: $MARKERLENS_TOKEN")
-        parser.add_argument("--dry-run", action="store_true", help="check the sheet, and send no pixels")
-        parser.add_argument("--no-wait", action="store_true", help="return once the files are sent")
-        parser.add_argument(
+        add = parser.add_argument
+        add("paths", nargs="+", type=Path, metavar="PATH", help="a sheet; or folders and ZIPs with one sheet")
+        add("--url", default="", help="the server's address; default: $MARKERLENS_URL")
+        add("--token", default="", help="a curator's token; default: $MARKERLENS_TOKEN")
+        add("--dry-run", action="store_true", help="check the sheet, and send no pixels")
+        add("--no-wait", action="store_true", help="return once the files are sent")
+        add(
             "--root",
             type=Path,
             metavar="DIR",
