@@ -23,7 +23,7 @@ class QualityFlag(StrEnum):
     NO_PROTEIN_CHANNEL = (
         "no_protein_channel",
         "there is no protein channel, so the field is only segmented; if one of its images shows the "
-        "protein, end that file's name in _protein, or say so with --channels",
+        "protein, end that file's name in _protein, or give the channel order",
     )
     ABSENT_PROTEIN = "absent_protein", "the protein channel shows no staining above its noise"
     WEAK_PROTEIN = "weak_protein", "the protein is barely above its noise, or has few grey levels"

@@ -40,7 +40,9 @@ def protect_inputs(inputs: Iterable[Path | str | None], out: Path, names: Iterab
     given = (Path(path) for path in set(inputs) if path and written)
     for path in filter(os.path.exists, given):
         if any(part.samefile(target) for part in (path, *path.resolve().parents) for target in written):
-            raise InputError(f"The results would overwrite {path}, which is an input: choose another --out")
+            raise InputError(
+                f"The results would overwrite {path}, which is an input: choose another output folder"
+            )
 
 
 def hash_stream(stream: BinaryIO) -> str:

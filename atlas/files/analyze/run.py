@@ -146,7 +146,7 @@ def _analyze[Result: AnalysisResult](result_type: type[Result], images: Images, 
         masks = given["regions"]
     if given["method"] not in METHODS:
         raise InputError(f"The method must be one of {', '.join(METHODS)}, not {given['method']!r}")
-    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
+    if jobs is not None and not (isinstance(jobs, Integral) and int(jobs) >= 1):
         raise InputError(f"jobs must be a whole number of 1 or more, not {jobs!r}")
     models = [given["model"]] if isinstance(given["model"], str | PathLike) else given["model"] or ()
     folder = OutputFolder(given["out"])
@@ -174,7 +174,7 @@ def _analyze[Result: AnalysisResult](result_type: type[Result], images: Images, 
     report = progress if callable(progress) else _print_progress if progress else no_progress
     folder.path.mkdir(parents=True, exist_ok=True)
     analyze = partial(_analyze_item, kind=kind, options=options)
-    with closing(map_in_order(analyze, items, jobs=jobs, if_killed=KILLED)) as outcomes:
+    with closing(map_in_order(analyze, items, jobs=given["jobs"], if_killed=KILLED)) as outcomes:
         failures, files = _write_outcomes(result_type, items, outcomes, options, report)
     folder.record(files)
     return result_type(items, options, folder, failures)

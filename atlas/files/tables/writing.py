@@ -34,7 +34,7 @@ def open_as_csv(frame: pd.DataFrame) -> io.BytesIO:
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
     # One missing value turns a column of ids into floats, and patient 7 must not become 7.0.
-    frame = frame.convert_dtypes()
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), object)).convert_dtypes()
     return io.BytesIO(csv_text(frame).encode(errors="backslashreplace"))
 
 

@@ -67,7 +67,9 @@ class RowChecker:
             self.writer.note(UNMATCHED_GENES, gene)
         subject = (cohort, gene, protein, _name(cells, "antibody"))
         if self.kind == "fields":
-            details = {key: _name(cells, key) for key in ("cell_line", "channels") if key in cells}
+            details: dict[str, str] = {
+                key: _name(cells, key) for key in ("cell_line", "channels") if key in cells
+            }
             parse_channel_order(details.get("channels", ""))
             return RowValues(FIELD, *subject, details, self._field_labels(cells))
         condition = parse_condition(cells["condition"])

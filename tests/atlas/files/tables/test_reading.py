@@ -3,11 +3,13 @@ import gzip
 import io
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from atlas.errors import InputError, LimitError
 from atlas.files.tables import rows
 from atlas.files.tables.reading import read_table
+from atlas.files.tables.writing import open_as_csv
 
 CLEAN = "gene,patient id,score\nTP53,Müller,0.5\nβ-catenin,007,NA\n"
 EXPECTED = [
@@ -112,3 +114,8 @@ def test_limits_are_enforced_on_the_unpacked_table(monkeypatch):
         read("gene,score\n" + "A,1\n" * 4)
     with pytest.raises(LimitError, match="MB"):
         read(gzip.compress(b"gene,score\n" + b"A" * 1000))
+
+
+def test_ids_in_a_categorical_column_with_a_gap_stay_whole():
+    frame = pd.DataFrame({"gene": "A", "patient": pd.Series([7.0, None, 12.0], dtype="category")})
+    assert open_as_csv(frame).read().split() == [b"gene,patient", b"A,7", b"A,", b"A,12"]
