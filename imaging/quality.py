@@ -35,6 +35,7 @@ class QualityFlag(StrEnum):
 
     # Cores
     LITTLE_TISSUE = "little_tissue", "little tissue"
+    NO_TARGET = "no_target", "too few cells of the target type"
     NO_COUNTERSTAIN = "no_counterstain", "no counterstain"
     WHITE_ASSUMED = "white_assumed", "no clear glass was found, so its colour is assumed"
 
@@ -46,7 +47,13 @@ UNCERTAIN_FIELD_FLAGS = (QualityFlag.WEAK_PROTEIN, QualityFlag.BLUR, QualityFlag
 """The field's call is uncertain whatever its confidence, because models are not trained on such fields."""
 UNRESOLVED_NUCLEI_FLAGS = (QualityFlag.BLUR, QualityFlag.NO_COUNTERSTAIN, QualityFlag.PIXEL_SIZE_CONTRADICTED)
 """The core gets a level, but no location and no count of cells."""
-EXCLUDED_CORE_FLAGS = (QualityFlag.BLUR, QualityFlag.LITTLE_TISSUE, QualityFlag.NO_COUNTERSTAIN)
+EXCLUDED_CORE_FLAGS = (
+    QualityFlag.BLUR,
+    QualityFlag.LITTLE_TISSUE,
+    QualityFlag.NO_COUNTERSTAIN,
+    QualityFlag.PIXEL_SIZE_CONTRADICTED,
+    QualityFlag.NO_TARGET,
+)
 """The core is left out of a screen's tests, unless a curator has graded it."""
 
 

@@ -8,13 +8,12 @@ from imaging.feature_set import FeatureSet
 from imaging.fluorescence.features import CELL_FAMILY, FEATURE_VERSION, FIELD_FAMILY
 from imaging.learning.deep.features import DEEP_VERSION, check_deep_extra, embed, network_of
 from imaging.learning.model_file import Model, ModelError
-from imaging.tissue import paper
-from imaging.versions import CORE_ANALYSIS_VERSION
+from imaging.tissue import measurements, paper
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
 _FIELD_VERSIONS = dict.fromkeys((CELL_FAMILY, FIELD_FAMILY), FEATURE_VERSION)
 _CORE_VERSIONS = dict.fromkeys(("colour", "location", "baseline", "patch_colour"), paper.FEATURE_VERSION)
-_CORE_VERSIONS["scorer"] = CORE_ANALYSIS_VERSION
+_CORE_VERSIONS["scorer"] = measurements.FEATURE_VERSION
 CORE_CLASSES = {"tissue-level": LEVELS, "tissue-location": TISSUE_LOCATIONS}
 _FAMILIES = {"field-pattern": _FIELD_VERSIONS, **dict.fromkeys(CORE_CLASSES, _CORE_VERSIONS)}
 

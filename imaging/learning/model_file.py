@@ -111,7 +111,12 @@ def package_model(graph: Any, **fields: Any) -> Model:
     return Model.from_bytes(graph.SerializeToString())
 
 
-@lru_cache(maxsize=4)
+def run_graph(data: bytes, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The first output of an ONNX file."""
+    return _session(data, os.getpid()).run(None, inputs)[0]
+
+
+@lru_cache(maxsize=8)
 def _session(data: bytes, process: int) -> onnxruntime.InferenceSession:
     """Keyed by process, so that a forked worker never runs its parent's session."""
     options = onnxruntime.SessionOptions()

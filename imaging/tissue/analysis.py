@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 
 from imaging.errors import check_method, check_pixel_size
@@ -11,23 +13,40 @@ from imaging.feature_set import FeatureSet
 from imaging.planes import resize_mask
 from imaging.quality import UNRESOLVED_NUCLEI_FLAGS, QualityFlag
 from imaging.tissue import paper
-from imaging.tissue.cell_detection import find_cells
-from imaging.tissue.grading import grade_core, scorer_features
+from imaging.tissue.cells import FoundCells, find_cells, shows_nuclei
+from imaging.tissue.grading import (
+    Staining,
+    choose_compartment,
+    compartment_dab,
+    grade_core,
+    intensity_grades,
+    measure_staining,
+)
 from imaging.tissue.loading import load_section
+from imaging.tissue.measurements import scorer_features
+from imaging.tissue.options import (
+    AUTO,
+    COMPARTMENTS,
+    DEFAULT_SCORING,
+    TARGETS,
+    TISSUE_TYPES,
+    WHOLE_CELL,
+    ScoringOptions,
+)
 from imaging.tissue.overlays import draw_overlays
 from imaging.tissue.paper.unmixing import ATLAS_WHITE
 from imaging.tissue.quality import assess_quality
 from imaging.tissue.region import read_region
 from imaging.tissue.score import CoreScore
 from imaging.tissue.section import Section, UnusableError
+from imaging.tissue.tissue_types import map_types
 
-MAX_PIXEL_FOR_NUCLEI = 1.8
-"""Microns a pixel, past which a nucleus is not resolved from its cytoplasm."""
+MIN_GRADED_CELLS = 5
 
 
 @dataclass(frozen=True)
 class CoreResult:
-    """The analysis of a core. An unusable one has only its reason.
+    """The analysis of a core. An unusable one has no scores, and may have nothing but its reason.
 
     `pixel_size` is in microns. Each of `features` has one row, and `overlays` are (height, width, 3) uint8
     pictures by name.
@@ -37,9 +56,17 @@ class CoreResult:
     flags: tuple[QualityFlag, ...] = ()
     pixel_size: float | None = None
     pixel_size_source: str = ""
-    score: CoreScore | None = None
+    scores: dict[str, CoreScore] = field(default_factory=dict)
+    """By compartment, so that another can be chosen later without the pixels."""
+    staining: Staining | None = None
+    """What `choose_compartment` reads. None where the nuclei do not show."""
+    found: FoundCells | None = None
     features: tuple[FeatureSet, ...] = ()
     overlays: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def score(self) -> CoreScore | None:
+        return self.scores.get(self.found.compartment) if self.found else None
 
 
 def analyze_core(
@@ -48,6 +75,7 @@ def analyze_core(
     pixel_size: float | None = None,
     method: str = "default",
     region: bytes | None = None,
+    scoring: ScoringOptions = DEFAULT_SCORING,
     features: bool = False,
     patch_features: bool = False,
     overlays: bool = False,
@@ -64,20 +92,24 @@ def analyze_core(
     """
     check_method(method)
     check_pixel_size(pixel_size)
+    if method == "paper":  # The published method reads all of the tissue.
+        scoring = replace(scoring, target="all")
     try:
-        section = load_section(stream, pixel_size)
+        section = load_section(stream, pixel_size, from_atlas=scoring.from_atlas)
         pyramid = section.pyramid
         mask = None if region is None else read_region(region, width=pyramid.width, height=pyramid.height)
         scored = section if mask is None else section.within(mask)
-        result = _score(scored, features=features or patch_features, overlays=overlays)
     except UnusableError as error:
         return CoreResult(unusable_reason=str(error))
-    if method == "default" and not (features or patch_features or overlays):
+    result = _score(scored, scoring, features=features or patch_features)
+    if overlays and result.found:
+        result = replace(result, overlays=draw_overlays(scored, result.found))
+    if not (result.scores and (method == "paper" or features or patch_features)) and not overlays:
         return result
     rgb = _on_atlas_glass(section, mask)
     if method == "paper":
         result = _rescored_as_published(result, rgb)
-    if features or patch_features:
+    if result.features:
         published = paper.measure_core(rgb, patch_colour=patch_features)
         result = replace(result, features=result.features + published + more_features(rgb))
     if overlays:
@@ -86,22 +118,41 @@ def analyze_core(
     return result
 
 
-def _score(section: Section, *, features: bool, overlays: bool) -> CoreResult:
-    cells = find_cells(section)
-    if not len(cells.points):
-        raise UnusableError("no cells found: there is too little tissue to score")
-    weights = cells.area * section.under(cells.points, section.epithelium)
-    quality = assess_quality(section, cells)
-    resolved = section.scale.pixel_size <= MAX_PIXEL_FOR_NUCLEI
-    measured = scorer_features(cells, weights, quality, nuclei_resolved=resolved) if features else None
+def _score(section: Section, scoring: ScoringOptions, *, features: bool) -> CoreResult:
+    cells, type_map = find_cells(section), map_types(section, scoring.type_correction)
+    # The map is coarser than the cells, so a nucleus at the tissue's edge can fall on its glass.
+    types = section.under(cells.points, np.where(type_map, type_map, cv2.dilate(type_map, None)))
+    cells, types = cells.select(types > 0), types[types > 0] - 1
+    counted = np.isin(TISSUE_TYPES, TARGETS[scoring.target])[types]
+    targets, quality = cells.select(counted), assess_quality(section, counted)
+    resolved = shows_nuclei(section)
     nuclei_visible = resolved and set(quality.flags).isdisjoint(UNRESOLVED_NUCLEI_FLAGS)
-    return CoreResult(
+    gradable = len(targets) >= MIN_GRADED_CELLS
+    staining = measure_staining(targets, scoring.thresholds) if nuclei_visible and gradable else None
+    compartment = scoring.compartment
+    if compartment == AUTO:
+        compartment = choose_compartment([staining]) if staining else WHOLE_CELL
+    grades = intensity_grades(compartment_dab(cells, compartment), scoring.thresholds)
+    result = CoreResult(
         flags=quality.flags,
         pixel_size=section.scale.pixel_size,
         pixel_size_source=section.scale.source,
-        score=grade_core(cells, weights, nuclei_resolved=nuclei_visible),
-        features=(measured,) if measured else (),
-        overlays=draw_overlays(section, cells) if overlays else {},
+        staining=staining,
+        found=FoundCells(cells, types, counted, grades, compartment, type_map, resolved),
+    )
+    if not gradable:
+        kind = "cells" if scoring.target == "all" else f"cells of the target type ({scoring.target})"
+        return replace(result, unusable_reason=f"too few {kind} to score: {len(targets)} found")
+    grade = partial(
+        grade_core,
+        staining=staining,
+        nuclei=len(cells) if nuclei_visible else None,
+        epithelium_share=float(np.count_nonzero(type_map == 1) / np.count_nonzero(type_map)),
+    )
+    return replace(
+        result,
+        scores={name: grade(targets, name, scoring.thresholds) for name in (*COMPARTMENTS, WHOLE_CELL)},
+        features=(scorer_features(cells, counted, quality, nuclei_resolved=resolved),) if features else (),
     )
 
 
@@ -115,6 +166,6 @@ def _on_atlas_glass(section: Section, region: np.ndarray | None) -> np.ndarray:
 
 def _rescored_as_published(result: CoreResult, rgb: np.ndarray) -> CoreResult:
     """The published rule gives a level and no grades. Location needs training, so the scorer's stays."""
-    assert result.score is not None
-    score = result.score.with_levels(paper.paper_level_probabilities(rgb))
-    return replace(result, score=replace(score, h_score=None))
+    levels = paper.paper_level_probabilities(rgb)
+    scores = {name: replace(score.with_levels(levels), h_score=None) for name, score in result.scores.items()}
+    return replace(result, scores=scores)

@@ -1,149 +1,185 @@
-"""Grades a core from its cells: the level by the Atlas's grading table, and the location.
+"""Grades a core from its counted cells: the shares, the pathologists' scores, the level and the location."""
 
-With I(s) the intensity that a share s of the cells reaches, the table's level is the greater of I(25%) and
-I(a few per cent) - 1. Both the shares and the intensity thresholds are uncertain, and averaging over them
-gives probabilities that vary smoothly.
-"""
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from imaging.feature_set import FeatureSet
-from imaging.tissue.cells import BROWN, NO_NUCLEUS, Cells
-from imaging.tissue.quality import Quality
-from imaging.tissue.score import CoreScore, expected_level, level_from_grades
-from imaging.versions import CORE_ANALYSIS_VERSION
+from imaging.tissue.cells import Cells
+from imaging.tissue.options import WHOLE_CELL, Thresholds
+from imaging.tissue.score import CoreScore
 from imaging.vocabulary import INTENSITIES, LEVELS, QUANTITIES
 
-# The table comes down to two readings. With I(s) the intensity that a share s of the cells reaches,
-# the level is the greater of I(25%) and I(a few per cent) - 1. A reader is unsure both of shares and of
-# where one intensity ends, and averaging over that doubt gives probabilities that vary smoothly.
+MIN_POSITIVE_CELLS, MIN_POSITIVE_SHARE = 4, 0.01
+"""With fewer stained cells than either, a core is negative."""
+QUARTER = 0.25
+MINORITY = 0.1
+"""The share of cells whose darker stain raises the intensity, to one grade under theirs."""
 
-INTENSITY_THRESHOLDS = np.array([0.13, 0.3, 0.53])
-"""A cell's DAB, in optical density, from which it is weak, moderate and strong."""
-MAX_DAB = 1.5
-"""Darker cells count as this dark, so that a few black ones do not stand for many."""
-THRESHOLD_SOFTNESS = 0.2
-"""The scale of a logistic distribution, in natural logarithms of DAB."""
-QUARTER_SHARES = np.linspace(0.06, 0.36, 16)
-"""Shares of the weighted cells that may equal a pathologist's 25%, since a pathologist counts fewer kinds."""
-MINORITY_SHARES = np.geomspace(0.015, 0.14, 16)
-"""Shares of cells, the most stained, whose mean DAB may count as that of a stained minority."""
+# Readers differ in where an intensity begins and in what looks like a quarter. Averaging over them gives
+# probabilities that vary smoothly.
+_READERS = (np.arange(89) + 0.5) / 89
+_GAINS = (_READERS / (1 - _READERS)) ** 0.2
+_QUARTERS = QUARTER * 2 ** (1.2 * (np.arange(89) * 34 % 89 / 88 - 0.5))
 
-LOCATION_BOUNDARIES = np.array([0.36, 0.64])
+ALLRED_SHARES = (0.01, 0.105, 0.335, 0.665)
+MEMBRANE_SHARE = 0.1
+MEMBRANE_THRESHOLDS = np.array([0.55, 0.55, 0.7])
+"""Of the weak, weak and strong thresholds: for a faint, a complete and an intense membrane."""
+COMPLETE = 0.6
+"""The share of rays that must meet a membrane. Some run along one, or into the cell's own corner."""
+
+LOCATION_BOUNDARIES = np.array([0.42, 0.64])
 """The nuclear shares at which "cytoplasmic" gives way to "both", and "both" to "nuclear"."""
 LOCATION_SOFTNESS = 0.03
-
-TOP_PERCENTS = (1, 5, 10, 25, 50, 75)
-
-
-def intensity_grades(dab: np.ndarray) -> np.ndarray:
-    """Each cell's index in INTENSITIES."""
-    return np.searchsorted(INTENSITY_THRESHOLDS, dab, side="right")
+MEMBRANOUS = 0.7
+"""Membrane DAB over cytoplasmic DAB, from which a stain is taken as membranous."""
+CLEAR_STAIN = {"nuclear": 0.04, "cytoplasmic": 0.2}
 
 
-def intensity_shares(dab: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.bincount(intensity_grades(dab), weights, minlength=len(INTENSITIES)) / weights.sum()
+@dataclass(frozen=True)
+class Staining:
+    """Where a core's stain lies. `strength` is the mean DAB, with unstained cells as 0."""
 
-
-def dab_reached_by(shares: np.ndarray, dab: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each share, the amount of DAB that this share of the (weighted) cells reaches or passes."""
-    order = np.argsort(-dab)
-    return np.interp(shares, np.cumsum(weights[order]) / weights.sum(), dab[order])
-
-
-def _mean_of_top(shares: np.ndarray, dab: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    order = np.argsort(-dab)
-    portions = np.append(0, weights[order] / weights.sum())
-    return np.interp(shares, np.cumsum(portions), np.cumsum(portions * np.append(0, dab[order]))) / shares
-
-
-def level_probabilities(dab: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    reached = np.stack(
-        [
-            dab_reached_by(QUARTER_SHARES, dab, weights),
-            _mean_of_top(MINORITY_SHARES, np.minimum(dab, MAX_DAB), weights),
-        ]
-    )
-    odds = (reached[..., None] / INTENSITY_THRESHOLDS) ** (1 / THRESHOLD_SOFTNESS)
-    by_many, by_some = odds / (1 + odds)
-    by_many[:, :2] = np.maximum(by_many[:, :2], by_some[:, 1:])
-    return -np.diff([1, *by_many.mean(axis=0), 0]) + 0.0
-
-
-def grade_core(cells: Cells, weights: np.ndarray, *, nuclei_resolved: bool) -> CoreScore:
-    probabilities = level_probabilities(cells.dab, weights)
-    level = int(probabilities.argmax())
-    shares = intensity_shares(cells.dab, weights)
-    intensity, quantity = _grades_for(LEVELS[level], shares)
-    locations = location_probabilities(cells, weights) if nuclei_resolved and level > 0 else None
-    return CoreScore(
-        level_probabilities=probabilities,
-        h_score=float(100 * shares @ np.arange(len(INTENSITIES))),
-        intensity=intensity,
-        quantity=quantity,
-        stained_share=float(shares[1:].sum()),
-        cells=int(np.count_nonzero(cells.kind != NO_NUCLEUS)) if nuclei_resolved else None,
-        location_probabilities=locations,
-    )
-
-
-def _grades_for(level: str, shares: np.ndarray) -> tuple[str, str]:
-    """Of the table's entries for this level, the one nearest to the measured shares of each intensity."""
-    reaching = np.cumsum(shares[::-1])[::-1]
-    if level == LEVELS[0] and reaching[1] < MINORITY_SHARES[0]:
-        return INTENSITIES[0], QUANTITIES[0]
-    spans = {"<25%": (MINORITY_SHARES.mean() / 2, 0.25), "75%-25%": (0.25, 0.75), ">75%": (0.75, 1.0)}
-    misfits = {
-        (intensity, quantity): max(low - reaching[grade], reaching[grade] - high, 0) / low
-        for grade, intensity in enumerate(INTENSITIES[1:], start=1)
-        for quantity, (low, high) in spans.items()
-        if level_from_grades(intensity, quantity) == level
-    }
-    return min(misfits, key=misfits.__getitem__)
-
-
-def nuclear_share(cells: Cells, weights: np.ndarray) -> float:
+    strength: float
+    nuclear_share: float
     """Nuclear DAB over nuclear plus cytoplasmic DAB, in the stained cells: 0.5 where the two are equal."""
-    weight = weights * cells.dab * (cells.kind != NO_NUCLEUS)
-    nuclear, cytoplasmic = weight @ cells.nucleus_dab, weight @ cells.cytoplasm_dab
-    return float(nuclear / max(nuclear + cytoplasmic, 1e-9))
+    membrane_ratio: float
 
 
-def location_probabilities(cells: Cells, weights: np.ndarray) -> np.ndarray:
-    past = 1 / (1 + np.exp((LOCATION_BOUNDARIES - nuclear_share(cells, weights)) / LOCATION_SOFTNESS))
-    return -np.diff([1, *past, 0])
+def compartment_dab(cells: Cells, compartment: str) -> np.ndarray:
+    if compartment == WHOLE_CELL:
+        return np.maximum(np.maximum(cells.nucleus_dab, cells.cytoplasm_dab), cells.membrane_dab)
+    return getattr(cells, f"{compartment}_dab")
 
 
-def scorer_features(
-    cells: Cells, weights: np.ndarray, quality: Quality, *, nuclei_resolved: bool
-) -> FeatureSet:
-    """The scorer's own measurements, as one row of features for a trained model."""
-    shares = np.array(TOP_PERCENTS) / 100
-    measured = {
-        "level_score": expected_level(level_probabilities(cells.dab, weights)),
-        "epithelium_share": weights.sum() / cells.area.sum(),
-        "tissue_area_mm2": quality.tissue_area,
-        "sharpness": quality.sharpness,
-    }
-    for group, group_weights in (("epithelium", weights), ("tissue", cells.area)):
-        measured[f"{group}_dab_mean"] = np.average(cells.dab, weights=group_weights)
-        for percent, amount in zip(
-            TOP_PERCENTS, dab_reached_by(shares, cells.dab, group_weights), strict=True
-        ):
-            measured[f"{group}_dab_top_{percent}"] = amount
-        for intensity, share in zip(INTENSITIES, intensity_shares(cells.dab, group_weights), strict=True):
-            measured[f"{group}_{intensity}_share"] = share
+def intensity_grades(dab: np.ndarray, thresholds: Thresholds) -> np.ndarray:
+    """Each cell's index in INTENSITIES."""
+    return np.searchsorted(thresholds, dab, side="right")
 
-    nucleated = weights * (cells.kind != NO_NUCLEUS)
-    nucleated = nucleated / max(nucleated.sum(), 1e-9)
-    of_nuclei = {
-        "nuclear_share": nuclear_share(cells, weights),
-        "nucleus_dab_mean": nucleated @ cells.nucleus_dab,
-        "cytoplasm_dab_mean": nucleated @ cells.cytoplasm_dab,
-        "nucleus_haematoxylin_mean": nucleated @ cells.haematoxylin,
-        "brown_nucleus_share": nucleated @ (cells.kind == BROWN),
-        "nuclei_per_mm2": 1e6 * (cells.kind != NO_NUCLEUS).sum() / cells.area.sum(),
-    }
-    measured |= of_nuclei if nuclei_resolved else dict.fromkeys(of_nuclei, np.nan)
-    names = tuple(f"scorer_{name}" for name in measured)
-    return FeatureSet("scorer", CORE_ANALYSIS_VERSION, names, np.array([list(measured.values())], np.float32))
+
+def measure_staining(cells: Cells, thresholds: Thresholds) -> Staining:
+    dab = np.minimum(compartment_dab(cells, WHOLE_CELL), 1)
+    stained = dab * (dab >= thresholds[0])
+    weights = dab**2
+    nuclear, outside = (
+        weights @ cells.nucleus_dab,
+        weights @ np.maximum(cells.around_dab, 0.6 * cells.membrane_dab),
+    )
+    return Staining(
+        strength=float(stained.mean()),
+        nuclear_share=float(nuclear / max(nuclear + outside, 1e-9)),
+        membrane_ratio=float(weights @ cells.membrane_dab / max(weights @ cells.cytoplasm_dab, 1e-9)),
+    )
+
+
+def choose_compartment(cores: Sequence[Staining]) -> str:
+    """The one compartment in which to score these cores, which are one antibody's.
+
+    A protein that moves in or out of the nucleus is scored in the whole cell, so that it does not seem lost.
+    """
+    strength, nuclear_share, membrane_ratio = np.array(
+        [(core.strength, core.nuclear_share, core.membrane_ratio) for core in cores]
+    ).T
+    nuclear = (nuclear_share > LOCATION_BOUNDARIES[1]) & (strength > CLEAR_STAIN["nuclear"])
+    cytoplasmic = (nuclear_share < LOCATION_BOUNDARIES[0]) & (strength > CLEAR_STAIN["cytoplasmic"])
+    if min(nuclear.sum(), cytoplasmic.sum()) >= max(min(2, len(cores) / 4), len(cores) / 20):
+        return WHOLE_CELL
+    weights = strength + 1e-6
+    if np.average(nuclear_share, weights=weights) > 0.55:
+        return "nucleus"
+    return "membrane" if np.average(membrane_ratio, weights=weights) > MEMBRANOUS else "cytoplasm"
+
+
+def grade_core(
+    cells: Cells,
+    compartment: str,
+    thresholds: Thresholds,
+    *,
+    staining: Staining | None,
+    nuclei: int | None,
+    epithelium_share: float,
+) -> CoreScore:
+    """Grades the counted `cells`. `staining` and the number of `nuclei` are None where they do not show."""
+    dab = np.sort(compartment_dab(cells, compartment))[::-1]
+    shares = np.bincount(intensity_grades(dab, thresholds), minlength=len(INTENSITIES)) / len(dab)
+    positive = float(shares[1:].sum())
+    (intensity,), (level,) = _read(dab, thresholds, gains=np.ones(1), quarters=np.array([QUARTER]))
+    quantity = 0 if intensity == 0 else 1 + (positive >= QUARTER) + (positive > 1 - QUARTER)
+    h_score = float(100 * shares @ np.arange(len(INTENSITIES)))
+    locations = None
+    if staining and intensity:
+        past = 1 / (1 + np.exp((LOCATION_BOUNDARIES - staining.nuclear_share) / LOCATION_SOFTNESS))
+        locations = -np.diff([1, *past, 0])
+    return CoreScore(
+        level_probabilities=level_probabilities(dab, thresholds, likeliest=level),
+        h_score=h_score,
+        intensity=INTENSITIES[intensity],
+        quantity=QUANTITIES[quantity],
+        stained_share=positive,
+        cells=nuclei,
+        location_probabilities=locations,
+        compartment=compartment,
+        counted_cells=None if nuclei is None else len(dab),
+        weak_percent=float(100 * shares[1]),
+        moderate_percent=float(100 * shares[2]),
+        strong_percent=float(100 * shares[3]),
+        allred=allred(positive, h_score) if intensity else 0,
+        membrane_grade=None if nuclei is None else membrane_grade(cells, thresholds),
+        epithelium_share=epithelium_share,
+    )
+
+
+def _read(
+    dab: np.ndarray, thresholds: Thresholds, *, gains: np.ndarray, quarters: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each reader's intensity and level, as indices. `dab` falls.
+
+    The intensity is that of the middle stained cell, or of the darkest quarter where over half are stained.
+    The Atlas's table then gives the level: the intensity, less one where under a quarter are stained.
+    """
+    limits = np.array(thresholds) / gains[:, None]
+    reaching = np.searchsorted(-dab, -limits, side="right")
+    positive, count = reaching[:, :1], len(dab)
+    is_widespread = positive >= quarters[:, None] * count
+
+    def grade_of(cells: np.ndarray | float) -> np.ndarray:
+        return np.sum(reaching >= np.maximum(cells, MIN_POSITIVE_CELLS), axis=1, keepdims=True)
+
+    intensity = grade_of(np.minimum(positive / 2, quarters[:, None] * count))
+    intensity = np.maximum(intensity, grade_of(MINORITY * count) - is_widespread)
+    intensity *= positive >= MIN_POSITIVE_SHARE * count
+    return intensity.ravel(), np.maximum(intensity - ~is_widespread, 0).ravel()
+
+
+def level_probabilities(dab: np.ndarray, thresholds: Thresholds, *, likeliest: int) -> np.ndarray:
+    """The share of readers that give each level. `dab` falls."""
+    levels = _read(dab, thresholds, gains=_GAINS, quarters=_QUARTERS)[1]
+    probabilities = np.bincount(levels, minlength=len(LEVELS)) / len(levels)
+    # Near a boundary the readers can split the other way. The level must still follow from the shares.
+    while (top := probabilities.argmax()) != likeliest:
+        moved = (probabilities[top] - probabilities[likeliest]) / 2 + 1e-3
+        probabilities[[top, likeliest]] += (-moved, moved)
+    return probabilities
+
+
+def allred(positive: float, h_score: float) -> int:
+    """The proportion score, 1 to 5, plus the stained cells' mean intensity, 1 to 3 (Allred et al. 1998)."""
+    return (
+        1
+        + int(np.searchsorted(ALLRED_SHARES, positive, side="right"))
+        + int(h_score / (100 * positive) + 0.5)
+    )
+
+
+def membrane_grade(cells: Cells, thresholds: Thresholds) -> int:
+    """0 to 3, after the HER2 rule: over a tenth of the cells have a faint, a complete or an intense membrane."""
+    faint, complete, intense = MEMBRANE_THRESHOLDS * np.array(thresholds)[[0, 0, 2]]
+    around = np.quantile(cells.membrane_rays, 1 - COMPLETE, axis=1)
+    reached = [
+        cells.membrane_dab >= faint,
+        around >= complete,
+        (around >= complete) & (cells.membrane_dab >= intense),
+    ]
+    needed = max(MEMBRANE_SHARE * len(cells), MIN_POSITIVE_CELLS)
+    return max((grade for grade, has in enumerate(reached, start=1) if has.sum() >= needed), default=0)

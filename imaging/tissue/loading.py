@@ -18,7 +18,7 @@ BLANK = "no tissue found: the image is blank"
 _BAND_ROWS = 256  # Converted at a time, which bounds memory.
 
 
-def load_section(stream: BinaryIO, pixel_size: float | None) -> Section:
+def load_section(stream: BinaryIO, pixel_size: float | None, *, from_atlas: bool = False) -> Section:
     """Raises ImageError for a file that cannot be read, and UnusableError for one that cannot be scored."""
     try:
         picture = read_image(stream)
@@ -35,7 +35,9 @@ def load_section(stream: BinaryIO, pixel_size: float | None) -> Section:
         )
     if reason := why_not_brightfield(pyramid.within(THUMBNAIL_SIDE)):
         raise UnusableError(reason)
-    return survey_section(pyramid, pixel_size=pixel_size, metadata_pixel_size=picture.pixel_size)
+    return survey_section(
+        pyramid, pixel_size=pixel_size, metadata_pixel_size=picture.pixel_size, from_atlas=from_atlas
+    )
 
 
 def to_rgb(picture: Picture) -> np.ndarray:

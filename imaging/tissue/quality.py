@@ -7,12 +7,13 @@ import numpy as np
 
 from imaging.planes import blur, resize_mask
 from imaging.quality import QualityFlag
-from imaging.tissue.cells import Cells
 from imaging.tissue.filters import shrink
 from imaging.tissue.section import Section
 from imaging.tissue.stains import absorbance
 
 MIN_CELLS = 25
+MIN_TARGET_SHARE, MIN_TARGET_CELLS = 0.05, (20, 100)
+"""A few cells of any tissue are mistaken for the target, so it needs a share of them, within these bounds."""
 MIN_AREA = 0.06
 """Square millimetres; a crop that is full of tissue is exempt."""
 MIN_COVER = 0.1
@@ -31,13 +32,15 @@ class Quality:
     flags: tuple[QualityFlag, ...]
 
 
-def assess_quality(section: Section, scored: Cells) -> Quality:
+def assess_quality(section: Section, counted: np.ndarray) -> Quality:
+    """`counted` says of each cell whether it is of the target type."""
     cover = float(section.tissue.mean())
     area = cover * section.pyramid.width * section.pyramid.height * (section.scale.pixel_size / 1000) ** 2
     sharpness = _sharpness(section)
     fragment = area < MIN_AREA and cover < MIN_COVER * section.scanned_share
     raised = {
-        QualityFlag.LITTLE_TISSUE: fragment or len(scored.points) < MIN_CELLS,
+        QualityFlag.LITTLE_TISSUE: fragment or len(counted) < MIN_CELLS,
+        QualityFlag.NO_TARGET: counted.sum() < np.clip(MIN_TARGET_SHARE * len(counted), *MIN_TARGET_CELLS),
         QualityFlag.BLUR: sharpness < MIN_SHARPNESS or _has_implausible_pixel_size(section),
         QualityFlag.NO_COUNTERSTAIN: _lacks_counterstain(section),
         QualityFlag.PIXEL_SIZE_CONTRADICTED: section.scale.contradicted,

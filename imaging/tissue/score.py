@@ -28,6 +28,20 @@ class CoreScore:
     """Nuclei found, where the image shows them."""
     location_probabilities: np.ndarray | None
     """None where nothing is detected, or the image is too coarse to show nuclei."""
+    compartment: str
+    counted_cells: int | None
+    weak_percent: float
+    moderate_percent: float
+    strong_percent: float
+    allred: int
+    membrane_grade: int | None
+    """0 to 3, for 0 to 3+."""
+    epithelium_share: float
+    """Of the scored tissue's area, from 0 to 1."""
+
+    @property
+    def positive_percent(self) -> float:
+        return 100 * self.stained_share
 
     @property
     def level(self) -> str:

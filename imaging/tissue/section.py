@@ -1,14 +1,12 @@
 """Surveys a section at low magnification: its white point, pixel size, tissue, stains and artefacts."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from imaging.planes import Pyramid, resize_mask
 from imaging.tissue.artefacts import find_black, find_folds
-from imaging.tissue.epithelium import epithelium_weights
 from imaging.tissue.scale import Scale, find_scale
 from imaging.tissue.stains import UNIT_VECTOR, Absorbance, Stains, absorbance, counterstain_blueness, unmix
 from imaging.tissue.tissue_mask import Background, find_background, map_tissue
@@ -20,6 +18,7 @@ SURVEY_SIDES = (48, 2500)
 LOW_POWER_BLUR = 5.0
 """Microns. A thumbnail and a full scan look alike under this much blur."""
 MAX_MAGENTA = 0.33
+MAX_VIEW_SIDE = 6000
 
 
 class UnusableError(Exception):
@@ -38,6 +37,8 @@ class Section:
     light: Absorbance
     stains: Stains
     tissue: np.ndarray
+    """What is scored: `whole_tissue`, within the user's region."""
+    whole_tissue: np.ndarray
     artefacts: np.ndarray
     scanned_share: float
 
@@ -45,10 +46,16 @@ class Section:
     def survey_pixel_size(self) -> float:
         return self.scale.pixel_size * self.pyramid.side / max(self.tissue.shape)
 
-    @cached_property
-    def epithelium(self) -> np.ndarray:
-        """Each pixel's weight in the score: 1 for epithelium, and less for stroma."""
-        return epithelium_weights(self.stains, self.tissue, self.survey_pixel_size)
+    def view_pixel_size(self, wanted: float) -> float:
+        """`wanted`, unless that would enlarge the image past MAX_VIEW_SIDE."""
+        return max(wanted, self.scale.pixel_size / max(1.0, MAX_VIEW_SIDE / self.pyramid.side))
+
+    def view(self, pixel_size: float) -> np.ndarray:
+        """The image at about this many microns a pixel, with sides that are multiples of four."""
+        zoom = self.scale.pixel_size / self.view_pixel_size(pixel_size)
+        size = [max(4, 4 * round(side * zoom / 4)) for side in (self.pyramid.width, self.pyramid.height)]
+        image = self.pyramid.halved(max(0, int(-np.log2(zoom))))
+        return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if zoom < 1 else cv2.INTER_CUBIC)
 
     def within(self, region: np.ndarray) -> Section:
         tissue = self.tissue & resize_mask(region, self.tissue.shape)
@@ -80,7 +87,11 @@ class Section:
 
 
 def survey_section(
-    pyramid: Pyramid, *, pixel_size: float | None = None, metadata_pixel_size: float | None = None
+    pyramid: Pyramid,
+    *,
+    pixel_size: float | None = None,
+    metadata_pixel_size: float | None = None,
+    from_atlas: bool = False,
 ) -> Section:
     """Surveys an RGB image. The pixel sizes, the user's and the file's, are in microns.
 
@@ -94,7 +105,14 @@ def survey_section(
     if outline.magenta[outline.tissue].sum() > MAX_MAGENTA * outline.light.density[outline.tissue].sum():
         raise UnusableError("the stain is pink or red (eosin, or a red chromogen), not DAB with haematoxylin")
     pyramid = _without_padding(pyramid, background)
-    scale = find_scale(pyramid, outline.tissue, background, option=pixel_size, metadata=metadata_pixel_size)
+    scale = find_scale(
+        pyramid,
+        outline.tissue,
+        background.white,
+        option=pixel_size,
+        metadata=metadata_pixel_size,
+        from_atlas=from_atlas,
+    )
 
     side = np.clip(pyramid.side * scale.pixel_size / SURVEY_PIXEL, *SURVEY_SIDES)
     zoom = min(side / pyramid.side, 2.0)
@@ -120,7 +138,8 @@ def survey_section(
         blueness=blueness,
         light=light,
         stains=stains,
-        tissue=tissue & ~folds,
+        tissue=(flat := tissue & ~folds),
+        whole_tissue=flat,
         artefacts=ink | folds,
         scanned_share=1 - float(background.padding.mean()),
     )

@@ -1,0 +1,1 @@
+"""Rebuilds the shipped tissue models: `python -m imaging.learning.tissue`. It needs the deep extra."""
