@@ -7,6 +7,14 @@ LOCATION_COLUMNS = [f"p_{location}" for location in TISSUE_LOCATIONS]
 # What a screen reads from a core, and the whole of the core's score.
 NUMBER_COLUMNS = ["level_score", *LEVEL_COLUMNS, *LOCATION_COLUMNS]
 CORE_SCORE_COLUMNS = ["level", "level_score", "h_score", "location", *LEVEL_COLUMNS, *LOCATION_COLUMNS]
+# What pathologists report of the counted cells. Each is an attribute of CoreScore.
+CELL_SCORE_COLUMNS = [
+    *("compartment", "counted_cells", "positive_percent", "weak_percent", "moderate_percent"),
+    *("strong_percent", "allred", "membrane_grade", "epithelium_share"),
+]
+TISSUE_CELL_COLUMNS = [
+    *("cell", "x", "y", "tissue_type", "counted", "grade", "nucleus_dab", "cytoplasm_dab", "membrane_dab"),
+]
 
 PATTERN_COLUMNS = [f"p_{pattern}" for pattern in PATTERNS]
 VARIATION_COLUMNS = [f"sd_{pattern}" for pattern in PATTERNS]
@@ -17,6 +25,7 @@ FIELD_CELL_COLUMNS = ["cell", "x", "y", "area", "on_border", "patterns", *PATTER
 TISSUE_CSV = [
     *("image", "status", "reason", *CORE_SCORE_COLUMNS),
     *("intensity", "quantity", "stained_share", "cells", "flags", "pixel_size", "pixel_size_source"),
+    *("target", *CELL_SCORE_COLUMNS),
 ]
 FIELDS_CSV = [
     *("field", "status", "reason", "cells", *PATTERN_CALL_COLUMNS),
@@ -30,4 +39,5 @@ PROTEINS_CSV = [
 TEXT_RESULT_COLUMNS = {
     *("image", "field", "status", "reason", "flags", "pixel_size_source", "channels", "gene", "cell_line"),
     *("level", "location", "intensity", "quantity", "patterns", "locations", "differs_between_cell_lines"),
+    *("target", "compartment", "tissue_type"),
 }

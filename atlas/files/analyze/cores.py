@@ -5,23 +5,21 @@ from functools import partial
 import numpy as np
 
 from atlas.files.analyze.items import Item, Options, Outcome, Row, feature_rows, read_models
-from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS, TISSUE_CSV
+from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS, TISSUE_CELL_COLUMNS, TISSUE_CSV
 from imaging.errors import ImageError
 from imaging.io import strip_ending
 from imaging.learning.families import measure_core_on_demand
 from imaging.planes import resize_mask
 from imaging.tissue.analysis import CoreResult, analyze_core
-from imaging.tissue.cell_detection import find_cells
-from imaging.tissue.cells import NO_NUCLEUS
-from imaging.tissue.grading import intensity_grades
 from imaging.tissue.loading import load_section
+from imaging.tissue.options import TISSUE_TYPES
 from imaging.tissue.paper import balance_white, patch_fractions
 from imaging.tissue.region import read_region
 from imaging.tissue.rescoring import rescored
 from imaging.tissue.score import CoreScore
 from imaging.tissue.section import Section, UnusableError
 
-CELL_COLUMNS = ["cell", "x", "y", "has_nucleus", "grade", "dab", "weight"]
+CELL_COLUMNS = TISSUE_CELL_COLUMNS
 
 
 def analyze_item(item: Item, options: Options) -> Outcome:
@@ -55,11 +53,11 @@ def find_masks(item: Item, options: Options) -> dict[str, np.ndarray]:
 
 def measure_cells(item: Item, options: Options) -> dict[str, np.ndarray]:
     """Columns with a row for each cell that the built-in scorer grades."""
-    section = _section(item, options)
-    cells = find_cells(section)
-    numbers, grades = np.arange(1, len(cells.points) + 1), intensity_grades(cells.dab)
-    weights = cells.area * section.under(cells.points, section.epithelium)
-    columns = (numbers, *cells.points.T, cells.kind != NO_NUCLEUS, grades, cells.dab, weights)
+    found = _analyze(item, options).found
+    assert found
+    cells, types = found.cells, np.array(TISSUE_TYPES)[found.types]
+    stains = (cells.nucleus_dab, cells.cytoplasm_dab, cells.membrane_dab)
+    columns = (np.arange(1, len(cells) + 1), *cells.points.T, types, found.counted, found.grades, *stains)
     return dict(zip(CELL_COLUMNS, columns, strict=True))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePath, PurePosixPath
 from typing import IO
@@ -11,6 +11,7 @@ import pandas as pd
 
 from atlas.errors import InputError, LimitError
 from atlas.files.sheets.array_maps import CoreFinder, read_grid
+from atlas.files.sheets.scoring import parse_scoring
 from atlas.files.sheets.sources import FileSource
 from atlas.files.tables.reading import read_table
 from atlas.files.tables.rows import HeaderNotFoundError
@@ -40,6 +41,8 @@ class SheetRow:
     pixel_size: float | None = None
     mask: PurePath | None = None
     problem: str = ""
+    scoring: dict[str, str] = field(default_factory=dict)
+    """A core's `compartment` and `target`, where the row gives them."""
 
     @property
     def settings(self) -> tuple[object, ...]:
@@ -106,7 +109,8 @@ class Sheet:
                 row = replace(row, name=str(name), files=tuple(files))
                 pixel_size = parse_pixel_size(cells.get("pixel_size", ""))
                 mask = source.find_image(cells[self.mask_column]) if cells.get(self.mask_column) else None
-                yield replace(row, pixel_size=pixel_size, mask=mask)
+                scoring = parse_scoring(cells) if self.kind == "tissue" else {}
+                yield replace(row, pixel_size=pixel_size, mask=mask, scoring=scoring)
             except (InputError, ImageError, OSError) as error:
                 yield replace(row, problem=str(error))
         for message in self.unreadable:
