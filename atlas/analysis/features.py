@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from atlas.analysis.scoring import scoring_options
 from atlas.models import Analysis, Cell, FeatureNames, Field, StoredFeatures
 from atlas.work.progress import Progress, no_progress
 from imaging.feature_set import FeatureSet
@@ -66,6 +67,7 @@ def analyse_stored_core(analysis: Analysis, *, families: Iterable[str]) -> CoreR
             stream,
             pixel_size=analysis.given_pixel_size,
             region=analysis.given_mask.read() if analysis.given_mask else None,
+            scoring=scoring_options(analysis),
             features=True,
             more_features=partial(measure_core_on_demand, families=families),
         )

@@ -5,14 +5,16 @@ import json
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import BigIntegerField, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact
 
-from atlas.models import Analysis, AnyImage, Priority, State
+from atlas.models import Analysis, AnyImage, Cohort, Priority, State, TissueImage
 from atlas.models.batches import in_effect
-from atlas.models.kinds import KINDS, about, kind_of
+from atlas.models.kinds import CORE, KINDS, about, kind_of
 from atlas.work import leases
 from atlas.work.queues import ANALYSES, wake
+from imaging.tissue.options import default_target
 
 IMAGES_PER_TRANSACTION = 100
 
@@ -33,6 +35,11 @@ def current_analyses(state: str) -> QuerySet[Analysis]:
     return Analysis.objects.filter(core | field, state=state)
 
 
+def target_of(core: TissueImage) -> str:
+    """The cells to count: those that its sheet names, or else those that suit its tissue."""
+    return core.target or default_target(f"{core.tissue.name} {core.histology}")
+
+
 @transaction.atomic(savepoint=False)
 def queue_analysis(image: AnyImage, *, priority: int = Priority.BULK) -> Analysis:
     """Makes the analysis with the image's present settings its current one, and queues it if it is new.
@@ -47,7 +54,12 @@ def queue_analysis(image: AnyImage, *, priority: int = Priority.BULK) -> Analysi
         "given_channels": getattr(image, "channels", ""),
         "given_mask_id": getattr(image, kind.mask_column),
     }
-    recipe = hashlib.sha256(json.dumps([given, image.file_hashes()]).encode()).hexdigest()
+    parts: list[Any] = [given, image.file_hashes()]
+    if isinstance(image, TissueImage):
+        cohort = Cohort.objects.get(antibodies=image.antibody_id)
+        given |= {"target": target_of(image), "scorer_version_id": cohort.scorer_version_id}
+        parts.append(cohort.is_atlas)
+    recipe = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
     analysis = Analysis.objects.get_or_create(
         **about(image), recipe=recipe, defaults={**given, "priority": priority}
     )[0]
@@ -57,16 +69,27 @@ def queue_analysis(image: AnyImage, *, priority: int = Priority.BULK) -> Analysi
     return analysis
 
 
-def queue_outdated() -> int:
-    """Queues the images whose analysis has an earlier version number, and returns how many."""
+def queue_outdated(cohort: Cohort | None = None) -> int:
+    """Queues the images that an earlier release, or another scoring than their cohort's, has analysed."""
     count = 0
     for kind in KINDS:
-        outdated = kind.objects.current().filter(analysis__version__lt=kind.analysis_version)
-        while images := list(outdated[:IMAGES_PER_TRANSACTION]):
+        outdated = Q(analysis__version__lt=kind.analysis_version)
+        if kind is CORE:
+            used, wanted = (
+                Coalesce(f"{row}__scorer_version", 0, output_field=BigIntegerField())
+                for row in ("analysis", "antibody__cohort")
+            )
+            outdated |= ~Q(Exact(used, wanted))
+        rows = kind.objects.current().filter(outdated, analysis__isnull=False)
+        if cohort:
+            rows = rows.filter(antibody__cohort=cohort)
+        while images := list(rows[:IMAGES_PER_TRANSACTION]):
             with transaction.atomic():
                 for image in images:
                     queue_analysis(image, priority=Priority.BACKGROUND)
             count += len(images)
+    if count:
+        wake(ANALYSES)
     return count
 
 

@@ -10,3 +10,4 @@ from atlas.models.files import AtlasFile, AtlasPace, Blob, Upload, UploadFile
 from atlas.models.images import AnyImage, Field, FieldFile, TissueImage
 from atlas.models.labels import Annotation, AtlasEntry, GeneSummary, Review
 from atlas.models.ledger import Job, Priority, State
+from atlas.models.scoring import ScorerVersion

@@ -5,6 +5,7 @@ from django.db import models
 from atlas.models.files import Blob
 from atlas.models.images import AboutImage
 from atlas.models.ledger import Work
+from atlas.models.scoring import ScorerVersion
 
 # In tables and reports, an image's status is its analysis's state or one of these.
 NOT_FETCHED = "not fetched"
@@ -13,7 +14,7 @@ EXCLUDED = "excluded by a curator"
 
 
 class Analysis(AboutImage, Work):
-    """One image under one version of the segmenter or scorer, one mask and one pixel size."""
+    """One image under one version of the segmenter or scorer, and one set of settings."""
 
     version = models.PositiveIntegerField()
     recipe = models.CharField(max_length=64, help_text="A hash of everything that the result depends on")
@@ -27,6 +28,8 @@ class Analysis(AboutImage, Work):
         related_name="+",
         help_text="A core's region or a field's cells",
     )
+    target = models.CharField(max_length=20, blank=True, help_text="The cells of a core that are counted")
+    scorer_version = models.ForeignKey(ScorerVersion, models.PROTECT, null=True, blank=True, related_name="+")
 
     flags = models.CharField(max_length=200, blank=True, help_text="Quality flags, joined by semicolons")
     pixel_size = models.FloatField(null=True, blank=True)
@@ -34,6 +37,11 @@ class Analysis(AboutImage, Work):
     measurements = models.JSONField(default=dict)
     cell_mask = models.ForeignKey(Blob, models.PROTECT, null=True, blank=True, related_name="+")
     nucleus_mask = models.ForeignKey(Blob, models.PROTECT, null=True, blank=True, related_name="+")
+
+    # A core is scored in every compartment, so the one in use can change without a new analysis.
+    compartment = models.CharField(max_length=20, blank=True, help_text="The one that `measurements` are of")
+    scores = models.JSONField(default=dict, help_text="The measurements in each compartment")
+    staining = models.JSONField(null=True, blank=True, help_text="Where the stain lies, if the nuclei show")
 
     class Meta(Work.Meta):
         verbose_name_plural = "analyses"

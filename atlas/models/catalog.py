@@ -14,6 +14,14 @@ class Cohort(models.Model):
     name = models.CharField(max_length=100)
     folded_name = models.CharField(max_length=200, unique=True)
     simulated = models.BooleanField(default=False)
+    scorer_version = models.ForeignKey(
+        "ScorerVersion",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The one in effect",
+    )
 
     def __str__(self) -> str:
         return self.name

@@ -89,6 +89,10 @@ class TissueImage(Image):
     region = models.ForeignKey(
         Blob, models.PROTECT, null=True, blank=True, related_name="+", help_text="The part that counts"
     )
+    compartment = models.CharField(max_length=20, blank=True, help_text="Where the user gave it")
+    target = models.CharField(
+        max_length=20, blank=True, help_text="The cells to count, where the user gave them"
+    )
 
     def file_hashes(self) -> list[str]:
         """The SHA-256 of its one file, or an empty string until that is fetched."""

@@ -51,7 +51,7 @@ CORE = ImageKind(
     tasks=(Task.TISSUE_LEVEL, Task.TISSUE_LOCATION),
     analysis_version=CORE_ANALYSIS_VERSION,
     mask_column="region_id",
-    sheet_columns=("pixel_size", "histology", "region_id"),
+    sheet_columns=("pixel_size", "histology", "region_id", "compartment", "target"),
     label_columns=("cell_type", "level", "intensity", "quantity", "location"),
     related=("patient", "tissue"),
 )
