@@ -98,6 +98,22 @@ class ScreenRun(models.Model):
     def __str__(self) -> str:
         return f"run {self.pk}"
 
+    @property
+    def scorer(self) -> int:
+        """The version of the built-in scorer. Runs of the first did not record it."""
+        return self.provenance.get("scorer", 1)
+
+    @property
+    def scoring_version_id(self) -> int | None:
+        """The cohort's own scoring that was in effect."""
+        return (self.provenance.get("scoring_version") or {}).get("id")
+
+    @property
+    def scorer_in_words(self) -> str:
+        own = self.provenance.get("scoring_version")
+        with_own = f" with version {own['number']} of the cohort’s scoring" if own else ""
+        return f"built-in scorer {self.scorer}{with_own}"
+
     def ranking(self) -> models.QuerySet[Result]:
         """The results with a row per protein."""
         return self.results.filter(per_antibody=False)

@@ -16,9 +16,11 @@ from imaging.learning.model_file import SEEN_DIGITS, Model
 from imaging.versions import CORE_ANALYSIS_VERSION
 from imaging.vocabulary import LEVELS, TISSUE_LOCATIONS
 
+SCORER_PREFIX = "scorer-"
+
 
 def scorer_fingerprint(version: int) -> str:
-    return f"scorer-{version}"
+    return f"{SCORER_PREFIX}{version}"
 
 
 def shown_card(model: Model) -> dict[str, Any]:
@@ -54,7 +56,8 @@ def register_built_ins() -> None:
 
 def active_classifiers() -> dict[str, Classifier]:
     active = Classifier.objects.filter(active=True).defer("card")
-    if len(active) < len(Task):
+    scorers = {row.fingerprint for row in active if row.fingerprint.startswith(SCORER_PREFIX)}
+    if len(active) < len(Task) or scorers - {scorer_fingerprint(CORE_ANALYSIS_VERSION)}:
         register_built_ins()
         active = active.all()
     return {classifier.task: classifier for classifier in active}

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from atlas.analysis.classifiers import active_classifiers, load_model, scorer_fingerprint
 from atlas.analysis.features import border_flags, load_features
 from atlas.models import Analysis, Classifier, Prediction, State, Target, Task
-from atlas.models.kinds import FIELD, kind_of_task
+from atlas.models.kinds import CORE, FIELD, kind_of_task
 from atlas.work.progress import Progress, no_progress
 from imaging.feature_set import FeatureSet
 from imaging.fluorescence.pattern_calls import PatternCall
@@ -101,6 +101,26 @@ def predict_missing(*, classifiers: Sequence[Classifier] = (), progress: Progres
             predictions = _predict_stored(classifier, ids[start : start + ANALYSES_AT_ONCE], folds)
             made += len(Prediction.objects.bulk_create(filter(None, predictions), ignore_conflicts=True))
     return made
+
+
+def follow_measurements(analyses: QuerySet[Analysis]) -> None:
+    """Updates the predictions that rest on these cores' measurements, after a change of compartment.
+
+    They are the scorer's own, and any location, which only a core with detected stain has.
+    """
+    is_scorer = Q(fingerprint=scorer_fingerprint(CORE.analysis_version))
+    of_location = Q(task=Task.TISSUE_LOCATION, file__isnull=False)
+    classifiers = Classifier.objects.defer("card")
+    idle = classifiers.filter(of_location, active=False)  # Activating one predicts what it lacks.
+    Prediction.objects.filter(analysis__in=analyses, classifier__in=idle).delete()
+    for classifier in classifiers.filter(is_scorer | of_location & Q(active=True)):
+        folds = fold_files(analyses, classifier)
+        Prediction.objects.bulk_create(
+            filter(None, _predict_stored(classifier, list(folds), folds)),
+            update_conflicts=True,
+            unique_fields=["analysis", "classifier"],
+            update_fields=["label", "probabilities", "confidence", "uncertain", "out_of_fold", "label_gap"],
+        )
 
 
 def _predict_stored(

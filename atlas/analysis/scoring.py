@@ -8,11 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from atlas.analysis.classifiers import active_classifiers
+from atlas.analysis.predictions import predict_missing
 from atlas.analysis.queue import queue_outdated, target_of
 from atlas.errors import ConflictError, InputError
-from atlas.models import Analysis, Cohort, ScorerVersion, User
+from atlas.models import Analysis, Cohort, ScorerVersion, TissueImage, User
+from atlas.models.kinds import CORE
 from imaging.errors import ImageError
 from imaging.tissue.options import AUTO, DEFAULT_SCORING, DEFAULT_THRESHOLDS, ScoringOptions
 
@@ -43,6 +47,10 @@ def scoring_options(analysis: Analysis) -> ScoringOptions:
     )
 
 
+def cores_of(cohort: Cohort) -> QuerySet[TissueImage]:
+    return TissueImage.objects.current().filter(antibody__cohort=cohort)
+
+
 def apply_version(cohort: Cohort, *, author: User | None, seen: int | None, **changes: Any) -> ScorerVersion:
     """Puts a new version in effect, and queues the cohort's cores.
 
@@ -65,7 +73,7 @@ def apply_version(cohort: Cohort, *, author: User | None, seen: int | None, **ch
             raise InputError(str(error)) from error
         version.save()
         _put_in_effect(cohort, version)
-    queue_outdated(cohort)
+    queue_outdated(cores_of(cohort))
     return version
 
 
@@ -78,7 +86,9 @@ def undo_version(cohort: Cohort, *, author: User | None, seen: int | None) -> Sc
         undone.undone_by, undone.undone_at = author, timezone.now()
         undone.save(update_fields=["undone_by", "undone_at"])
         _put_in_effect(cohort, undone.replaces)
-    queue_outdated(cohort)
+    queue_outdated(cores_of(cohort))
+    # A classifier may have been activated since those analyses were made.
+    predict_missing(classifiers=[active_classifiers()[task] for task in CORE.tasks])
     return undone.replaces
 
 

@@ -18,7 +18,7 @@ from atlas.api.views import Readable, download, file_of
 from atlas.catalog.tissues import tissue_term
 from atlas.files.tables.values import fold
 from atlas.ingest.batches import in_batch
-from atlas.models import Analysis, Blob, Patient, Prediction, Review, State, Tissue
+from atlas.models import Analysis, Blob, Patient, Prediction, Review, ScorerVersion, State, Tissue
 from atlas.models.images import Field, FieldFile, TissueImage
 from atlas.models.kinds import CORE
 
@@ -41,13 +41,19 @@ class PredictionSerializer(serializers.ModelSerializer):
 class AnalysisSerializer(serializers.ModelSerializer):
     status = serializers.CharField(source="state", help_text="pending, running, ok, unusable or failed")
     flags = serializers.SerializerMethodField()
+    version = serializers.IntegerField(help_text="Of the built-in scorer or segmenter")
+    scoring_version = serializers.IntegerField(
+        source="scorer_version.number",
+        allow_null=True,
+        help_text="Of the cohort's own scoring, if it has one",
+    )
     predictions = PredictionSerializer(source="active_predictions", many=True)
 
     class Meta:
         model = Analysis
         fields = [
             *("id", "status", "reason", "flags", "pixel_size", "pixel_size_source"),
-            *("measurements", "predictions"),
+            *("version", "scoring_version", "target", "compartment", "measurements", "predictions"),
         ]
 
     def get_flags(self, analysis: Analysis) -> list[str]:
@@ -97,7 +103,17 @@ class CoreSerializer(ImageSerializer):
 
     class Meta:
         model = TissueImage
-        fields = [*_IMAGE_FIELDS, "patient", "patient_id", "tissue", "condition", "histology", "sha256"]
+        fields = [
+            *_IMAGE_FIELDS,
+            "patient",
+            "patient_id",
+            "tissue",
+            "condition",
+            "histology",
+            "sha256",
+            "compartment",
+            "target",
+        ]
 
 
 def _with_results(images: QuerySet[Any], *more: Any) -> QuerySet[Any]:
@@ -108,6 +124,7 @@ def _with_results(images: QuerySet[Any], *more: Any) -> QuerySet[Any]:
         "antibody__cohort",
         current_targets("antibody__targets"),
         Prefetch("analysis__predictions", predictions, "active_predictions"),
+        Prefetch("analysis__scorer_version", ScorerVersion.objects.only("number")),
         "review__author",
         *more,
     )

@@ -11,11 +11,12 @@ from itertools import batched
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Exists, ManyToOneRel, Max, Min, OuterRef, QuerySet
+from django.db.models import Count, Exists, ManyToOneRel, Max, Min, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from atlas.analysis.queue import queue_analysis
+from atlas.analysis.compartments import settle_compartments
+from atlas.analysis.queue import queue_analysis, queue_outdated
 from atlas.errors import InputError
 from atlas.ingest.reconcile import Reconciler
 from atlas.models import AnyImage, Batch, BatchItem, Job, Priority, Review, State, Target, User
@@ -90,8 +91,8 @@ class BatchWriter(Reconciler):
             self.batch.save()
             if state == Batch.State.DONE:
                 self.apply_claims()
-            _apply_next_corrections()
-        apply_corrections()
+            corrected = _apply_next_corrections()
+        _settle_cores(self.batch, corrected | _apply_due_corrections())
 
     @contextmanager
     def loading(self) -> Iterator[None]:
@@ -160,16 +161,25 @@ def needed_corrections(image: AnyImage, given: dict[str, Any]) -> dict[str, Any]
 
 def apply_corrections() -> None:
     """Applies the pending corrections of every batch that is done, whichever process loaded it."""
+    settle_compartments(_apply_due_corrections())
+
+
+def _apply_due_corrections() -> set[int]:
+    corrected: set[int] = set()
     while _due_corrections().exists():
-        _apply_next_corrections()
+        corrected |= _apply_next_corrections()
+    return corrected
 
 
 @transaction.atomic
-def _apply_next_corrections() -> None:
+def _apply_next_corrections() -> set[int]:
+    """Returns the antibodies of the corrected images, which the caller settles once it holds no lock."""
     due = _due_corrections().select_related("batch").select_for_update(of=["self"])
     items = due[:CORRECTIONS_PER_TRANSACTION]
+    corrected = set()
     for item in items:
         image = _locked_image(item)
+        corrected.add(image.antibody_id)
         values = needed_corrections(image, item.pending_corrections or {})
         item.corrections = {name: [getattr(image, name), value] for name, value in values.items()}
         item.pending_corrections = None
@@ -177,6 +187,14 @@ def _apply_next_corrections() -> None:
         _update_image(image, values, Priority.of_sheet(sum(item.batch.counts.values())))
     if items:
         wake(ANALYSES)
+    return corrected
+
+
+def _settle_cores(batch: Batch, corrected: set[int]) -> None:
+    """Follows the cores that the batch brought or took away. The scoring may have changed while it loaded."""
+    cores = CORE.objects.filter(Q(batch=batch) | Q(withdrawn_in=batch), analysis__isnull=False)
+    queue_outdated(cores.current())
+    settle_compartments(corrected.union(cores.values_list("antibody", flat=True).distinct()))
 
 
 def _due_corrections() -> QuerySet[BatchItem]:
@@ -197,14 +215,19 @@ def _update_image(image: AnyImage, values: dict[str, Any], priority: int) -> Non
     queue_analysis(image, priority=priority)
 
 
-@transaction.atomic
 def withdraw_batch(batch: Batch) -> None:
     """Takes a mistaken sheet or upload out of future runs. Loading its rows again brings them back."""
     if batch.kind not in SHEET_KINDS:
         raise InputError(
             "Only a sheet or an upload can be withdrawn. Atlas data is replaced by a newer release"
         )
-    apply_corrections()  # Else another process could apply some after they were undone.
+    _settle_cores(batch, _withdraw(batch))
+
+
+@transaction.atomic
+def _withdraw(batch: Batch) -> set[int]:
+    """Returns the antibodies of the images whose values it restored."""
+    corrected = _apply_due_corrections()  # Else another process could apply some after they were undone.
     done = Batch.objects.filter(pk=batch.pk, state=Batch.State.DONE)
     if not done.update(state=Batch.State.WITHDRAWN, finished_at=timezone.now()):
         raise InputError(f"{batch.name} has not been loaded, or is already withdrawn")
@@ -213,11 +236,13 @@ def withdraw_batch(batch: Batch) -> None:
         stored = _locked_image(item)
         values = {name: old for name, (old, new) in item.corrections.items() if getattr(stored, name) == new}
         _update_image(stored, values, Priority.BULK)
+        corrected.add(stored.antibody_id)
     # A later sheet may have added images to an antibody that this one introduced.
     for target in Target.objects.filter(batch=batch):
         for kind in KINDS:
             if image := kind.objects.current().filter(antibody=target.antibody_id).first():
                 Target.objects.filter(pk=target.pk).update(batch=image.batch_id)
+    return corrected
 
 
 def in_batch(images: QuerySet[Any], batch_id: int) -> QuerySet[Any]:

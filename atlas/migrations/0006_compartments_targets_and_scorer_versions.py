@@ -127,10 +127,22 @@ class Migration(migrations.Migration):
             name="compartment",
             field=models.CharField(blank=True, help_text="The one that `measurements` are of", max_length=20),
         ),
-        migrations.AddField(
-            model_name="analysis",
-            name="scores",
-            field=models.JSONField(default=dict, help_text="The measurements in each compartment"),
+        migrations.CreateModel(
+            name="CompartmentScores",
+            fields=[
+                (
+                    "analysis",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="atlas.analysis",
+                    ),
+                ),
+                ("measurements", models.JSONField()),
+            ],
+            options={"verbose_name_plural": "compartment scores"},
         ),
         migrations.AddField(
             model_name="analysis",

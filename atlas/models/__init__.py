@@ -2,7 +2,7 @@
 # ruff: noqa: F401
 
 from atlas.models.accounts import ApiToken, LoginAttempt, Role, User
-from atlas.models.analysis import Analysis, Cell, FeatureNames, StoredFeatures
+from atlas.models.analysis import Analysis, Cell, CompartmentScores, FeatureNames, StoredFeatures
 from atlas.models.batches import Batch, BatchItem
 from atlas.models.catalog import Antibody, Cohort, Patient, Protein, Synonym, Target, Tissue
 from atlas.models.classifiers import Classifier, FoldModel, Prediction, ProteinMap, Task

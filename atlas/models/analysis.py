@@ -40,7 +40,6 @@ class Analysis(AboutImage, Work):
 
     # A core is scored in every compartment, so the one in use can change without a new analysis.
     compartment = models.CharField(max_length=20, blank=True, help_text="The one that `measurements` are of")
-    scores = models.JSONField(default=dict, help_text="The measurements in each compartment")
     staining = models.JSONField(null=True, blank=True, help_text="Where the stain lies, if the nuclei show")
 
     class Meta(Work.Meta):
@@ -54,6 +53,19 @@ class Analysis(AboutImage, Work):
 
     def __str__(self) -> str:
         return f"analysis of {self.image}"
+
+
+class CompartmentScores(models.Model):
+    """A core's measurements in each compartment. They are kept apart, since few queries need them."""
+
+    analysis = models.OneToOneField(Analysis, models.CASCADE, primary_key=True, related_name="+")
+    measurements = models.JSONField()
+
+    class Meta:
+        verbose_name_plural = "compartment scores"
+
+    def __str__(self) -> str:
+        return f"scores of {self.analysis}"
 
 
 class Cell(models.Model):

@@ -13,6 +13,7 @@ import numpy as np
 from django.db import transaction
 from django.db.models import QuerySet
 
+from atlas.analysis.compartments import settle_compartments
 from atlas.analysis.queue import queue_analysis
 from atlas.catalog import vocabulary
 from atlas.errors import ConflictError, InputError, LimitError
@@ -91,11 +92,14 @@ def draw_region(core: TissueImage, geojson: bytes | None, *, author: User, seen:
     region = store_bytes(geojson, extension="geojson") if geojson else None
     with transaction.atomic():
         _lock(core, seen)
+        core.refresh_from_db()  # A sheet may have corrected its tissue or target meanwhile.
         core.region = region
         core.save(update_fields=["region"])
         queue_analysis(core, priority=Priority.INTERACTIVE)
         wake(ANALYSES)
-        return Review.objects.create(core=core, decision=Decision.REGION, author=author, region=region)
+        review = Review.objects.create(core=core, decision=Decision.REGION, author=author, region=region)
+    settle_compartments([core.antibody_id])
+    return review
 
 
 def second_read(image: AnyImage, labels: Labels, *, author: User) -> Review:

@@ -12,15 +12,16 @@ from atlas.analysis.classifiers import (
     scorer_fingerprint,
     shown_card,
 )
-from atlas.analysis.features import ensure_features
+from atlas.analysis.compartments import settle_compartments, unsettled_antibodies
 from atlas.analysis.predictions import predict_missing, unpredicted
 from atlas.analysis.queue import queue_outdated
+from atlas.analysis.run import ensure_features
 from atlas.errors import InputError
 from atlas.models import Classifier, Job, Task
+from atlas.models.kinds import KINDS
 from atlas.storage.blobs import store_bytes
 from atlas.training.request import MAX_NAME_LENGTH
 from atlas.work.progress import Progress, no_progress
-from atlas.work.queues import ANALYSES, wake
 from imaging.learning.families import check_current, check_installed
 from imaging.learning.model_file import Model, ModelError
 from imaging.versions import CORE_ANALYSIS_VERSION
@@ -111,9 +112,8 @@ def catch_up(*, progress: Progress = no_progress) -> dict[str, Any]:
     """Queues outdated analyses and makes missing predictions, as is needed after an upgrade."""
     register_built_ins()
     retire_outdated()
-    queued = queue_outdated()
-    if queued:
-        wake(ANALYSES)
+    queued = sum(queue_outdated(kind.objects.current()) for kind in KINDS)
+    settle_compartments(unsettled_antibodies())
     predicted = sum(predict_with(active, progress=progress) for active in active_classifiers().values())
     return {"queued": queued, "predicted": predicted}
 

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
-from atlas.analysis.features import border_flags, ensure_features, load_features
+from atlas.analysis.features import border_flags, load_features
+from atlas.analysis.queue import require_reanalysed
+from atlas.analysis.run import ensure_features
 from atlas.catalog.cohorts import find_cohort
 from atlas.errors import InputError
 from atlas.models import AnyImage, State, Target, Task
 from atlas.models.analysis import NOT_ANALYSED
-from atlas.models.kinds import FIELD
+from atlas.models.kinds import CORE, FIELD
 from atlas.training.labels import Label, classes_of, is_multi_label, labelled, prefer_real
 from atlas.training.request import TrainingRequest
 from atlas.work.progress import Progress, no_progress
@@ -123,6 +125,8 @@ def _labelled_images(
     else:
         real = prefer_real(images)
         left_out["simulated"], images = images.count() - real.count(), real
+    if request.kind is CORE:
+        require_reanalysed(images)
     # No classifier predicts a location for these cores, so they must not count in its scores.
     without_location = images.filter(analysis__measurements__location="").values_list("pk", flat=True)
     skipped = set(without_location if request.task == Task.TISSUE_LOCATION else ())

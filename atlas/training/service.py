@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from atlas.analysis.classifiers import active_classifiers, record_of, shown_card
+from atlas.analysis.queue import require_reanalysed
 from atlas.models import Classifier, Job, Target, User
-from atlas.models.kinds import FIELD
+from atlas.models.kinds import CORE, FIELD
 from atlas.training.activation import activate, predict_with, store_model
 from atlas.training.cards import CARD_LAYOUT, summary
 from atlas.training.dataset import TrainingSet, families_for, gather_training_set
@@ -44,6 +45,8 @@ def train(
     request, fetching_notes = request.resolved(), []
     check_installed(families_for(request))
     if request.preset:
+        if request.kind is CORE:  # A job that waited after the fetch would repeat it each time.
+            require_reanalysed(CORE.objects.current())
         fetching_notes = fetch_preset(request, user=user, progress=part_of(progress, 0, 0.6))
         progress = part_of(progress, 0.6, 1)
     training_set = gather_training_set(request, progress=part_of(progress, 0, 0.1))

@@ -30,7 +30,8 @@ class Exports(Endpoint):
     def retrieve(self, request: Request, table: str) -> StreamingHttpResponse:
         """A row per cell, field, core, patient or protein, each with its parents' ids.
 
-        A curator's decision outranks the prediction, as it does in a screen.
+        A curator's decision outranks the prediction, as it does in a screen. While cores are
+        analysed again under a new scoring, the means of patients and proteins answer 409.
         """
         if table not in TABLES:
             raise Http404(f"There is no such export. There are {', '.join(TABLES)}")

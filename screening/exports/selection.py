@@ -10,7 +10,7 @@ from django.db.models import Count, QuerySet
 
 from atlas.ingest.batches import in_batch
 from atlas.models import Cohort, Target
-from atlas.models.kinds import ImageKind
+from atlas.models.kinds import CORE, ImageKind
 
 CHUNK_IMAGES = 5000
 CHUNK_PROTEINS = 500
@@ -56,6 +56,14 @@ class Selection:
     def images(self, kind: ImageKind) -> QuerySet[Any]:
         images = kind.objects.current().filter(analysis__isnull=False)
         return in_batch(images, self.batch_id) if self.batch_id else images
+
+    def all_cores(self) -> QuerySet[Any]:
+        cores = self.images(CORE).filter(antibody__cohort=self.cohort) if self.cohort else self.images(CORE)
+        if self.protein_id is None:
+            return cores
+        return cores.filter(
+            antibody__in=Target.objects.current().filter(protein=self.protein_id).values("antibody")
+        )
 
     def _images_by_protein(self, targets: QuerySet[Target], kinds: Sequence[ImageKind]) -> Counter[int]:
         pairs = list(targets.values_list("protein", "antibody"))

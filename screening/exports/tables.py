@@ -8,8 +8,10 @@ import pandas as pd
 from atlas.analysis.cells import cell_calls
 from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.patterns import patterns_by_cell_line
+from atlas.analysis.queue import queue_outdated, require_reanalysed
 from atlas.files.analyze.fields import call_columns
 from atlas.files.columns import (
+    CELL_SCORE_COLUMNS,
     CORE_SCORE_COLUMNS,
     FIELD_CELL_COLUMNS,
     LOCATION_COLUMNS,
@@ -23,7 +25,7 @@ from atlas.models.kinds import CORE, FIELD, KINDS, ImageKind
 from imaging.fluorescence.pattern_calls import by_pattern
 from imaging.vocabulary import PATTERNS, pattern_of
 from screening.exports.selection import PARENTS, PROTEIN_PARENTS, Chunk, Selection
-from screening.runs.inputs import core_scores, frame_of
+from screening.runs.inputs import comparable_scores, frame_of
 from screening.statistics.cores import usable_cores
 from screening.statistics.patients import patient_means
 
@@ -42,7 +44,10 @@ _MEANS = ["level_score", "nuclear_share", *LOCATION_COLUMNS]
 CORE_COLUMNS = [
     *(*_PATIENT, "batch_id", "core_id", "image", "status", "reason", "flags", *CORE_SCORE_COLUMNS),
     *("histology", "decision", "review_id", "analysis_id", "classifier"),
+    *("target", *CELL_SCORE_COLUMNS, "scorer", "scoring_version"),
 ]
+# Those that come from the scorer's measurements, whatever a classifier or a curator says.
+_MEASURED = ["h_score", *(column for column in CELL_SCORE_COLUMNS if column != "compartment")]
 PATIENT_COLUMNS = [*_PATIENT, "cores", "core_ids", *_MEANS]
 PROTEIN_COLUMNS = [
     *(*_PROTEIN_IN_TISSUE, "patients", "cores", "level_score", "nuclear_share"),
@@ -127,15 +132,17 @@ def _patterns(names: Iterable[str]) -> str:
 
 def core_rows(chunk: Chunk) -> pd.DataFrame:
     """The scores are those that a screen reads."""
-    cores = core_scores(
+    cores = comparable_scores(
         chunk.images(CORE),
         active_classifiers(),
         patient_id="patient",
         batch_id="batch",
         histology="histology",
         reason="analysis__reason",
-        h_score="analysis__measurements__h_score",
+        measurements="analysis__measurements",
     )
+    measured = pd.DataFrame(cores.pop("measurements").tolist(), columns=_MEASURED, dtype=float)
+    cores = cores.join(measured.astype(dict.fromkeys(("counted_cells", "allred", "membrane_grade"), "Int64")))
     rows = cores.merge(chunk.parents, on="antibody_id")
     return rows.sort_values(["protein_id", "core_id"], ignore_index=True)
 
@@ -143,6 +150,7 @@ def core_rows(chunk: Chunk) -> pd.DataFrame:
 def patient_rows(chunk: Chunk) -> pd.DataFrame:
     """Means over the cores that a screen would count."""
     cores = core_rows(chunk)
+    require_reanalysed(chunk.images(CORE))  # A version may have been applied since the export began.
     # `patient_means` would pool a patient's tissues, so each tissue's cores get their own patient name.
     cores["group"] = cores.groupby(["protein_id", "antibody_id", "tissue_id", "patient_id"]).ngroup()
     scores = cores.drop(columns="tissue").assign(patient=cores["group"], image=cores["core_id"])
@@ -189,19 +197,29 @@ class Table:
     columns: list[str]
     kinds: tuple[ImageKind, ...]
     rows: Callable[[Chunk], Iterable[pd.DataFrame]]
+    averages_cores: bool = False
 
 
 TABLES = {
     "cells": Table(CELL_COLUMNS, (FIELD,), cell_rows),
     "fields": Table(FIELD_COLUMNS, (FIELD,), lambda chunk: [field_rows(chunk)]),
     "cores": Table(CORE_COLUMNS, (CORE,), lambda chunk: [core_rows(chunk)]),
-    "patients": Table(PATIENT_COLUMNS, (CORE,), lambda chunk: [patient_rows(chunk)]),
-    "proteins": Table(PROTEIN_COLUMNS, KINDS, protein_rows),
+    "patients": Table(PATIENT_COLUMNS, (CORE,), lambda chunk: [patient_rows(chunk)], averages_cores=True),
+    "proteins": Table(PROTEIN_COLUMNS, KINDS, protein_rows, averages_cores=True),
 }
 
 
 def stream_csv(name: str, selection: Selection) -> Iterator[str]:
+    """While cores are analysed again, their own table lists them without scores, and means are refused."""
     table = TABLES[name]
+    if table.averages_cores:
+        require_reanalysed(selection.all_cores())
+    elif CORE in table.kinds:
+        queue_outdated(selection.all_cores())
+    return _lines(table, selection)
+
+
+def _lines(table: Table, selection: Selection) -> Iterator[str]:
     header = csv_text(pd.DataFrame(columns=table.columns))
     yield header
     for chunk in selection.chunks(table.kinds):

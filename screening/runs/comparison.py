@@ -9,16 +9,19 @@ from typing import Any
 import pandas as pd
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
+from atlas.analysis.classifiers import SCORER_PREFIX
 from screening.models import Result, ScreenRun
 from screening.runs.files import INPUTS, Span, read_spans, read_whole
-from screening.runs.inputs import AWAITED
+from screening.runs.inputs import AWAITED, SEVERAL_COMPARTMENTS
 
 CORRECTION = "the correction over other proteins"
 PARAMETERS = "parameters"
 OTHER_ARMS = "a different comparison"
 SOFTWARE = "a new version of Markerlens"
+SCORER = "a new scorer"
+SCORING_VERSION = "another version of the cohort’s scoring"
 _COMPARED_COLUMNS = [
-    *("protein_id", "core_id", "analysis_id", "review_id", "classifier"),
+    *("protein_id", "core_id", "analysis_id", "review_id", "compartment"),
     *("status", "condition", "tissue", "patient"),
 ]
 _ARMS = ("cohort", "cancer", "pair", "subtype")
@@ -62,7 +65,7 @@ def with_causes(changes: Sequence[CallChange], before: ScreenRun, after: ScreenR
         return [replace(change, causes=(OTHER_ARMS,)) for change in changes]
     wanted = {change.protein_id for change in changes}
     old, new = (_inputs(read_spans(run, INPUTS, _spans(run, wanted))) for run in (before, after))
-    found = _core_causes(old, new).groupby("protein_id")["cause"].unique().to_dict()
+    found = _core_causes(old, new, before, after).groupby("protein_id")["cause"].unique().to_dict()
     settings = (PARAMETERS,) if _differ(before, after, "parameters") else ()
     same_software = before.provenance["software"] == after.provenance["software"]
     explained = []
@@ -82,7 +85,7 @@ def summarise_changes(before: ScreenRun, after: ScreenRun) -> dict[str, Any]:
     return {
         "previous": before.pk,
         "calls": dict(Counter(change.kind for change in changed_calls(before, after))),
-        "cores": _core_causes(old, new).groupby("cause")["core_id"].nunique().to_dict(),
+        "cores": _core_causes(old, new, before, after).groupby("cause")["core_id"].nunique().to_dict(),
         "parameters": _differ(before, after, *_ARMS, "parameters"),
         "new_release": before.provenance["atlas_releases"] != after.provenance["atlas_releases"],
     }
@@ -106,10 +109,20 @@ def _differ(before: ScreenRun, after: ScreenRun, *settings: str) -> bool:
 
 
 def _inputs(text: bytes) -> pd.DataFrame:
-    return pd.read_csv(io.BytesIO(text), usecols=_COMPARED_COLUMNS, dtype=object, na_filter=False)
+    """A run of the first scorer has no compartments."""
+    table = pd.read_csv(
+        io.BytesIO(text), usecols=_COMPARED_COLUMNS.__contains__, dtype=object, na_filter=False
+    )
+    return table.reindex(columns=_COMPARED_COLUMNS, fill_value="")
 
 
-def _core_causes(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+def _trained_classifiers(run: ScreenRun) -> set[int]:
+    """The built-in scorer is left out, since its change is a cause of its own."""
+    used = run.provenance["classifiers"].values()
+    return {row["id"] for row in used if not row["fingerprint"].startswith(SCORER_PREFIX)}
+
+
+def _core_causes(old: pd.DataFrame, new: pd.DataFrame, before: ScreenRun, after: ScreenRun) -> pd.DataFrame:
     """A row for each change to each core of each protein."""
     cores = old.merge(new, on=["protein_id", "core_id"], how="outer", suffixes=("_old", "_new")).fillna("")
 
@@ -119,13 +132,24 @@ def _core_causes(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 
     was_there, is_there = (~cores[f"status_{side}"].isin(["", *AWAITED]) for side in ("old", "new"))
     both, is_listed = was_there & is_there, cores["status_new"] != ""
-    analysed_again = differs("analysis_id") | differs("status") & ~differs("review_id")
+    new_scorer, new_version = (
+        before.scorer != after.scorer,
+        before.scoring_version_id != after.scoring_version_id,
+    )
+    same_scoring = not (new_scorer or new_version)
+    was_mixed, is_mixed = (cores[f"status_{side}"] == SEVERAL_COMPARTMENTS for side in ("old", "new"))
+    has_compartments = (cores["compartment_old"] != "") & (cores["compartment_new"] != "")
+    moved = has_compartments & differs("compartment") | (was_mixed != is_mixed)
+    analysed_again = differs("analysis_id") | differs("status") & ~differs("review_id") & ~moved
     causes = {
         "new images": ~was_there & is_there,
         "withdrawn images": was_there & ~is_listed,
         "a review": both & differs("review_id"),
-        "a new classifier": both & differs("classifier"),
-        "re-analysis": was_there & is_listed & analysed_again,
+        "a new classifier": both & (_trained_classifiers(before) != _trained_classifiers(after)),
+        SCORER: was_there & is_listed & new_scorer,
+        SCORING_VERSION: was_there & is_listed & new_version,
+        "re-analysis": was_there & is_listed & analysed_again & same_scoring,
+        "another compartment": both & moved & same_scoring,
         "a corrected patient or tissue": both & differs("condition", "tissue", "patient"),
     }
     return pd.concat(

@@ -10,30 +10,55 @@ import pandas as pd
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
+from atlas.analysis.compartments import settle_compartments
 from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS, NUMBER_COLUMNS
 from atlas.models import Classifier, GeneSummary, Prediction, Review, State, Task, Tissue, TissueImage
 from atlas.models.analysis import EXCLUDED, NOT_ANALYSED, NOT_FETCHED
 from imaging.vocabulary import LEVELS
 from screening.runs.screens import Scope
 
+SCORING_COLUMNS = ["compartment", "target", "scorer", "scoring_version"]
 # The order is part of each run's fingerprint.
 INPUT_COLUMNS = [
     *("gene", "name", "antibody", "condition", "tissue", "patient", "image"),
     *("status", "flags", "reliability", *NUMBER_COLUMNS),
+    *SCORING_COLUMNS,
     *("classifier", "release", "protein_id", "core_id", "analysis_id", "review_id"),
 ]
 AWAITED = (NOT_ANALYSED, NOT_FETCHED)
+SEVERAL_COMPARTMENTS = "antibody given several compartments"
 _STATUS_OF_STATE = {State.PENDING: NOT_ANALYSED, State.RUNNING: NOT_ANALYSED, "": NOT_FETCHED}
 _PROBABILITIES = {Task.TISSUE_LEVEL: LEVEL_COLUMNS, Task.TISSUE_LOCATION: LOCATION_COLUMNS}
 
 
 def gather_inputs(scope: Scope, classifiers: Mapping[str, Classifier]) -> pd.DataFrame:
     """The INPUT_COLUMNS, with a row for each core and each protein that its antibody binds, by protein."""
-    cores = core_scores(scope.cores, classifiers)
+    cores = comparable_scores(scope.cores, classifiers)
     shares_name = cores["image"].duplicated(keep=False)
     cores["image"] = cores["image"].mask(shares_name, cores["image"] + " #" + cores["core_id"].astype(str))
     table = cores.merge(_targets(scope), on="antibody_id").sort_values(["protein_id", "core_id"])
     return table[INPUT_COLUMNS].reset_index(drop=True)
+
+
+def comparable_scores(
+    stored: QuerySet[TissueImage], classifiers: Mapping[str, Classifier], **lookups: str
+) -> pd.DataFrame:
+    """`core_scores` in which each antibody has one compartment, or else none of its cores counts."""
+    cores, settled = core_scores(stored, classifiers, **lookups), set[int]()
+    # A batch takes effect a moment before its antibodies are settled.
+    while (mixed := _mixed_antibodies(cores)) - settled:
+        settle_compartments(mixed)
+        cores, settled = core_scores(stored, classifiers, **lookups), settled | mixed
+    cores.loc[cores["antibody_id"].isin(mixed) & (cores["status"] == State.OK), "status"] = (
+        SEVERAL_COMPARTMENTS
+    )
+    return cores
+
+
+def _mixed_antibodies(cores: pd.DataFrame) -> set[int]:
+    counted = cores[(cores["status"] == State.OK) & (cores["compartment"] != "")]
+    antibodies = counted.drop_duplicates(["antibody_id", "compartment"])["antibody_id"]
+    return set(antibodies[antibodies.duplicated()].tolist())
 
 
 def core_scores(
@@ -53,16 +78,24 @@ def core_scores(
         analysis_id="analysis",
         status="analysis__state",
         flags="analysis__flags",
+        compartment="analysis__compartment",
+        target="analysis__target",
+        scorer="analysis__version",
+        scoring_version="analysis__scorer_version__number",
         review_id="review",
         **lookups,
     )
-    cores = cores.astype({"analysis_id": "Int64", "review_id": "Int64"}).fillna({"status": "", "flags": ""})
+    cores = cores.astype(dict.fromkeys(("analysis_id", "review_id", "scorer", "scoring_version"), "Int64"))
+    cores = cores.fillna(dict.fromkeys(("status", "flags", "compartment", "target"), ""))
     cores["status"] = cores["status"].replace(_STATUS_OF_STATE)
     tissues = Tissue.objects.all()
     cores["tissue"] = cores["tissue_id"].map({tissue.pk: tissue.name for tissue in tissues})
     cores["condition"] = cores["tissue_id"].map({tissue.pk: tissue.condition for tissue in tissues})
     for task, columns in _PROBABILITIES.items():
         predicted = _predictions(stored, classifiers[task]).reindex(cores["analysis_id"])
+        read_in = predicted["compartment"].set_axis(cores.index)
+        if (read_in.notna() & (cores["compartment"] != "") & (read_in != cores["compartment"])).any():
+            return core_scores(stored, classifiers, **lookups)  # A worker has just settled an antibody anew.
         cores[columns] = predicted[list(task.classes)].to_numpy()
         cores[task.aspect] = predicted["label"].fillna("").to_numpy()
     _apply_reviews(cores)
@@ -77,15 +110,19 @@ def frame_of(rows: QuerySet[Any], **columns: Any) -> pd.DataFrame:
 
 
 def _predictions(cores: QuerySet[TissueImage], classifier: Classifier) -> pd.DataFrame:
-    """By analysis: the label, and each class's probability, which is 0 if the classifier lacks the class."""
+    """By analysis: the label, the compartment and each class's probability, 0 if the classifier lacks it."""
     predictions = Prediction.objects.filter(classifier=classifier, analysis__in=cores.values("analysis"))
     stored = frame_of(
-        predictions, analysis="analysis", label="label", text=Cast("probabilities", TextField())
+        predictions,
+        analysis="analysis",
+        label="label",
+        compartment="analysis__compartment",
+        text=Cast("probabilities", TextField()),
     )
     parsed = json.loads(f"[{','.join(stored['text'].tolist())}]")  # One call is far faster than one a row.
     table = pd.DataFrame(parsed, columns=list(Task(classifier.task).classes), dtype=float)
     table = table.dropna(how="all").fillna(0)
-    return stored[["analysis", "label"]].astype({"analysis": "Int64"}).join(table).set_index("analysis")
+    return stored.drop(columns="text").astype({"analysis": "Int64"}).join(table).set_index("analysis")
 
 
 def _apply_reviews(cores: pd.DataFrame) -> None:

@@ -6,12 +6,15 @@ from typing import Any
 
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
+from atlas.analysis.queue import awaiting_reanalysis
+from atlas.analysis.scoring import cores_of
 from atlas.catalog.cohorts import find_cohort
 from atlas.catalog.gene_lists import with_built_in_lists
 from atlas.catalog.genes import find_protein
 from atlas.catalog.pairs import Pair, find_cancer, find_pair
 from atlas.errors import InputError
 from atlas.models import Batch, Classifier, Cohort, Job, Protein, Review, Target, Tissue, TissueImage, User
+from atlas.models.kinds import CORE
 from atlas.work.queues import queue_job
 from screening.models import Screen, ScreenRun
 from screening.statistics.parameters import ScreenParameters
@@ -150,13 +153,19 @@ def latest_runs() -> QuerySet[ScreenRun]:
 
 
 def since(run: ScreenRun) -> dict[str, Any]:
-    """Counts the reviews and batches since the run, and says whether one of its classifiers was replaced."""
-    decided = Review.objects.filter(
-        created_at__gt=run.created_at, core__antibody__cohort=run.screen.cohort_id
-    ).exclude(decision=Review.Decision.SECOND_READ)
+    """Counts the reviews and batches since the run, and says whether its classifiers or scoring changed.
+
+    `reanalysing` counts the cohort's cores that a new run may have to wait for.
+    """
+    cohort = run.screen.cohort
+    decided = Review.objects.filter(created_at__gt=run.created_at, core__antibody__cohort=cohort).exclude(
+        decision=Review.Decision.SECOND_READ
+    )
     used = [classifier["id"] for classifier in run.provenance["classifiers"].values()]
     return {
         "decisions": decided.count(),
         "batches": Batch.objects.filter(finished_at__gt=run.created_at).count(),
         "classifier": Classifier.objects.filter(pk__in=used, active=False).exists(),
+        "scorer": (run.scorer, run.scoring_version_id) != (CORE.analysis_version, cohort.scorer_version_id),
+        "reanalysing": awaiting_reanalysis(cores_of(cohort)).count(),
     }

@@ -9,19 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from django.db.models import F
 from django.utils import timezone
 
 from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.patterns import locations_in_words
 from atlas.analysis.pictures import core_thumbnail
-from atlas.analysis.predictions import predict_missing
+from atlas.analysis.queue import require_reanalysed
 from atlas.catalog.vocabulary import release_rank
 from atlas.errors import InputError
 from atlas.files.tables.writing import csv_text
-from atlas.models import Blob, Classifier, Job, Task, TissueImage, User
+from atlas.models import Blob, Classifier, Job, ScorerVersion, Task, TissueImage, User
 from atlas.models.kinds import CORE
 from atlas.storage.blobs import store_bytes, store_stream
 from atlas.storage.database import insert_plain
+from atlas.training.activation import predict_with
 from atlas.work.progress import Progress, no_progress
 from imaging.versions import RELEASE
 from screening.models import Result, Screen, ScreenRun, TriageRecord
@@ -32,7 +34,7 @@ from screening.report.outputs import records, rounded, write_outputs
 from screening.report.page import all_left_out
 from screening.runs.comparison import summarise_changes
 from screening.runs.files import INPUTS, PATIENTS, Packed, Span, pack_by_gene
-from screening.runs.inputs import AWAITED, gather_inputs
+from screening.runs.inputs import AWAITED, SEVERAL_COMPARTMENTS, gather_inputs
 from screening.runs.screens import Scope, find_scope
 from screening.statistics.parameters import ScreenParameters
 from screening.statistics.screen import ScreenOutcome, screen_scores
@@ -52,17 +54,19 @@ def run_screen(
     only_if_changed: bool = False,
     progress: Progress = no_progress,
 ) -> ScreenRun | None:
-    """The new run. With `only_if_changed`, None if the latest run had the same question and inputs."""
+    """The new run. With `only_if_changed`, None if the latest run had the same question and inputs.
+
+    Raises ReanalysisError while some of its cores await a new scorer, or version of the cohort's scoring.
+    """
     started = timezone.now()  # Later reviews may be missing from the run.
     progress(0, "Gathering scores")
     classifiers = active_classifiers()
-    predict_missing(classifiers=[classifiers[task] for task in CORE.tasks])
     scope = find_scope(screen)
     if not scope.cores.exists():
         raise InputError(
             f"{screen.cohort} has no images of {screen.cancer} or its normal tissue for these proteins"
         )
-    inputs = gather_inputs(scope, classifiers)
+    inputs, version = _inputs_of_one_scoring(screen, scope, classifiers)
     if inputs["status"].isin(AWAITED).all():
         raise InputError(
             "None of the cores is analysed yet: run `markerlens process`, or wait for the workers"
@@ -79,7 +83,7 @@ def run_screen(
     run = ScreenRun(
         screen=screen,
         question=question,
-        provenance=_provenance(classifiers, inputs),
+        provenance=_provenance(classifiers, version, inputs),
         fingerprint=fingerprint,
         created_by=user,
         created_at=started,
@@ -103,6 +107,28 @@ def screen_job(job: Job, progress: Progress) -> dict[str, Any]:
     return {"run": (run or screen.runs.finished().latest("pk")).pk}
 
 
+def _inputs_of_one_scoring(
+    screen: Screen, scope: Scope, classifiers: Mapping[str, Classifier]
+) -> tuple[pd.DataFrame, ScorerVersion | None]:
+    """Reads again if a version was applied or undone meanwhile, or an outdated core came into effect."""
+    while True:
+        version = ScorerVersion.objects.filter(
+            cohort=screen.cohort_id, cohort__scorer_version=F("pk")
+        ).first()
+        history = ScorerVersion.objects.filter(cohort=screen.cohort_id).values_list("pk", "undone_at")
+        before = set(history)
+        require_reanalysed(scope.cores)
+        for task in CORE.tasks:
+            predict_with(classifiers[task])
+        inputs = gather_inputs(scope, classifiers)
+        used = inputs[["scorer", "scoring_version"]].dropna(subset="scorer").fillna(0)
+        is_present = (used["scorer"] >= CORE.analysis_version) & (
+            used["scoring_version"] == (version.number if version else 0)
+        )
+        if is_present.all() and before == set(history.all()):
+            return inputs, version
+
+
 def _question(screen: Screen, scope: Scope) -> dict[str, Any]:
     triaged = screen.triaged_genes
     if triaged is None and screen.cohort.is_atlas:
@@ -122,10 +148,21 @@ def _question(screen: Screen, scope: Scope) -> dict[str, Any]:
     }
 
 
-def _provenance(classifiers: Mapping[str, Classifier], inputs: pd.DataFrame) -> dict[str, Any]:
+def _provenance(
+    classifiers: Mapping[str, Classifier], version: ScorerVersion | None, inputs: pd.DataFrame
+) -> dict[str, Any]:
     used = (classifiers[task] for task in CORE.tasks)
     return {
         "software": RELEASE,
+        "scorer": CORE.analysis_version,
+        "scoring_version": version
+        and {
+            "id": version.pk,
+            "number": version.number,
+            "thresholds": version.thresholds,
+            "taught": bool(version.type_correction),
+            "note": version.note,
+        },
         "classifiers": {
             row.task: {"id": row.pk, "name": row.name, "fingerprint": row.fingerprint} for row in used
         },
@@ -149,6 +186,7 @@ def _report_context(
         f"{Task(task).aspect} classifier": f"{used['name']} (#{used['id']})"
         for task, used in run.provenance["classifiers"].items()
     }
+    provenance["scorer"] = run.scorer_in_words
     if releases := run.provenance["atlas_releases"]:
         provenance["Atlas release"] = ", ".join(releases)
     subtype = f" ({screen.subtype})" if screen.subtype else ""
@@ -181,7 +219,15 @@ def _materials(run: ScreenRun, inputs: pd.DataFrame, *, arms: str) -> list[str]:
         f"The cores, of {arms}, came from {source}{release}.",
         f"Levels were predicted by “{used[Task.TISSUE_LEVEL]['name']}” and locations by "
         f"“{used[Task.TISSUE_LOCATION]['name']}”, and cores that failed quality checks were left out.",
+        f"Cells were found and graded by the {run.scorer_in_words}.",
     ]
+    if version := run.provenance["scoring_version"]:
+        weak, moderate, strong = version["thresholds"]
+        taught = ", and its tissue types were taught on the cohort’s own cores" * version["taught"]
+        sentences.append(
+            f"Its thresholds of weak, moderate and strong DAB were optical densities of {weak:.3g}, "
+            f"{moderate:.3g} and {strong:.3g}{taught}."
+        )
     if reviewed := inputs.loc[inputs["review_id"].notna(), "core_id"].nunique():
         sentences.append(f"Curators accepted, corrected or excluded {counted(reviewed, 'core')}.")
     return sentences
@@ -195,6 +241,10 @@ def _notes(screen: Screen, scope: Scope, inputs: pd.DataFrame) -> list[str]:
     if not (inputs["condition"] == "normal").any():
         notes.append(
             f"No core is of the normal tissue that {screen.cancer} is compared with: see `markerlens pair`"
+        )
+    if mixed := sorted(set(inputs.loc[inputs["status"] == SEVERAL_COMPARTMENTS, "name"])):
+        notes.append(
+            f"Left out until the sheets give each antibody one compartment: cores of {', '.join(mixed)}"
         )
     return notes
 

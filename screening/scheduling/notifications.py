@@ -51,6 +51,8 @@ def _body(changes: Sequence[CallChange], before: ScreenRun, after: ScreenRun) ->
     old, new = (", ".join(run.provenance["atlas_releases"]) for run in (before, after))
     if old and old != new:
         lines.append(f"The Atlas data went from release {old} to {new}.")
+    if before.scorer_in_words != after.scorer_in_words:
+        lines.append(f"The scores went from the {before.scorer_in_words} to the {after.scorer_in_words}.")
     listed = with_causes(changes[:LISTED_CHANGES], before, after)
     for kind, heading in HEADINGS.items():
         if of_kind := [change for change in listed if change.kind == kind]:

@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models.functions import Now
 
+from atlas.analysis.queue import require_reanalysed
 from atlas.errors import AtlasUnavailableError, InputError
 from atlas.ingest.uploads.service import remove_abandoned_drafts
 from atlas.models import Job
@@ -35,7 +36,9 @@ def tick_job(job: Job, progress: Progress) -> dict[str, Any]:
     if not job.result:  # A tick that has waited for analyses runs again, and should not sync twice.
         job.result = _sync(screen, progress)
         leases.held(job).update(result=job.result)
-    if waiting := find_scope(screen).cores.filter(analysis__state__in=OPEN_STATES).count():
+    cores = find_scope(screen).cores
+    require_reanalysed(cores)
+    if waiting := cores.filter(analysis__state__in=OPEN_STATES).count():
         raise NotYetError(f"Waiting for the analysis of {waiting:,} cores", seconds=WAIT_SECONDS)
     try:
         run = run_screen(screen, user=job.created_by, only_if_changed=True, progress=progress)

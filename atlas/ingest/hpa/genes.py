@@ -6,6 +6,8 @@ from typing import IO
 
 from django.db import transaction
 
+from atlas.analysis.compartments import settle_compartments
+from atlas.analysis.queue import queue_analysis, target_of
 from atlas.catalog.cohorts import atlas_cohort
 from atlas.catalog.genes import add_synonyms, register_atlas_proteins
 from atlas.catalog.vocabulary import parse_release, release_in_name, release_rank
@@ -146,6 +148,8 @@ def store_antibody(writer: BatchWriter, antibody: Antibody, entry: AntibodyEntry
         update=["url", "patient_id", "tissue_id", "histology"],
         insert=insert_plain,
     )
+    if images != Changes():
+        _follow_changed_cores(antibody)
     images += writer.reconcile(
         antibody.fields.all(),
         _fields(antibody, entry),
@@ -159,6 +163,15 @@ def store_antibody(writer: BatchWriter, antibody: Antibody, entry: AntibodyEntry
         insert=insert_plain,
     )
     return images, labels
+
+
+def _follow_changed_cores(antibody: Antibody) -> None:
+    """A corrected tissue or histology can change a core's target, and a withdrawal the compartment."""
+    fetched = list(antibody.cores.filter(analysis__isnull=False).select_related("tissue", "analysis"))
+    for core in fetched:
+        if core.withdrawn_in_id is None and core.analysis and core.analysis.target != target_of(core):
+            queue_analysis(core)
+    settle_compartments({core.antibody_id for core in fetched})
 
 
 def _register_patients(antibody: Antibody, entry: AntibodyEntry) -> dict[str, int]:

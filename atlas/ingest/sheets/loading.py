@@ -3,6 +3,7 @@
 import hashlib
 import math
 import time
+from collections.abc import Hashable
 from typing import Any
 
 from django.db import transaction
@@ -25,8 +26,10 @@ from atlas.work.progress import Progress, no_progress
 from atlas.work.queues import ANALYSES, wake
 from imaging.errors import ImageError
 from imaging.fluorescence.grouping import split_channel
+from imaging.tissue.options import AUTO
 
 WAKE_EVERY_SECONDS = 1
+SEVERAL_COMPARTMENTS = "Antibodies that are given several compartments, which a screen cannot compare"
 
 
 def load_sheet(
@@ -41,6 +44,7 @@ def load_sheet(
     sheet.require_columns()
     checker = RowChecker(writer, sheet)
     seen: dict[Any, tuple[SheetRow, str]] = {}
+    compartments: dict[Hashable, str] = {}
     priority = Priority.of_sheet(len(sheet.table))
     woken_at = -math.inf
     for done, row in enumerate(sheet.rows(source)):
@@ -54,6 +58,9 @@ def load_sheet(
         except (InputError, ImageError) as error:
             writer.record(row.name, Outcome.FAILED, str(error), row=row.line)
             continue
+        compartment = row.scoring.get("compartment", AUTO)
+        if compartment != AUTO and compartments.setdefault(_antibody_key(values), compartment) != compartment:
+            writer.note(SEVERAL_COMPARTMENTS, f"{values.gene} {values.antibody}")
         if writer.dry_run or files is None:
             writer.record(row.name, Outcome.VALID, row=row.line)
             continue
@@ -66,9 +73,12 @@ def load_sheet(
         wake(ANALYSES)
 
 
+def _antibody_key(values: RowValues) -> Hashable:
+    return fold(values.cohort), values.protein or fold(values.gene), fold(values.antibody)
+
+
 def _check_repeat(seen: dict[Any, Any], key: str, row: SheetRow, values: RowValues) -> None:
     """Refuses a row that contradicts an earlier row about the same image."""
-    antibody = (fold(values.cohort), values.protein or fold(values.gene), fold(values.antibody))
     origin = (
         f"patient {values.patient}, {'cancer' if values.is_cancer else 'normal'}, {values.tissue}"
         if values.kind is CORE
@@ -76,9 +86,11 @@ def _check_repeat(seen: dict[Any, Any], key: str, row: SheetRow, values: RowValu
     )
     if histology := values.details.get("histology"):
         origin += f", {histology}"
-    first, first_origin = seen.setdefault((*antibody, key), (row, origin))
+    first, first_origin = seen.setdefault((_antibody_key(values), key), (row, origin))
     if fold(origin) != fold(first_origin):
         raise InputError(f"line {first.line} gives the same image as {first_origin}")
+    if row.scoring != first.scoring:
+        raise InputError(f"line {first.line} gives the same image another compartment or target")
     if row.settings != first.settings:
         raise InputError(f"line {first.line} gives the same image another mask, pixel size or channels")
 
@@ -107,6 +119,10 @@ def store_row(
     given: dict[str, Any] = dict(values.details)
     if "pixel_size" in row.cells:
         given["pixel_size"] = row.pixel_size
+    if values.kind is CORE:
+        for column in row.cells.keys() & {"compartment", "target"}:
+            chosen = row.scoring.get(column, "")
+            given[column] = "" if chosen == AUTO else chosen
     if files.mask:
         given[values.kind.mask_column] = files.mask.sha256
     image: AnyImage

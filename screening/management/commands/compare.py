@@ -30,6 +30,8 @@ class Command(base.Command):
             raise InputError(f"Two existing runs are needed. Runs so far: {known}")
         changes = with_causes(changed_calls(earlier, later), earlier, later)
         self.say(f"Calls that differ from {earlier} to {later}: {len(changes):,}")
+        if earlier.scorer_in_words != later.scorer_in_words:
+            self.say(f"The scores went from the {earlier.scorer_in_words} to the {later.scorer_in_words}.")
         for change in changes:
             calls = f"{change.before or 'absent'} → {change.after or 'absent'}"
             self.say(f"  {change.kind:<8}{change.name}: {calls} ({', '.join(change.causes)})")
