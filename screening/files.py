@@ -22,7 +22,9 @@ from screening.report.outputs import OUTPUT_FILES, rounded, write_outputs
 from screening.report.page import all_left_out, render_report
 from screening.report.plots import volcano_svg
 from screening.scores.reading import read_scores
+from screening.scores.scorer import check_scoring, describe_scorer
 from screening.scores.selection import note_absent_genes, select_scores
+from screening.statistics.cores import quality_reasons
 from screening.statistics.parameters import ScreenParameters
 from screening.statistics.screen import ScreenOutcome, screen_scores
 
@@ -116,7 +118,7 @@ def screen(
     )
     if table.problems:
         left_out["rows that could not be read"] = len(table.problems)
-    notes = [*note_absent_genes(selected, wanted_genes), *table.notes]
+    notes = [*note_absent_genes(selected, wanted_genes), *check_scoring(selected), *table.notes]
     outcome = screen_scores(selected, parameters, triaged_genes=int(triaged_genes or 0))
     context = ReportContext(
         title=f"{cancer.capitalize() or 'Cancer'} against normal tissue",
@@ -125,6 +127,7 @@ def screen(
         created=datetime.now(UTC),
         left_out=left_out,
         notes=(*notes, *table.problems[:REPORTED_PROBLEMS]),
+        materials=describe_scorer(selected[quality_reasons(selected) == ""]),
     )
     result = ScreenResult(selected, notes, list(table.problems), outcome, context, inputs)
     if out is not None:

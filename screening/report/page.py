@@ -18,6 +18,7 @@ from screening.report.context import ReportContext
 from screening.report.formats import CALL_WORDS, counted
 from screening.report.plots import arms_svg, effects_svg, volcano_svg
 from screening.statistics.axes import AXES, EXPRESSION, LOCATION, Axis
+from screening.statistics.cores import QUALITY
 from screening.statistics.inference import MIN_COMPARISONS_TO_POOL
 from screening.statistics.parameters import (
     CALLS,
@@ -86,6 +87,7 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
         ],
         "table_data": _script_json(table),
         "left_out": list(all_left_out(outcome, context).items()),
+        "flagged": _flagged_sentence(outcome),
         "notes": context.notes[:MAX_NOTES],
         "more_notes": max(0, len(context.notes) - MAX_NOTES),
         "provenance": list(context.provenance.items()),
@@ -106,6 +108,14 @@ def _script_json(data: dict[str, Any]) -> SafeString:
 def all_left_out(outcome: ScreenOutcome, context: ReportContext) -> dict[str, int]:
     """The number of cores left out before or during the screen, by reason, most frequent first."""
     return dict((Counter(context.left_out) + Counter(outcome.left_out)).most_common())
+
+
+def _flagged_sentence(outcome: ScreenOutcome) -> str:
+    counts = {why: cores for why, cores in outcome.left_out.items() if why.startswith(QUALITY)}
+    if not (total := sum(counts.values())):
+        return ""
+    causes = (f"{why.removeprefix(QUALITY)} ({cores:,})" for why, cores in Counter(counts).most_common())
+    return f"Quality checks kept {counted(total, 'core')} out of the tests: {'; '.join(causes)}."
 
 
 def summarise(results: pd.DataFrame) -> dict[str, Any]:
@@ -221,6 +231,7 @@ def _methods_paragraph(outcome: ScreenOutcome, context: ReportContext, axes: lis
         f"{counted(cores, 'tissue core')} ({counted(len(outcome.results), 'protein')}, {antibodies}) were "
         f"compared between cancer and normal tissue with Markerlens {RELEASE}.",
         *context.materials,
+        _flagged_sentence(outcome),
     ]
     if context.parameters.method == "paper":
         sentences += _PAPER_METHOD
@@ -233,7 +244,7 @@ def _methods_paragraph(outcome: ScreenOutcome, context: ReportContext, axes: lis
             f"Proteins that changed by at least {sizes} in a distinct subgroup of patients were flagged "
             "without a test."
         )
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
 
 
 def _scoring_sentences(parameters: ScreenParameters, axes: list[Axis]) -> list[str]:

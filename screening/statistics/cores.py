@@ -11,6 +11,8 @@ from atlas.files.columns import NUMBER_COLUMNS
 from imaging.quality import EXCLUDED_CORE_FLAGS, first_flag
 from screening.scores.reading import TEXT_COLUMNS
 
+QUALITY = "quality: "
+"""Starts the reason for leaving out a core that has a quality flag."""
 _OPTIONAL_COLUMNS = ["reliability", "status", "flags", "cohort", "classifier", "tissue"]
 
 
@@ -68,9 +70,7 @@ def _assays(texts: pd.DataFrame, cores: pd.DataFrame) -> pd.DataFrame:
 
 def _reasons_to_leave_out(texts: pd.DataFrame, cores: pd.DataFrame) -> pd.Series:
     """The reason for each unusable row, and "" for the others."""
-    status = texts["status"].map({text: _status_reason(text) for text in texts["status"].unique()})
-    flags = texts["flags"].map({text: _flag_reason(text) for text in texts["flags"].unique()})
-    reasons = status.mask(status == "", flags).astype(str)
+    reasons = quality_reasons(texts)
     for reason, applies in {
         "no score": cores["level_score"].isna() & cores["nuclear_share"].isna(),
         "no patient id": texts["patient"] == "",
@@ -80,13 +80,22 @@ def _reasons_to_leave_out(texts: pd.DataFrame, cores: pd.DataFrame) -> pd.Series
     return reasons
 
 
+def quality_reasons(scores: pd.DataFrame) -> pd.Series:
+    """Why each row's `status` or `flags` keep it out of the test, and "" where they do not."""
+    texts = scores.reindex(columns=["status", "flags"], fill_value="")
+    status = texts["status"].map({text: _status_reason(text) for text in texts["status"].unique()})
+    flags = texts["flags"].map({text: _flag_reason(text) for text in texts["flags"].unique()})
+    # A core with almost no target cells is unusable, and its flag says why.
+    return status.mask(status.isin(["", "status unusable"]) & (flags != ""), flags).astype(str)
+
+
 def _status_reason(status: str) -> str:
     return "" if status.lower() in ("", "ok") else f"status {status.lower()}"
 
 
 def _flag_reason(flags: str) -> str:
     flag = first_flag(flags, EXCLUDED_CORE_FLAGS)
-    return f"quality: {flag.explanation}" if flag else ""
+    return f"{QUALITY}{flag.explanation}" if flag else ""
 
 
 def _refuse_mixtures(texts: pd.DataFrame, protein: pd.Series) -> None:
