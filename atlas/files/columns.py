@@ -12,6 +12,11 @@ CELL_SCORE_COLUMNS = [
     *("compartment", "counted_cells", "positive_percent", "weak_percent", "moderate_percent"),
     *("strong_percent", "allred", "membrane_grade", "epithelium_share"),
 ]
+# What follows from the cells' grades, and so describes no level but the built-in scorer's.
+GRADE_COLUMNS = [
+    *("h_score", "stained_share", "positive_percent", "weak_percent", "moderate_percent", "strong_percent"),
+    *("allred", "membrane_grade"),
+]
 TISSUE_CELL_COLUMNS = [
     *("cell", "x", "y", "tissue_type", "counted", "grade", "nucleus_dab", "cytoplasm_dab", "membrane_dab"),
 ]

@@ -258,7 +258,7 @@ def test_a_cores_cells_masks_and_figure_keep_to_its_region():
     assert cells["x"].max()["left"] < 240 < cells["x"].min()["right"]
     assert cells["grade"].median().to_dict() == {"left": 0, "right": 3}
     right = result.cells("right")
-    assert right["has_nucleus"].sum() == result.table["cells"][1]
+    assert len(right) == result.table["cells"][1]
     tissue = result.masks("left")["tissue"]
     assert tissue[SIZE // 2, 150]
     assert not tissue[:, 240:].any()

@@ -1,25 +1,40 @@
 """One core's row of tissue.csv, its overlays, its masks and its cells."""
 
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from PIL import Image
 
+from atlas.files.analyze.core_cells import cell_lines, write_geojson
 from atlas.files.analyze.items import Item, Options, Outcome, Row, feature_rows, read_models
-from atlas.files.columns import LEVEL_COLUMNS, LOCATION_COLUMNS, TISSUE_CELL_COLUMNS, TISSUE_CSV
+from atlas.files.columns import GRADE_COLUMNS, LEVEL_COLUMNS, LOCATION_COLUMNS, TISSUE_CSV
 from imaging.errors import ImageError
 from imaging.io import strip_ending
 from imaging.learning.families import measure_core_on_demand
-from imaging.planes import resize_mask
+from imaging.planes import resize_labels, resize_mask
 from imaging.tissue.analysis import CoreResult, analyze_core
+from imaging.tissue.cells import FoundCells
+from imaging.tissue.grading import Staining, compartment_dab, intensity_grades
 from imaging.tissue.loading import load_section
-from imaging.tissue.options import TISSUE_TYPES
+from imaging.tissue.overlays import TYPE_PALETTE, add_legend, draw_cells
 from imaging.tissue.paper import balance_white, patch_fractions
 from imaging.tissue.region import read_region
 from imaging.tissue.rescoring import rescored
 from imaging.tissue.score import CoreScore
 from imaging.tissue.section import Section, UnusableError
+from imaging.tissue.tissue_types import map_types
 
-CELL_COLUMNS = TISSUE_CELL_COLUMNS
+
+@dataclass(frozen=True)
+class Measured:
+    """What is needed to grade a core in another compartment."""
+
+    staining: Staining | None
+    scores: dict[str, Row]
+    """By compartment. An unusable core has none."""
+    found: FoundCells | None
+    """Only if cells or overlays are written."""
 
 
 def analyze_item(item: Item, options: Options) -> Outcome:
@@ -30,35 +45,75 @@ def analyze_item(item: Item, options: Options) -> Outcome:
         "flags": ";".join(result.flags),
         "pixel_size": result.pixel_size,
         "pixel_size_source": result.pixel_size_source,
+        "target": item.scoring.target,
     }
-    if result.score:
-        row |= _score_columns(rescored(result.score, result.features, read_models(options.models, "tissue")))
+    if not (found := result.found):
+        return Outcome(row)
+    models = read_models(options.models, "tissue")
+    scores = {
+        compartment: _score_columns(rescored(score, result.features, models))
+        for compartment, score in result.scores.items()
+    }
     written = result.features if options.features or options.patch_features else ()
     features = {name: value for family in written for name, value in feature_rows(family)[0].items()}
-    pictures = [options.save_overlay(rgb, f"{item.title}_{view}") for view, rgb in result.overlays.items()]
-    return Outcome(row, {"features.csv": [features]} if features else {}, pictures)
+    files = [_save_overlay(rgb, view, found, item, options) for view, rgb in result.overlays.items()]
+    if options.overlays:
+        files.append(f"masks/{item.title}_tissue_types.png")
+        types = Image.fromarray(resize_labels(found.type_map, result.overlays["tissue"].shape))
+        types.putpalette(TYPE_PALETTE.tobytes())
+        types.save(options.output_path(files[-1]), bits=8)
+    return Outcome(
+        row | {"compartment": found.compartment} | scores.get(found.compartment, {}),
+        {"features.csv": [features]} if features else {},
+        [*files, _save_geojson(found, item, options)] if options.cells else files,
+        cell_lines(found) if options.cells else [],
+        Measured(result.staining, scores, found if options.cells or options.overlays else None),
+    )
 
 
-def draw_overlays(item: Item, options: Options) -> dict[str, np.ndarray]:
-    only_overlays = Options(options.out, pixel_size=options.pixel_size, masks=options.masks, overlays=True)
-    return _analyze(item, only_overlays).overlays
+def regrade_item(item: Item, options: Options, *, earlier: Outcome) -> Outcome:
+    """Grades the cells that were found `earlier` in the item's compartment, and writes what that changes."""
+    assert earlier.measured
+    compartment, lines = item.scoring.compartment, []
+    if found := earlier.measured.found:
+        grades = intensity_grades(compartment_dab(found.cells, compartment), item.scoring.thresholds)
+        found = replace(found, compartment=compartment, grades=grades)
+        if options.overlays:
+            _save_overlay(draw_cells(_section(item, options), found), "cells", found, item, options)
+        if options.cells:
+            _save_geojson(found, item, options)
+            lines = cell_lines(found)
+    scores = earlier.measured.scores
+    # A core can have a location in one compartment and none in another.
+    row = {column: value for column, value in earlier.row.items() if column not in LOCATION_COLUMNS}
+    row |= {"compartment": compartment} | scores.get(compartment, {})
+    return Outcome(row, earlier.tables, earlier.files, lines)
+
+
+def draw_overlays(item: Item, options: Options, *, legend: bool) -> dict[str, np.ndarray]:
+    result = _analyze(item, _without_scores(options, overlays=True))
+    if not result.found:
+        raise ImageError(f"{item.title}: {result.unusable_reason}")
+    for view, rgb in result.overlays.items() if legend else ():
+        add_legend(rgb, view, result.found.compartment)
+    return result.overlays
 
 
 def find_masks(item: Item, options: Options) -> dict[str, np.ndarray]:
-    """The scored tissue, and the folds and ink that are left out, at the image's size."""
+    """The scored tissue, the folds and ink that are left out, and the tissue types, at the image's size."""
     section = _section(item, options)
     shape = (section.pyramid.height, section.pyramid.width)
-    return {"tissue": resize_mask(section.tissue, shape), "artefacts": resize_mask(section.artefacts, shape)}
+    return {
+        "tissue": resize_mask(section.tissue, shape),
+        "artefacts": resize_mask(section.artefacts, shape),
+        "tissue_types": resize_labels(map_types(section, item.scoring.type_correction), shape),
+    }
 
 
-def measure_cells(item: Item, options: Options) -> dict[str, np.ndarray]:
-    """Columns with a row for each cell that the built-in scorer grades."""
-    found = _analyze(item, options).found
-    assert found
-    cells, types = found.cells, np.array(TISSUE_TYPES)[found.types]
-    stains = (cells.nucleus_dab, cells.cytoplasm_dab, cells.membrane_dab)
-    columns = (np.arange(1, len(cells) + 1), *cells.points.T, types, found.counted, found.grades, *stains)
-    return dict(zip(CELL_COLUMNS, columns, strict=True))
+def measure_cells(item: Item, options: Options) -> list[str]:
+    """The core's lines of cells.csv, without the image's name."""
+    found = _analyze(item, _without_scores(options)).found
+    return cell_lines(found) if found else []
 
 
 def measure_patch_fractions(item: Item) -> np.ndarray | str:
@@ -83,6 +138,7 @@ def _analyze(item: Item, options: Options) -> CoreResult:
             pixel_size=item.pixel_size or options.pixel_size,
             method=options.method,
             region=region,
+            scoring=item.scoring,
             features=options.features or bool(models),
             patch_features=options.patch_features,
             overlays=options.overlays,
@@ -90,9 +146,15 @@ def _analyze(item: Item, options: Options) -> CoreResult:
         )
 
 
+def _without_scores(options: Options, *, overlays: bool = False) -> Options:
+    """The options that decide which cells are found."""
+    return Options(options.out, pixel_size=options.pixel_size, masks=options.masks, overlays=overlays)
+
+
 def _section(item: Item, options: Options) -> Section:
+    pixel_size = item.pixel_size or options.pixel_size
     with item.files[0].open("rb") as stream:
-        section = load_section(stream, item.pixel_size or options.pixel_size)
+        section = load_section(stream, pixel_size, from_atlas=item.scoring.from_atlas)
     if (region := _region(item, options)) is None:
         return section
     return section.within(read_region(region, width=section.pyramid.width, height=section.pyramid.height))
@@ -108,9 +170,23 @@ def _region(item: Item, options: Options) -> bytes | None:
     return None
 
 
+def _save_overlay(rgb: np.ndarray, view: str, found: FoundCells, item: Item, options: Options) -> str:
+    add_legend(rgb, view, found.compartment)
+    return options.save_overlay(rgb, f"{item.title}_{view}")
+
+
+def _save_geojson(found: FoundCells, item: Item, options: Options) -> str:
+    name = f"cells/{item.title}_cells.geojson"
+    with options.output_path(name).open("w", encoding="utf-8", newline="") as stream:
+        write_geojson(found, stream)
+    return name
+
+
 def _score_columns(score: CoreScore) -> Row:
     row = {column: getattr(score, column) for column in TISSUE_CSV if hasattr(score, column)}
     row |= zip(LEVEL_COLUMNS, score.level_probabilities.tolist(), strict=True)
     if score.location_probabilities is not None:
         row |= zip(LOCATION_COLUMNS, score.location_probabilities.tolist(), strict=True)
+    if not score.intensity:  # Another method gave the level, and the cells' grades could contradict it.
+        row |= dict.fromkeys(GRADE_COLUMNS)
     return row

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path, PurePath
@@ -14,11 +14,14 @@ from PIL import Image
 from atlas.errors import InputError, LimitError
 from atlas.files.analyze.items import ImageFile, Item, NamedImage
 from atlas.files.local import StrPath, describe_os_error, to_path
+from atlas.files.sheets.scoring import is_atlas_name, parse_scoring
 from atlas.files.sheets.sources import FolderSource, files_under
+from atlas.files.tables.values import fold, parse_condition
 from imaging.errors import ImageError
 from imaging.fluorescence.channels import assign_roles, is_channel_word, parse_channel_order, role_of_name
 from imaging.fluorescence.grouping import group_fields
 from imaging.io import FORMAT_NAMES, looks_like_image, strip_ending
+from imaging.tissue.options import AUTO, ScoringOptions, Thresholds, default_target
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,6 +81,36 @@ def with_masks(items: list[Item], masks: Masks, *, kind: str) -> list[Item]:
     return [_with_mask(item, mask, kind) for item, mask in zip(items, chosen, strict=True)]
 
 
+def with_scoring(
+    items: list[Item], defaults: Mapping[str, str], *, thresholds: Thresholds, method: str
+) -> list[Item]:
+    """Gives each core its options and its antibody: from its row of a sheet, else from `defaults`."""
+    chosen = parse_scoring(defaults)
+    # The published method reads all of the tissue.
+    fixed = {"target": "all"} if method == "paper" else {}
+    if fixed and chosen.get("target", "all") != "all":
+        raise InputError(
+            f"The paper method reads all of the tissue, so it cannot count only {chosen['target']}"
+        )
+
+    def scored(item: Item) -> Item:
+        row = {**defaults, **{column: text for column, text in item.sheet.items() if text}}
+        # In the cancer arm, "ovary" means its cancer.
+        arm = " cancer" if parse_condition(row.get("condition", "")) == "cancer" else ""
+        choices = chosen | parse_scoring(item.sheet) | fixed
+        scoring = ScoringOptions(
+            compartment=choices.get("compartment", AUTO),
+            target=choices.get("target") or default_target(fold(row["tissue"].replace("_", " ")) + arm),
+            thresholds=thresholds,
+            from_atlas=is_atlas_name(item.files[0].name) or is_atlas_name(PurePath(item.name).name),
+        )
+        names = tuple(fold(row[column]) for column in ("cohort", "gene", "antibody"))
+        return replace(item, scoring=scoring, antibody=names if any(names[1:]) else ())
+
+    items = [item if item.problem else scored(item) for item in items]
+    return number_variants(items, lambda item: (item.variant, item.scoring))
+
+
 def _as_list(given: Any) -> list[Any]:
     is_one = _is_path(given) or _is_array(given) or _is_dataframe(given) or isinstance(given, Mapping)
     return [given] if is_one or not isinstance(given, Iterable) else list(given)
@@ -126,7 +159,9 @@ def _stored_items(
     found += [(path, Item("", tuple(map(Path, files)))) for path, files in groups.items()]
     if not found:
         raise InputError(f"There is no {FORMAT_NAMES} image in {', '.join(map(str, sources))}")
-    return list(_number_variants(_with_unique_names(found)))
+    return number_variants(
+        _with_unique_names(found), lambda item: (item.channels, item.mask, item.pixel_size)
+    )
 
 
 def _is_image(path: Path) -> bool:
@@ -203,13 +238,15 @@ def _is_safe_name(name: str) -> bool:
     return bool(path.name) and not path.is_absolute() and ".." not in path.parts
 
 
-def _number_variants(items: list[Item]) -> Iterator[Item]:
+def number_variants(items: list[Item], way: Callable[[Item], Hashable]) -> list[Item]:
     """Rows that analyse one image in different ways, as for two regions, must not share masks or a name."""
     variants: dict[str, dict[object, int]] = defaultdict(dict)
+    numbered = []
     for item in items:
-        known, way = variants[item.name], (item.channels, item.mask, item.pixel_size)
-        number = 1 if item.problem else known.setdefault(way, len(known) + 1)
-        yield replace(item, variant=f" #{number}") if number > 1 else item
+        known = variants[item.name]
+        number = 1 if item.problem else known.setdefault(way(item), len(known) + 1)
+        numbered.append(replace(item, variant=f" #{number}") if number > 1 else item)
+    return numbered
 
 
 # Arrays and named images

@@ -1,21 +1,29 @@
 """One image to analyse, the options that apply to it, and what its analysis gives."""
 
+import csv
 import glob
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 import tifffile
 from PIL import Image
 
 from atlas.errors import InputError
+from atlas.files.local import describe_os_error
+from atlas.files.tables.values import safe_cell
+from imaging.errors import ImageError
 from imaging.feature_set import FeatureSet
 from imaging.learning.families import check_current, check_installed
 from imaging.learning.model_file import Model, ModelError
+from imaging.tissue.options import DEFAULT_SCORING, ScoringOptions
+
+if TYPE_CHECKING:
+    from atlas.files.analyze.cores import Measured
 
 type Row = dict[str, Any]
 type ImageFile = Path | NamedImage
@@ -45,7 +53,7 @@ class NamedImage:
 class Item:
     """A field or a core. `sheet` is its row of a sample sheet; `problem` says why it cannot be analysed.
 
-    `mask` is a field's cell labels or a core's region.
+    `mask` is a field's cell labels or a core's region. Cores of one `antibody` share their compartment.
     """
 
     name: str
@@ -58,6 +66,8 @@ class Item:
     sheet_file: Path | None = None
     problem: str = ""
     variant: str = ""
+    scoring: ScoringOptions = DEFAULT_SCORING
+    antibody: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -74,6 +84,7 @@ class Options:
     features: bool = False
     patch_features: bool = False
     overlays: bool = False
+    cells: bool = False
     masks: Path | None = None
     models: tuple[Path, ...] = ()
 
@@ -96,15 +107,49 @@ class Options:
 
 @dataclass(frozen=True)
 class Outcome:
-    """An item's row of the main table, its rows of other tables by file name, and the pictures it saved."""
+    """An item's row of the main table, its rows of other tables by file name, and the files it saved."""
 
     row: Row
     tables: dict[str, list[Row]] = field(default_factory=dict)
-    pictures: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    cell_lines: list[str] = field(default_factory=list)
+    """A core's part of cells.csv, without the image's name."""
+    measured: Measured | None = None
+
+
+class Written(NamedTuple):
+    """The items as they were analysed, the rows that are not `ok` by position, and the files' names."""
+
+    items: Sequence[Item]
+    failures: dict[int, Row]
+    files: list[str]
 
 
 def failure(reason: str) -> Outcome:
     return Outcome({"status": "failed", "reason": reason})
+
+
+KILLED = failure("the process that analysed it was killed, perhaps for lack of memory")
+
+
+def or_failure(analyze: Callable[[Item, Options], Outcome], item: Item, options: Options) -> Outcome:
+    if item.problem:
+        return failure(item.problem)
+    try:
+        return analyze(item, options)
+    except ImageError as error:
+        return failure(str(error))
+    except OSError as error:
+        return failure(describe_os_error(error))
+    except Exception as error:  # One image must not cost the user the rest of the batch.
+        return failure(f"{type(error).__name__}: {error}")
+
+
+def named_lines(title: str, lines: Iterable[str]) -> str:
+    """The lines of a CSV file, with `title` as their first column."""
+    csv.writer(first := io.StringIO()).writerow([safe_cell(title), ""])
+    name = first.getvalue().removesuffix("\r\n")
+    return "".join(name + line for line in lines)
 
 
 def feature_rows(features: FeatureSet) -> list[Row]:

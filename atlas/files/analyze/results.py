@@ -19,8 +19,14 @@ from typing import IO, TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from atlas.errors import InputError, MarkerlensError
-from atlas.files.analyze.items import Item, NamedImage, Options, Row
-from atlas.files.columns import FIELDS_CSV, TEXT_RESULT_COLUMNS, TISSUE_CSV
+from atlas.files.analyze.items import Item, NamedImage, Options, Row, named_lines
+from atlas.files.columns import (
+    FIELD_CELL_COLUMNS,
+    FIELDS_CSV,
+    TEXT_RESULT_COLUMNS,
+    TISSUE_CELL_COLUMNS,
+    TISSUE_CSV,
+)
 from atlas.files.display import summary_html
 from atlas.files.local import StrPath, as_input_errors, protect_inputs, to_path
 from atlas.files.tables.values import original_text
@@ -30,13 +36,15 @@ if TYPE_CHECKING:
     import matplotlib.figure
     import pandas as pd
 
+    from imaging.tissue.overlays import Legend
+
 # Through these aliases, `inspect.signature` can read the annotations before the libraries are imported.
 type DataFrame = pd.DataFrame
 type Figure = matplotlib.figure.Figure
 
 SHOWN_COLUMNS = [
     *("gene", "condition", "patient", "cell_line", "status", "cells", "level", "level_score", "h_score"),
-    *("location", "patterns", "confidence", "uncertain", "flags"),
+    *("positive_percent", "compartment", "location", "patterns", "confidence", "uncertain", "flags"),
 ]
 PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.0|\.\d*[1-9])?"
 
@@ -76,7 +84,7 @@ class AnalysisResult(ABC):
     kind: ClassVar[str]
     noun: ClassVar[str]
     columns: ClassVar[list[str]]
-    statuses_without_masks: ClassVar[tuple[str, ...]]
+    cell_columns: ClassVar[list[str]]
     output_names: ClassVar[tuple[str, ...]]
 
     def __init__(
@@ -119,7 +127,8 @@ class AnalysisResult(ABC):
         """One of `table_names`, with or without its ending."""
         name = f"{name.removesuffix('.csv')}.csv"
         if name not in self.table_names:
-            hint = ": analyse with features=True" if "features" in name else ""
+            option = next((word for word in ("features", "cells") if word in name), "")
+            hint = option and f": analyse with {option}=True"
             raise InputError(f"There is no {name}, only {', '.join(self.table_names)}{hint}")
         return self.table.copy() if name == f"{self.kind}.csv" else _read_csv(self._folder.file(name))
 
@@ -130,21 +139,29 @@ class AnalysisResult(ABC):
     @abstractmethod
     def overlays(self, image: str | int = 0) -> dict[str, np.ndarray]: ...
 
+    def _panels(self, image: str | int) -> dict[str, tuple[np.ndarray, Legend | None]]:
+        return {view: (rgb, None) for view, rgb in self.overlays(image).items()}
+
     def figure(self, image: str | int = 0) -> Figure:
         """The image's overlays side by side. The figure is independent of pyplot and its backend."""
         import matplotlib.figure
+        from matplotlib.patches import Patch
 
-        overlays = self.overlays(image)
-        height, width = next(iter(overlays.values())).shape[:2]
+        overlays = self._panels(image)
+        height, width = next(iter(overlays.values()))[0].shape[:2]
         side = 3.2 if len(overlays) > 1 else 7
-        size = (side * len(overlays), side * min(height / width, 2) + 0.7)
+        size = (side * len(overlays), side * min(height / width, 2) + (1.6 if len(overlays) > 1 else 0.7))
         figure = matplotlib.figure.Figure(figsize=size, layout="constrained")
         title = self._items[self._position(image)].title
         figure.suptitle(title.encode(errors="backslashreplace").decode(), parse_math=False)
-        for column, (view, rgb) in enumerate(overlays.items(), 1):
+        for column, (view, (rgb, legend)) in enumerate(overlays.items(), 1):
             axes = figure.add_subplot(1, len(overlays), column, title=view if len(overlays) > 1 else "")
             axes.imshow(rgb)
             axes.set_axis_off()
+            if legend:
+                keys = [Patch(color=np.divide(rgb, 255), label=name) for name, rgb in legend.colours.items()]
+                place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2, "frameon": False}
+                axes.legend(handles=keys, title=legend.title, fontsize="small", **place)
         # Jupyter knows how to show a Figure only once pyplot has drawn one.
         figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
         return figure
@@ -188,52 +205,74 @@ class AnalysisResult(ABC):
     def _item(self, image: str | int) -> Item:
         position = self._position(image)
         item, row = self._items[position], self._failures.get(position)
-        if row and row["status"] in self.statuses_without_masks:
+        if row and not self._has_masks(row):
             raise InputError(f"{item.title} has the status {row['status']}: {row['reason']}")
         return item
 
+    def _has_masks(self, row: Row) -> bool:
+        """Of a row that is not `ok`."""
+        return row["status"] != "failed"
+
 
 class TissueResult(AnalysisResult):
-    """The scores of tissue cores. Cells, masks and overlays are computed from the image when asked for."""
+    """The scores of tissue cores. A core with too few target cells still has cells, masks and overlays."""
 
-    kind, noun, columns = "tissue", "core", TISSUE_CSV
-    statuses_without_masks = ("failed", "unusable")
-    output_names = ("tissue.csv", "features.csv")
+    kind, noun, columns, cell_columns = "tissue", "core", TISSUE_CSV, TISSUE_CELL_COLUMNS
+    output_names = ("tissue.csv", "features.csv", "cells.csv")
 
     @as_input_errors()
     def cells(self, image: str | int | None = None) -> DataFrame:
-        """The graded cells of one core, or of all that are `ok`. `x` and `y` are in the image's pixels."""
-        import pandas as pd
+        """cells.csv, or one core's part. `x` and `y` are in pixels, and DAB in optical density."""
+        from atlas.files.analyze.cores import measure_cells
 
-        from atlas.files.analyze.cores import CELL_COLUMNS, measure_cells
-
-        usable = (item for position, item in enumerate(self._items) if position not in self._failures)
-        cores = {item.title: item for item in (usable if image is None else [self._item(image)])}
-        if not cores:
-            return pd.DataFrame(columns=["image", *CELL_COLUMNS])
-        tables = ({"image": title, **measure_cells(item, self._options)} for title, item in cores.items())
-        return pd.concat(map(pd.DataFrame, tables), ignore_index=True)
+        if image is not None:
+            items = [self._item(image)]
+        elif "cells.csv" in self.table_names:
+            return self.read_table("cells.csv")
+        else:
+            lacking = {place for place, row in self._failures.items() if not self._has_masks(row)}
+            items = [item for place, item in enumerate(self._items) if place not in lacking]
+        stream = io.BytesIO()
+        stream.write(",".join(["image", *self.cell_columns]).encode() + b"\r\n")
+        for title, item in {item.title: item for item in items}.items():
+            lines = named_lines(title, measure_cells(item, self._options))
+            stream.write(lines.encode(errors="backslashreplace"))
+        stream.seek(0)
+        return _read_csv(stream)
 
     @as_input_errors()
     def masks(self, image: str | int = 0) -> dict[str, np.ndarray]:
-        """Boolean (height, width) arrays: the "tissue" that was scored, and the "artefacts" left out."""
+        """(height, width) arrays. "tissue" that was scored and "artefacts" that were left out are Boolean.
+
+        "tissue_types" is 0 for glass and what is not scored, 1 epithelium, 2 stroma, 3 immune and 4 other.
+        """
         from atlas.files.analyze.cores import find_masks
 
         return find_masks(self._item(image), self._options)
 
     @as_input_errors()
-    def overlays(self, image: str | int = 0) -> dict[str, np.ndarray]:
-        """RGB uint8 arrays: "tissue", "dab", "haematoxylin", "cells" and "patches"."""
+    def overlays(self, image: str | int = 0, *, legend: bool = True) -> dict[str, np.ndarray]:
+        """RGB uint8 arrays of the image's size: "tissue", "dab", "haematoxylin", "cells" and "patches"."""
         from atlas.files.analyze.cores import draw_overlays
 
-        return draw_overlays(self._item(image), self._options)
+        return draw_overlays(self._item(image), self._options, legend=legend)
+
+    def _panels(self, image: str | int) -> dict[str, tuple[np.ndarray, Legend | None]]:
+        """A legend within a picture would be too small to read here."""
+        from imaging.tissue.overlays import legend_of
+
+        overlays = self.overlays(image, legend=False)
+        compartment = _read_csv(self.open_table())["compartment"][self._position(image)]
+        return {view: (rgb, legend_of(view, compartment)) for view, rgb in overlays.items()}
+
+    def _has_masks(self, row: Row) -> bool:
+        return "compartment" in row
 
 
 class FieldsResult(AnalysisResult):
     """The cells and patterns of fluorescence fields. An unusable field still has masks and cells."""
 
-    kind, noun, columns = "fields", "field", FIELDS_CSV
-    statuses_without_masks = ("failed",)
+    kind, noun, columns, cell_columns = "fields", "field", FIELDS_CSV, FIELD_CELL_COLUMNS
     output_names = (
         *("fields.csv", "cells.csv", "features.csv", "field_features.csv"),
         *("proteins.csv", "locations.csv", "masks"),

@@ -1,33 +1,30 @@
-"""`analyze_tissue` and `analyze_fields`: from images to tables and masks, with no database.
+"""`analyze_tissue` and `analyze_fields`: from images to tables and masks, with no database."""
 
-Results go to a folder row by row, so that memory stays flat and an interrupted run keeps what it has done.
-"""
-
-import csv
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
 from numbers import Integral
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal
 
 from atlas.errors import InputError
-from atlas.files.analyze.inputs import Images, Masks, find_items, with_masks
-from atlas.files.analyze.items import Item, Options, Outcome, Row, failure, read_models
+from atlas.files.analyze.antibodies import score_cores
+from atlas.files.analyze.inputs import Images, Masks, find_items, with_masks, with_scoring
+from atlas.files.analyze.items import KILLED, Item, Options, Outcome, or_failure, read_models
 from atlas.files.analyze.results import AnalysisResult, FieldsResult, OutputFolder, TissueResult, input_paths
-from atlas.files.columns import FIELD_CELL_COLUMNS, PROTEINS_CSV
-from atlas.files.local import StrPath, as_input_errors, describe_os_error, protect_inputs, to_path
+from atlas.files.analyze.writing import write_outcomes
+from atlas.files.local import StrPath, as_input_errors, protect_inputs, to_path
 from atlas.files.processes import map_in_order
 from atlas.files.sheets import SHEET_DEFAULTS
-from atlas.files.tables.values import parse_pixel_size, safe_cell
+from atlas.files.sheets.scoring import parse_thresholds
+from atlas.files.tables.values import parse_pixel_size
 from atlas.work.progress import Progress, no_progress
-from imaging.errors import METHODS, ImageError
+from imaging.errors import METHODS
 from imaging.fluorescence.channels import parse_channel_order
+from imaging.tissue.options import DEFAULT_THRESHOLDS
 
-PLAIN_OPTIONS = ("method", "features", "patch_features", "overlays")
-KILLED = failure("the process that analysed it was killed, perhaps for lack of memory")
+PLAIN_OPTIONS = ("method", "features", "patch_features", "overlays", "cells")
 
 
 def analyze_tissue(
@@ -37,10 +34,14 @@ def analyze_tissue(
     pixel_size: float | str | None = None,
     method: Literal["default", "paper"] = "default",
     model: StrPath | Iterable[StrPath] | None = None,
+    compartment: str = "auto",
+    target: str | None = None,
+    thresholds: str | Sequence[float] | None = None,
     regions: Masks | None = None,
     masks: Masks | None = None,
     features: bool = False,
     patch_features: bool = False,
+    cells: bool = False,
     overlays: bool = False,
     cohort: str = "",
     gene: str = "",
@@ -64,15 +65,27 @@ def analyze_tissue(
         "paper" gives the level by the published rule, in place of the built-in scorer.
     model
         Exported classifiers: one for the level, one for the location, or both.
+    compartment
+        Where DAB is measured: "nucleus", "cytoplasm", "membrane" or "whole_cell". "auto" finds one for all
+        the cores of an antibody. A sheet's `compartment` wins for its row.
+    target
+        The cells to count: "epithelium" (with tumour), "stroma", "immune", "lymphoid" or "all". By default
+        it follows the tissue. A sheet's `target` wins for its row.
+    thresholds
+        The DAB, in optical density, from which a cell is weak, moderate and strong.
     regions, masks
         Two names for the parts to score: a folder of GeoJSON or mask files named as the images, or
         (height, width) arrays or files, in a list or a dict by name.
     features, patch_features
         Also measure the features that classifiers train on, and the colour features averaged over patches.
+    cells
+        Also write cells.csv, and each image's cells as GeoJSON for QuPath.
     overlays
-        Also write the overlays as files. `figure` and `overlays` of the result work either way.
+        Also write the overlays and the masks of tissue types. The result gives cells, masks, overlays and
+        figures either way.
     cohort, gene, antibody, tissue
-        The value for each row of a sheet that lacks the column or leaves it empty.
+        The value for each row of a sheet that lacks the column or leaves it empty. For other images too,
+        `gene` or `antibody` says that they share a compartment, and `tissue` gives the default target.
     jobs
         Processes to use. By default one per core, if there are enough images.
     progress
@@ -169,15 +182,24 @@ def _analyze[Result: AnalysisResult](result_type: type[Result], images: Images, 
     )
     if masks is not None and not options.masks:
         items = with_masks(items, masks, kind=kind)
+    if kind == "tissue":
+        defaults |= {name: str(given[name] or "") for name in ("compartment", "target")}
+        thresholds = parse_thresholds(
+            DEFAULT_THRESHOLDS if given["thresholds"] is None else given["thresholds"]
+        )
+        items = with_scoring(items, defaults, thresholds=thresholds, method=options.method)
     protect_inputs(input_paths(items, options), folder.path, result_type.output_names)
 
     report = progress if callable(progress) else _print_progress if progress else no_progress
     folder.path.mkdir(parents=True, exist_ok=True)
-    analyze = partial(_analyze_item, kind=kind, options=options)
-    with closing(map_in_order(analyze, items, jobs=given["jobs"], if_killed=KILLED)) as outcomes:
-        failures, files = _write_outcomes(result_type, items, outcomes, options, report)
-    folder.record(files)
-    return result_type(items, options, folder, failures)
+    if kind == "tissue":
+        written = score_cores(items, options, jobs=jobs, progress=report)
+    else:
+        analyze = partial(_analyze_field, options=options)
+        with closing(map_in_order(analyze, items, jobs=jobs, if_killed=KILLED)) as outcomes:
+            written = write_outcomes(result_type, items, outcomes, options, report)
+    folder.record(written.files)
+    return result_type(written.items, options, folder, written.failures)
 
 
 def _channel_order(channels: str | Iterable[str | None] | Mapping[Any, str | None] | None) -> str:
@@ -191,101 +213,12 @@ def _channel_order(channels: str | Iterable[str | None] | Mapping[Any, str | Non
     return ",".join(str(role or "skip") for role in channels)
 
 
-def _analyze_item(item: Item, *, kind: str, options: Options) -> Outcome:
-    if item.problem:
-        return failure(item.problem)
-    # Importing both kinds would double the start-up time.
-    if kind == "fields":
-        from atlas.files.analyze.fields import analyze_item
-    else:
-        from atlas.files.analyze.cores import analyze_item
-    try:
-        return analyze_item(item, options)
-    except ImageError as error:
-        return failure(str(error))
-    except OSError as error:
-        return failure(describe_os_error(error))
-    except Exception as error:  # One image must not cost the user the rest of the batch.
-        return failure(f"{type(error).__name__}: {error}")
+def _analyze_field(item: Item, options: Options) -> Outcome:
+    from atlas.files.analyze.fields import (
+        analyze_item,
+    )  # Importing both kinds would double the start-up time.
 
-
-def _write_outcomes(
-    result_type: type[AnalysisResult],
-    items: Sequence[Item],
-    outcomes: Iterable[Outcome],
-    options: Options,
-    progress: Progress,
-) -> tuple[dict[int, Row], list[str]]:
-    """Returns the rows that are not `ok`, by position, and the names of the files that were written."""
-    columns, main_table = result_type.columns, f"{result_type.kind}.csv"
-    name_column = columns[0]
-    # A sheet's own label, such as `level`, must not be mistaken for a result.
-    sheet_columns = {
-        column: f"sheet_{column}" if column in columns else column
-        for item in items
-        for column in item.sheet
-        if column != name_column
-    }
-    by_protein = result_type is FieldsResult and "gene" in sheet_columns
-    protein_fields, failures, written, pictures = [], {}, set[tuple[str, str]](), []
-    with _Tables(options.out) as tables:
-        tables.start(main_table, list(dict.fromkeys([name_column, *sheet_columns.values(), *columns])))
-        if result_type is FieldsResult:
-            tables.start("cells.csv", [name_column, *FIELD_CELL_COLUMNS])
-        for position, (item, outcome) in enumerate(zip(items, outcomes, strict=True)):
-            row = {name: item.sheet.get(column, "") for column, name in sheet_columns.items()}
-            row |= outcome.row | {name_column: item.title}
-            tables.add(main_table, [row])
-            for name, rows in outcome.tables.items():
-                if (name, item.title) not in written:  # A sheet may list an image under two genes.
-                    tables.add(name, ({name_column: item.title, **entry} for entry in rows))
-                    written.add((name, item.title))
-            pictures += outcome.pictures
-            if row["status"] != "ok":
-                failures[position] = outcome.row
-            if by_protein:
-                protein_fields.append(row)
-            progress((position + 1) / len(items), f"Analysed {position + 1:,} of {len(items):,}")
-        if (options.features or options.patch_features) and "features.csv" not in tables.writers:
-            tables.start("features.csv", [name_column])
-        if by_protein:
-            from atlas.files.analyze.fields import protein_rows
-
-            tables.start("proteins.csv", PROTEINS_CSV)
-            tables.add("proteins.csv", protein_rows(protein_fields))
-    return failures, [*tables.writers, *pictures]
-
-
-class _Tables(ExitStack):
-    """CSV files that grow row by row."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__()
-        self.folder = folder
-        self.writers: dict[str, tuple[Any, Sequence[str]]] = {}
-
-    def start(self, name: str, columns: Sequence[str]) -> None:
-        # An image's file name need not be valid Unicode.
-        stream = (self.folder / name).open("w", encoding="utf-8", errors="backslashreplace", newline="")
-        writer = csv.writer(self.enter_context(stream))
-        writer.writerow(map(safe_cell, columns))
-        self.writers[name] = writer, columns
-
-    def add(self, name: str, rows: Iterable[Row]) -> None:
-        """A table that was not started takes its columns from its first row."""
-        for row in rows:
-            if name not in self.writers:
-                self.start(name, list(row))
-            writer, columns = self.writers[name]
-            writer.writerow([_format_cell(row.get(column)) for column in columns])
-
-
-def _format_cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return f"{value:.7g}" if value == value else ""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return safe_cell(value)
+    return or_failure(analyze_item, item, options)
 
 
 def _print_progress(share: float, message: str) -> None:

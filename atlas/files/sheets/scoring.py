@@ -1,4 +1,4 @@
-"""Reads a core's compartment, target and thresholds as people type them, in a sheet or an option."""
+"""Reads how a core is to be scored: its compartment, target and thresholds as typed, and its file's name."""
 
 import re
 import unicodedata
@@ -26,10 +26,16 @@ _SPELLINGS = {
         "all": "any|every|everything",
     },
 }
+_ATLAS_NAME = re.compile(r"\d+_[AB]_\d{1,2}_\d{1,2}(_medium|_thumb)?(\.[a-zA-Z]+)?")
+
+
+def is_atlas_name(name: str) -> bool:
+    """Whether a file is named as the Human Protein Atlas names its cores, such as 11813_A_7_3.jpg."""
+    return _ATLAS_NAME.fullmatch(name) is not None
 
 
 def parse_scoring(cells: Mapping[str, str]) -> dict[str, str]:
-    """The `compartment` and `target` that `cells` give, as ScoringOptions takes them. Either may be absent."""
+    """The `compartment` and `target` that `cells` give, if any, as ScoringOptions takes them."""
     chosen = {}
     for column, spellings in _SPELLINGS.items():
         if fold(text := cells.get(column, "")) in ABSENT_SPELLINGS:

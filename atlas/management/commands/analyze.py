@@ -8,8 +8,10 @@ from atlas.files.analyze.run import analyze_fields, analyze_tissue
 from atlas.files.processes import reuse_freed_memory
 from atlas.management import base
 from imaging.errors import METHODS
+from imaging.tissue.options import AUTO, DEFAULT_THRESHOLDS, TARGETS
 
 SHARED_OPTIONS = ("out", "jobs", "pixel_size", "method", "model", "features", "overlays", "masks")
+TISSUE_OPTIONS = ("compartment", "target", "thresholds", "cells", "patch_features")
 
 
 class Command(base.Command):
@@ -42,6 +44,23 @@ class Command(base.Command):
         )
         add("--channels", default="", metavar="ORDER", help="fields: such as nucleus,protein,microtubules,er")
         add(
+            "--compartment",
+            default=AUTO,
+            metavar="PART",
+            help="tissue: nucleus, cytoplasm, membrane or whole_cell (default: auto, one for each antibody)",
+        )
+        add(
+            "--target",
+            metavar="CELLS",
+            help=f"tissue: the cells to count: {', '.join(TARGETS)} (default: by the tissue)",
+        )
+        add(
+            "--thresholds",
+            metavar="WEAK,MODERATE,STRONG",
+            help=f"tissue: in optical density of DAB (default: {','.join(map(str, DEFAULT_THRESHOLDS))})",
+        )
+        add("--cells", action="store_true", help="tissue: also write cells.csv, and GeoJSON for QuPath")
+        add(
             "--patch-features",
             action="store_true",
             help="tissue: add the colour features averaged over patches",
@@ -52,6 +71,8 @@ class Command(base.Command):
         return False
 
     def handle(self, *, kind: str, paths: list[Path], **given: Any) -> None:
+        if kind == "fields" and (given["compartment"] != AUTO or given["target"] or given["thresholds"]):
+            raise CommandError("--compartment, --target and --thresholds are for tissue, not fields")
         reuse_freed_memory()
         options: dict[str, Any] = {name: given[name] for name in SHARED_OPTIONS} | base.sheet_defaults(given)
         with self.progress("Analysing") as progress:
@@ -59,7 +80,7 @@ class Command(base.Command):
             result = (
                 analyze_fields(paths, channels=given["channels"], **options)
                 if kind == "fields"
-                else analyze_tissue(paths, patch_features=given["patch_features"], **options)
+                else analyze_tissue(paths, **{name: given[name] for name in TISSUE_OPTIONS}, **options)
             )
         self.list_problems(result.problems)
         counts = ", ".join(f"{number:,} {status}" for status, number in result.counts.items())
