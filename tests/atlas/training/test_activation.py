@@ -6,10 +6,11 @@ import pytest
 from django.db import transaction
 
 from atlas.analysis.classifiers import active_classifiers
+from atlas.analysis.compartments import settle_compartments
 from atlas.analysis.features import load_features, store_features
 from atlas.analysis.predictions import predict_missing
 from atlas.analysis.queue import queue_analysis
-from atlas.models import Analysis, Classifier, FieldFile, FoldModel, Protein
+from atlas.models import Analysis, Classifier, CompartmentScores, FieldFile, FoldModel, Protein
 from atlas.storage.blobs import store_bytes
 from atlas.training.activation import activate
 from atlas.training.dataset import gather_training_set
@@ -169,3 +170,18 @@ def test_training_twice_gives_one_classifier(quickly):
     assert Classifier.objects.filter(built_in=False).count() == 1
     assert FoldModel.objects.count() == 4 * len(LEVELS)
     assert "which is active" in again.verdict
+
+
+def test_a_trained_location_follows_the_compartment_in_which_stain_is_detected(quickly):
+    core = make_graded_cores(proteins=6)[-1]
+    classifier = quickly("tissue-location", activate="always").classifier
+    stained, answer = core.analysis.measurements, classifier.predictions.filter(analysis=core.analysis)
+    unstained = stained | {"location": "", "location_probabilities": {}}
+    CompartmentScores.objects.create(
+        analysis=core.analysis, measurements={"nucleus": stained, "membrane": unstained}
+    )
+    Analysis.objects.filter(pk=core.analysis_id).update(compartment="nucleus")
+    for compartment, expected in (("membrane", ("", False)), ("nucleus", ("nuclear", True))):
+        core.antibody.cores.update(compartment=compartment)
+        settle_compartments([core.antibody_id])
+        assert answer.values_list("label", "out_of_fold").get() == expected
