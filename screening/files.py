@@ -22,9 +22,8 @@ from screening.report.outputs import OUTPUT_FILES, rounded, write_outputs
 from screening.report.page import all_left_out, render_report
 from screening.report.plots import volcano_svg
 from screening.scores.reading import read_scores
-from screening.scores.scorer import check_scoring, describe_scorer
+from screening.scores.scorer import check_scoring
 from screening.scores.selection import note_absent_genes, select_scores
-from screening.statistics.cores import quality_reasons
 from screening.statistics.parameters import ScreenParameters
 from screening.statistics.screen import ScreenOutcome, screen_scores
 
@@ -127,7 +126,6 @@ def screen(
         created=datetime.now(UTC),
         left_out=left_out,
         notes=(*notes, *table.problems[:REPORTED_PROBLEMS]),
-        materials=describe_scorer(selected[quality_reasons(selected) == ""]),
     )
     result = ScreenResult(selected, notes, list(table.problems), outcome, context, inputs)
     if out is not None:

@@ -19,7 +19,7 @@ type Colour = tuple[int, int, int]
 GRADE_COLOURS: dict[str, Colour] = dict(
     zip(INTENSITIES, ((40, 110, 220), (240, 200, 30), (245, 130, 20), (205, 20, 40)), strict=True)
 )
-UNCOUNTED_COLOUR = (130, 130, 130)
+UNCOUNTED_COLOUR = (45, 45, 45)
 TYPE_COLOURS: dict[str, Colour] = dict(
     zip(TISSUE_TYPES, ((213, 60, 40), (0, 158, 115), (40, 90, 220), (240, 200, 30)), strict=True)
 )

@@ -17,8 +17,9 @@ from screening.report.cards import build_cards, choose_leaders, within_budget
 from screening.report.context import ReportContext
 from screening.report.formats import CALL_WORDS, counted
 from screening.report.plots import arms_svg, effects_svg, volcano_svg
+from screening.scores.scorer import describe_scorer
 from screening.statistics.axes import AXES, EXPRESSION, LOCATION, Axis
-from screening.statistics.cores import QUALITY
+from screening.statistics.cores import QUALITY, quality_reasons
 from screening.statistics.inference import MIN_COMPARISONS_TO_POOL
 from screening.statistics.parameters import (
     CALLS,
@@ -91,7 +92,7 @@ def render_report(outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportC
         "notes": context.notes[:MAX_NOTES],
         "more_notes": max(0, len(context.notes) - MAX_NOTES),
         "provenance": list(context.provenance.items()),
-        "methods": _methods_paragraph(outcome, context, axes),
+        "methods": _methods_paragraph(outcome, scores, context, axes),
         "uses_atlas": uses_atlas,
         "repeated_rows": len(scores) - sum(outcome.left_out.values()) - cores if is_paper else 0,
     }
@@ -222,7 +223,9 @@ def _patients_cell(row: Any) -> tuple[str, str, int]:
     return counts, changed, row.cancer_patients
 
 
-def _methods_paragraph(outcome: ScreenOutcome, context: ReportContext, axes: list[Axis]) -> str:
+def _methods_paragraph(
+    outcome: ScreenOutcome, scores: pd.DataFrame, context: ReportContext, axes: list[Axis]
+) -> str:
     """Describes only the steps that this screen took."""
     cores = outcome.patients.query("not_counted == ''")["cores"].sum()
     antibodies = counted(len(outcome.antibodies), "antibody", "antibodies")
@@ -231,6 +234,7 @@ def _methods_paragraph(outcome: ScreenOutcome, context: ReportContext, axes: lis
         f"{counted(cores, 'tissue core')} ({counted(len(outcome.results), 'protein')}, {antibodies}) were "
         f"compared between cancer and normal tissue with Markerlens {RELEASE}.",
         *context.materials,
+        *(describe_scorer(scores[quality_reasons(scores) == ""]) if "compartment" in scores else ()),
         _flagged_sentence(outcome),
     ]
     if context.parameters.method == "paper":

@@ -1,4 +1,4 @@
-"""What the columns of tissue.csv tell of how its cores were scored. Other tools' tables lack them."""
+"""What the columns of tissue.csv or of a stored run tell of how the cores were scored."""
 
 import pandas as pd
 
@@ -16,21 +16,13 @@ _PLACES = {"whole_cell": "darkest of the three"}
 
 
 def _scored(scores: pd.DataFrame) -> pd.DataFrame:
-    """The rows that `analyze tissue` gave a score, in any release."""
-    if "pixel_size_source" not in scores:
+    """The rows that Markerlens scored, in any release. Other tools' tables have neither of its marks."""
+    marks = ["pixel_size_source", "scorer"]
+    if scores.columns.intersection(marks).empty:
         scores = scores[:0]
-    columns = [
-        "gene",
-        "antibody",
-        "status",
-        "pixel_size_source",
-        "target",
-        "compartment",
-        "intensity",
-        "cells",
-    ]
-    texts = scores.reindex(columns=columns).fillna("").astype(str)
-    return texts[(texts["pixel_size_source"] != "") & texts["status"].isin(["", "ok"])]
+    columns = [*marks, "gene", "antibody", "status", "target", "compartment", "intensity", "cells"]
+    texts = scores.reindex(columns=columns).astype(object).fillna("").astype(str)
+    return texts[(texts[marks] != "").any(axis=1) & texts["status"].isin(["", "ok"])]
 
 
 def check_scoring(scores: pd.DataFrame) -> list[str]:
@@ -56,7 +48,10 @@ def check_scoring(scores: pd.DataFrame) -> list[str]:
 def describe_scorer(scores: pd.DataFrame) -> list[str]:
     """Sentences for the methods paragraph."""
     cores = _scored(scores)
-    graded = cores[(cores["compartment"] != "") & (cores["intensity"] != "")]
+    cores = cores[cores["compartment"] != ""]
+    # A stored run has no such column, and names its classifiers itself.
+    has_grades = "intensity" in scores
+    graded = cores[cores["intensity"] != ""] if has_grades else cores
     sentences = []
     if len(graded):
         sentences += [
@@ -64,15 +59,17 @@ def describe_scorer(scores: pd.DataFrame) -> list[str]:
             "optical density in each cell’s nucleus, cytoplasm and membrane.",
             f"The cells that counted were {_listed(graded['target'], _CELLS)}, and each was graded negative, "
             f"weak, moderate or strong in the {_listed(graded['compartment'], _PLACES)}.",
-            "A core’s level followed from the intensity and the share of its stained cells, by the Human "
-            "Protein Atlas’s rule.",
         ]
-    if coarse := (graded["cells"] == "").sum():
+    if len(graded) and has_grades:
         sentences.append(
-            f"In {_cores(coarse)} the nuclei could not be resolved; an image too coarse to show them was "
-            "graded at evenly spaced sites."
+            "A core’s level followed from the intensity and the share of its stained cells, by the Human "
+            "Protein Atlas’s rule."
         )
-    if others := ((cores["compartment"] != "") & (cores["intensity"] == "")).sum():
+    if "cells" in scores and (coarse := (graded["cells"] == "").sum()):
+        sentences.append(
+            f"In {_cores(coarse)} too coarse to show nuclei, evenly spaced sites stood in for cells."
+        )
+    if others := len(cores) - len(graded):
         sentences.append(
             f"The levels of {_cores(others)} came from a trained classifier or from the published rule "
             "(Xue et al. 2022), and not from grading cells."

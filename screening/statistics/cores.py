@@ -82,7 +82,7 @@ def _reasons_to_leave_out(texts: pd.DataFrame, cores: pd.DataFrame) -> pd.Series
 
 def quality_reasons(scores: pd.DataFrame) -> pd.Series:
     """Why each row's `status` or `flags` keep it out of the test, and "" where they do not."""
-    texts = scores.reindex(columns=["status", "flags"], fill_value="")
+    texts = scores.reindex(columns=["status", "flags"], fill_value="").fillna("").astype(str)
     status = texts["status"].map({text: _status_reason(text) for text in texts["status"].unique()})
     flags = texts["flags"].map({text: _flag_reason(text) for text in texts["flags"].unique()})
     # A core with almost no target cells is unusable, and its flag says why.

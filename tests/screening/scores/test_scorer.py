@@ -42,6 +42,11 @@ def test_the_methods_describe_only_the_scoring_that_was_done():
     predicted = text_of(screen(analysed(intensity="")), "methods")
     assert "levels of 6 cores came from a trained classifier" in predicted
     assert "neural networks" not in predicted
+    stored = text_of(
+        screen(cores([1, 1], [2, 2, 2], scorer=2, compartment="whole_cell", target="all")), "methods"
+    )
+    assert "were all cells, and each was graded negative, weak, moderate or strong in the darkest" in stored
+    assert "trained classifier" not in stored
     assert "neural" not in text_of(screen(cores([1, 1], [2, 2, 2], compartment="nucleus")), "methods")
 
 
