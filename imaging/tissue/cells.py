@@ -10,13 +10,12 @@ import cv2
 import numpy as np
 from numba import njit
 
-from imaging.tissue.networks import NUCLEUS_PIXEL, NUCLEUS_STRIDE, run_network, strips
+from imaging.tissue.networks import NUCLEUS_PIXEL, NUCLEUS_STRIDE, find_centres, shrunk, strips
 from imaging.tissue.section import Section
 
 RAYS = 16
 DIRECTIONS = np.exp(2j * np.pi * np.arange(RAYS) / RAYS).view(float).reshape(RAYS, 2)
 """The (x, y) direction of each ray."""
-CENTRE_THRESHOLD = 0.36
 MARGIN = 32
 # In pixels of NUCLEUS_PIXEL microns.
 MAX_NUCLEUS_RADIUS = 14
@@ -81,10 +80,7 @@ class FoundCells:
 
 
 def shows_nuclei(section: Section) -> bool:
-    return (
-        section.view_pixel_size(NUCLEUS_PIXEL) < 1.5 * NUCLEUS_PIXEL
-        and section.scale.pixel_size < FADING_DETAIL[1]
-    )
+    return section.view_pixel_size < 1.5 * NUCLEUS_PIXEL and section.scale.pixel_size < FADING_DETAIL[1]
 
 
 def find_cells(section: Section) -> Cells:
@@ -111,16 +107,15 @@ def _sites(section: Section) -> Cells:
 
 
 def _detect(section: Section) -> Cells:
-    rgb = section.view(NUCLEUS_PIXEL)
+    rgb = section.view
     zoom = section.pyramid.side / max(rgb.shape[:2])
     parts = []
     for window, own in strips(section.tissue, rgb.shape, margin=MARGIN):
         corner = np.array([window[1].start, window[0].start])
-        centres, bodies = run_network("nuclei", rgb[window], section.white)
-        points = NUCLEUS_STRIDE * (_peaks(centres) + 0.5) - 0.5
-        owners = np.full(rgb[window].shape[:2], -1, np.int32)
-        points = points[(points < np.array(owners.shape[::-1]) - 1).all(axis=1)]
+        centres, bodies, _ = section.nuclei[:, shrunk(window[0]), shrunk(window[1])]
+        points = NUCLEUS_STRIDE * (find_centres(centres)[0] + 0.5) - 0.5
         in_nucleus = cv2.resize(bodies, None, fx=NUCLEUS_STRIDE, fy=NUCLEUS_STRIDE) > 0
+        owners = np.full(in_nucleus.shape, -1, np.int32)
         _claim(owners, points, MAX_NUCLEUS_RADIUS)
         stains, pigment = section.stains_of(rgb[window])
         nucleus_radii, cell_radii, *measured = _measure(
@@ -133,20 +128,6 @@ def _detect(section: Section) -> Cells:
         is_own = (rows >= own.start - 0.5) & (rows < own.stop - 0.5) & np.isfinite(cells.nucleus_dab)
         parts.append(cells.select(is_own & section.under(cells.points, section.tissue)))
     return Cells(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Cells)))
-
-
-def _peaks(logits: np.ndarray) -> np.ndarray:
-    """(x, y) of each local maximum, between pixels."""
-    logits = cv2.GaussianBlur(logits, (3, 3), 0.6)
-    is_peak = (logits > np.log(CENTRE_THRESHOLD / (1 - CENTRE_THRESHOLD))) & (
-        logits == cv2.dilate(logits, None)
-    )
-    y, x = np.nonzero(is_peak)
-    padded = np.pad(logits, 1, "edge")
-    middle = logits[y, x]
-    sides = ((padded[y + 1, x], padded[y + 1, x + 2]), (padded[y, x + 1], padded[y + 2, x + 1]))
-    shifts = [(after - before) / (2 * (2 * middle - before - after) + 1e-6) for before, after in sides]
-    return np.maximum(np.column_stack([x + shifts[0], y + shifts[1]]), 0)
 
 
 @njit(cache=True)

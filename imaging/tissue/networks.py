@@ -10,10 +10,12 @@ import numpy as np
 from imaging.learning.model_file import run_graph
 from imaging.tissue.stains import MIN_VALUE
 
-NUCLEUS_PIXEL, TYPE_PIXEL = 0.75, 1.0
-"""Microns a pixel at which each network works."""
+NUCLEUS_PIXEL = 0.75
+"""Microns a pixel at which nuclei are found."""
 NUCLEUS_STRIDE, TYPE_STRIDE = 2, 4
-"""Input pixels to a pixel of each network's answer."""
+"""Input pixels to a pixel of each network's answer. The second network reads the first one's."""
+CENTRE_THRESHOLD = 0.36
+TEXTURE_REACH = 21
 BLOCK = 16
 """The sides of a network's input are multiples of this."""
 STRIP_ROWS = 448
@@ -31,10 +33,45 @@ def encode(rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
     return pixels
 
 
-def run_network(name: str, rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
-    """The answer for one picture, which is mirrored out at the bottom and right to fit the network."""
-    padded = cv2.copyMakeBorder(rgb, 0, -rgb.shape[0] % BLOCK, 0, -rgb.shape[1] % BLOCK, cv2.BORDER_REFLECT)
-    return run_graph(_model(name), {"pixels": encode(padded, white)[None]})[0]
+def run_network(name: str, planes: np.ndarray) -> np.ndarray:
+    """The answer for (channels, height, width) planes, which are mirrored out at the bottom and right to fit."""
+    extra = [(0, 0), *((0, -side % BLOCK) for side in planes.shape[1:])]
+    padded = np.pad(planes, extra, "symmetric") if np.any(extra) else planes
+    return run_graph(_model(name), {"pixels": np.ascontiguousarray(padded[None])})[0]
+
+
+def find_nuclei(rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
+    """Planes of half the size: the logits of a nucleus's centre and of its body, and the encoded density."""
+    pixels = encode(rgb, white)
+    height, width = (side // NUCLEUS_STRIDE for side in rgb.shape[:2])
+    density = sum(cv2.resize(plane, (width, height), interpolation=cv2.INTER_AREA) for plane in pixels) / 3
+    return np.stack([*run_network("nuclei", pixels)[:, :height, :width], density])
+
+
+def find_centres(logits: np.ndarray, threshold: float = CENTRE_THRESHOLD) -> tuple[np.ndarray, np.ndarray]:
+    """(x, y) of each local maximum, between pixels, and its probability."""
+    logits = cv2.GaussianBlur(logits, (3, 3), 0.6)
+    y, x = np.nonzero((logits > np.log(threshold / (1 - threshold))) & (logits == cv2.dilate(logits, None)))
+    padded, middle = np.pad(logits, 1, "edge"), logits[y, x]
+    sides = ((padded[y + 1, x], padded[y + 1, x + 2]), (padded[y, x + 1], padded[y + 2, x + 1]))
+    shifts = [(after - before) / (2 * (2 * middle - before - after) + 1e-6) for before, after in sides]
+    return np.maximum(np.column_stack([x + shifts[0], y + shifts[1]]), 0), 1 / (1 + np.exp(-middle))
+
+
+def describe_tissue(nuclei: np.ndarray) -> np.ndarray:
+    """What tissue types are told from, as four planes from 0 to 1: centres, bodies, texture and density.
+
+    It has no colour and the texture has no contrast of its own, so that neither the stain nor its strength
+    decides the type.
+    """
+    centres, bodies = 1 / (1 + np.exp(-np.maximum(nuclei[:2], -20)))
+    density, window = nuclei[2], (TEXTURE_REACH, TEXTURE_REACH)
+    outside = 1.02 - bodies
+    share = cv2.blur(outside, window)
+    detail = density - cv2.blur(density * outside, window) / share
+    contrast = cv2.blur(np.abs(detail) * outside, window) / share
+    texture = 0.5 + 0.5 * np.tanh(0.4 * detail / (contrast + 0.015))
+    return np.stack([centres, bodies, texture, np.tanh(density)])
 
 
 @cache
@@ -63,3 +100,8 @@ def strips(tissue: np.ndarray, shape: tuple[int, ...], *, margin: int) -> Iterat
             left, right = extent(columns, across)
             rows = slice(max(0, start - margin), end + margin)
             yield (rows, slice(max(0, left - BLOCK), right + BLOCK)), slice(start, end)
+
+
+def shrunk(span: slice, stride: int = NUCLEUS_STRIDE, *, by: int = 0) -> slice:
+    """Where a span of a network's input lies in its answer, for an input that starts `by` pixels in."""
+    return slice((span.start - by) // stride, (span.stop - by) // stride)

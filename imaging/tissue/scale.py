@@ -7,7 +7,7 @@ import numpy as np
 
 from imaging.planes import Pyramid
 from imaging.tissue.filters import convex_hull, convex_outline
-from imaging.tissue.networks import run_network
+from imaging.tissue.networks import BLOCK, find_centres, find_nuclei
 
 ATLAS_CORE_DIAMETER = 1000.0
 """Microns."""
@@ -18,9 +18,13 @@ PLACEHOLDER, PLACEHOLDER_TOLERANCE = 1.0, 1.4
 """Many programs write exactly one micron where they know no size, so the nuclei must confirm it."""
 MAX_ESTIMATE = 3.0
 """Microns a pixel past which no nucleus shows, so that every coarser size looks the same."""
-WINDOW, WINDOWS_ACROSS = 96, 4
-BEST_OCTAVE = 0.0
-"""The network is surest at about 2 ** BEST_OCTAVE microns a pixel."""
+WINDOW, WINDOWS = 80, 10
+OCTAVES = np.arange(-3.5, 3)
+"""The pixel sizes that are tried first, as powers of two in microns."""
+BEST_PIXEL = 0.62
+"""Microns a pixel at which the network is surest of typical nuclei."""
+USUAL_WIDTHS = (100, 2000)
+"""Microns, from a small field to a large core."""
 
 
 @dataclass(frozen=True)
@@ -41,47 +45,73 @@ def find_scale(
     from_atlas: bool,
 ) -> Scale:
     """`tissue` is a mask of any size. `option` is the user's pixel size, and `metadata` the file's."""
-    estimate = estimate_pixel_size(pyramid, tissue, white)
-
-    def is_within(times: float, pixel_size: float) -> bool:
-        return 1 / times < min(pixel_size, MAX_ESTIMATE) / min(estimate, MAX_ESTIMATE) < times
-
+    nuclei = _Nuclei(pyramid, tissue, white)
     if option:
-        return Scale(option, "given", not is_within(CONTRADICTION, option))
-    if metadata and (metadata != PLACEHOLDER or is_within(PLACEHOLDER_TOLERANCE, metadata)):
-        return Scale(metadata, "metadata", not is_within(CONTRADICTION, metadata))
+        return Scale(option, "given", not nuclei.agree_with(option, within=CONTRADICTION))
+    if metadata and metadata != PLACEHOLDER:
+        return Scale(metadata, "metadata", not nuclei.agree_with(metadata, within=CONTRADICTION))
+    if metadata and nuclei.agree_with(metadata, within=PLACEHOLDER_TOLERANCE):
+        return Scale(metadata, "metadata")
     if from_atlas:
         radius = cv2.minEnclosingCircle(convex_outline(tissue))[1] + 0.5
         by_diameter = ATLAS_CORE_DIAMETER * max(tissue.shape) / (2 * radius * pyramid.side)
         # A fragment is no guide to the core's width.
-        if convex_hull(tissue).sum() > MIN_ROUNDNESS * np.pi * radius**2 and is_within(1.6, by_diameter):
+        is_whole = convex_hull(tissue).sum() > MIN_ROUNDNESS * np.pi * radius**2
+        if is_whole and nuclei.agree_with(by_diameter, within=2):
             return Scale(by_diameter, "core diameter")
-    return Scale(estimate, "nuclei")
+    return Scale(nuclei.pixel_size(), "nuclei")
 
 
-def estimate_pixel_size(pyramid: Pyramid, tissue: np.ndarray, white: np.ndarray) -> float:
-    """Microns, from windows of tissue at each halving of the image, weighted to those that show nuclei best."""
-    octaves, weights = [], []
-    for halvings in range(6):
-        image = pyramid.halved(halvings)
-        if halvings and min(image.shape[:2]) < WINDOW * 0.6:
-            break
-        said = np.median([run_network("scale", window, white)[0] for window in _windows(image, tissue)])
-        octaves.append(said - halvings)
-        weights.append(np.exp(-((said - BEST_OCTAVE) ** 2)))
-        if said > BEST_OCTAVE + 0.7:
-            break
-    return float(2 ** np.average(octaves, weights=weights))
+class _Nuclei:
+    """Tells the pixel size from the magnification at which the nucleus network is surest of what it finds.
 
+    That is good to about 1.4 times, which is how much nuclei differ between tissues.
+    """
 
-def _windows(image: np.ndarray, tissue: np.ndarray) -> list[np.ndarray]:
-    """Those that hold most tissue, spread over the image."""
-    shape = np.array(image.shape[:2])
-    grid = np.clip(np.rint(shape / WINDOW), 1, WINDOWS_ACROSS + 2).astype(int)
-    cover = cv2.resize(tissue.astype(np.float32), tuple(grid[::-1].tolist()), interpolation=cv2.INTER_AREA)
-    places = np.argwhere(cover >= 0.7 * cover.max())
-    places = places[np.linspace(0, len(places) - 1, min(len(places), WINDOWS_ACROSS**2)).astype(int)]
-    corners = np.clip((places + 0.5) * shape / grid - WINDOW / 2, 0, np.maximum(shape - WINDOW, 0)).astype(
-        int
-    )
-    return [image[top : top + WINDOW, left : left + WINDOW] for top, left in corners]
+    def __init__(self, pyramid: Pyramid, tissue: np.ndarray, white: np.ndarray) -> None:
+        self.pyramid, self.white = pyramid, white
+        reach = [side // 12 + 1 for side in tissue.shape[::-1]]
+        cover = cv2.blur(tissue.astype(np.float32), reach, borderType=cv2.BORDER_CONSTANT)
+        places = np.argwhere(cover > 0.85 * cover.max())
+        spread = np.linspace(0, len(places) - 1, 2 * WINDOWS + 1).astype(int)[1::2]
+        self.places = (places[spread] + 0.5) / tissue.shape
+        self._confidences: dict[float, float] = {}
+
+    def agree_with(self, pixel_size: float, *, within: float) -> bool:
+        octave, reach = np.log2(min(pixel_size, MAX_ESTIMATE)), np.log2(within)
+        # Surer here than at either limit: then the best size lies between them, with no need to find it.
+        fits = [self._fit(octave + step, claimed=pixel_size) for step in (0, -reach, reach)]
+        return (
+            fits[0] == max(fits)
+            or abs(np.log2(min(self.pixel_size(pixel_size), MAX_ESTIMATE)) - octave) < reach
+        )
+
+    def pixel_size(self, claimed: float = 0) -> float:
+        best = max(OCTAVES, key=lambda octave: self._fit(octave, claimed=claimed))
+        near = best + np.arange(-1.5, 2, 0.5)
+        fits = np.array([self._fit(octave, claimed=claimed) for octave in near])
+        return float(2 ** np.average(near, weights=np.exp((fits - fits.max()) / 0.03)))
+
+    def _fit(self, octave: float, *, claimed: float) -> float:
+        """Enlarged specks look like nuclei too, so an unusual width that nobody claims counts against a size."""
+        if octave not in self._confidences:
+            self._confidences[octave] = self._confidence(2**octave / BEST_PIXEL)
+        width, (narrowest, widest) = 2**octave * self.pyramid.side, USUAL_WIDTHS
+        unusual = max(1, narrowest / width, width / max(widest, claimed * self.pyramid.side))
+        return self._confidences[octave] - 0.05 * np.log2(unusual)
+
+    def _confidence(self, zoom: float) -> float:
+        """The mean probability of the nuclei in some windows of tissue, and a little for their number."""
+        image = self.pyramid.halved(max(0, int(-np.log2(zoom))))
+        shape = np.array(image.shape[:2])
+        step = zoom * self.pyramid.side / shape.max()
+        size = np.minimum(np.rint(WINDOW / step).astype(int), shape)
+        corners = np.unique(np.clip(self.places * shape - size / 2, 0, shape - size).astype(int), axis=0)
+        windows = np.vstack([image[top : top + size[0], left : left + size[1]] for top, left in corners])
+        scaled = [max(BLOCK, 2 * round(side * step / 2)) for side in windows.shape[1::-1]]
+        windows = cv2.resize(windows, scaled, interpolation=cv2.INTER_LINEAR if step < 1 else cv2.INTER_CUBIC)
+        centres = find_nuclei(windows, self.white)[0]
+        found = find_centres(centres, 0.25)[1]
+        return float(
+            (found.sum() + 1.2) / (len(found) + 4) + 0.02 * np.log((np.sum(found > 0.5) + 1) / centres.size)
+        )

@@ -1,12 +1,14 @@
 """Surveys a section at low magnification: its white point, pixel size, tissue, stains and artefacts."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from imaging.planes import Pyramid, resize_mask
 from imaging.tissue.artefacts import find_black, find_folds
+from imaging.tissue.networks import BLOCK, NUCLEUS_PIXEL, NUCLEUS_STRIDE, find_nuclei, shrunk, strips
 from imaging.tissue.scale import Scale, find_scale
 from imaging.tissue.stains import UNIT_VECTOR, Absorbance, Stains, absorbance, counterstain_blueness, unmix
 from imaging.tissue.tissue_mask import Background, find_background, map_tissue
@@ -46,16 +48,30 @@ class Section:
     def survey_pixel_size(self) -> float:
         return self.scale.pixel_size * self.pyramid.side / max(self.tissue.shape)
 
-    def view_pixel_size(self, wanted: float) -> float:
-        """`wanted`, unless that would enlarge the image past MAX_VIEW_SIDE."""
-        return max(wanted, self.scale.pixel_size / max(1.0, MAX_VIEW_SIDE / self.pyramid.side))
+    @property
+    def view_pixel_size(self) -> float:
+        """That of the nucleus network, unless it would enlarge the image past MAX_VIEW_SIDE."""
+        return max(NUCLEUS_PIXEL, self.scale.pixel_size / max(1.0, MAX_VIEW_SIDE / self.pyramid.side))
 
-    def view(self, pixel_size: float) -> np.ndarray:
-        """The image at about this many microns a pixel, with sides that are multiples of four."""
-        zoom = self.scale.pixel_size / self.view_pixel_size(pixel_size)
-        size = [max(4, 4 * round(side * zoom / 4)) for side in (self.pyramid.width, self.pyramid.height)]
+    @cached_property
+    def view(self) -> np.ndarray:
+        """The image at about `view_pixel_size`, with sides that are multiples of BLOCK."""
+        zoom = self.scale.pixel_size / self.view_pixel_size
+        size = [
+            BLOCK * max(1, round(side * zoom / BLOCK)) for side in (self.pyramid.width, self.pyramid.height)
+        ]
         image = self.pyramid.halved(max(0, int(-np.log2(zoom))))
         return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR if zoom < 1 else cv2.INTER_CUBIC)
+
+    @cached_property
+    def nuclei(self) -> np.ndarray:
+        """What `find_nuclei` gives for the view. Glass is skipped."""
+        planes = np.zeros((3, *(side // NUCLEUS_STRIDE for side in self.view.shape[:2])), np.float32)
+        planes[:2] = -10
+        for (rows, columns), own in strips(self.whole_tissue, self.view.shape, margin=BLOCK):
+            found = find_nuclei(self.view[rows, columns], self.white)
+            planes[:, shrunk(own), shrunk(columns)] = found[:, shrunk(own, by=rows.start)]
+        return planes
 
     def within(self, region: np.ndarray) -> Section:
         tissue = self.tissue & resize_mask(region, self.tissue.shape)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from imaging.planes import resize_mask
-from imaging.tissue.networks import TYPE_PIXEL, TYPE_STRIDE, run_network, strips
+from imaging.tissue.networks import TYPE_STRIDE, describe_tissue, run_network, shrunk, strips
 from imaging.tissue.options import TISSUE_TYPES
 from imaging.tissue.section import Section
 
@@ -13,16 +13,13 @@ FEATURES = 32
 
 
 def type_planes(section: Section, *, features: bool = False) -> np.ndarray:
-    """Planes of about 4 microns a pixel that cover the image: each type's logit and, if asked, the features."""
-    rgb = section.view(TYPE_PIXEL)
-    height, width = rgb.shape[0] // TYPE_STRIDE, rgb.shape[1] // TYPE_STRIDE
-    planes = np.zeros((TYPES + FEATURES * features, height, width), np.float32)
-    for window, own in strips(section.whole_tissue, rgb.shape, margin=MARGIN):
-        top, left = (side.start // TYPE_STRIDE for side in window)
-        start, end = own.start // TYPE_STRIDE, own.stop // TYPE_STRIDE
-        answer = run_network("tissue-types", rgb[window], section.white)
-        answer = answer[: len(planes), start - top : end - top, : width - left]
-        planes[:, start:end, left : left + answer.shape[2]] = answer
+    """Planes of 6 microns a pixel that cover the image: each type's logit and, if asked, the features."""
+    shape = section.nuclei.shape[1:]
+    planes = np.zeros((TYPES + FEATURES * features, *(side // TYPE_STRIDE for side in shape)), np.float32)
+    for (rows, columns), own in strips(section.whole_tissue, shape, margin=MARGIN):
+        answer = run_network("tissue-types", describe_tissue(section.nuclei[:, rows, columns]))
+        place = planes[:, shrunk(own, TYPE_STRIDE), shrunk(columns, TYPE_STRIDE)]
+        place[:] = answer[: len(planes), shrunk(own, TYPE_STRIDE, by=rows.start), : place.shape[2]]
     return planes
 
 

@@ -1,22 +1,16 @@
 """The networks, their training loop and their export. Channels come in sixteens, which ONNX Runtime likes."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import timm
 import torch
 from torch import nn
 from torch.nn import functional
 
-from imaging.tissue.networks import encode
-
-BACKBONE = "timm/mobilenetv4_conv_small.e2400_r224_in1k@331fb803779522b685cf942e15f914fb6741c1eb"
-
 type Example = tuple[np.ndarray, np.ndarray]
-"""An RGB uint8 tile on pure white glass, and its target."""
+"""A network's float32 input planes, and its target."""
 
 
 def _block(inputs: int, outputs: int, *, size: int = 3, stride: int = 1) -> nn.Sequential:
@@ -47,47 +41,24 @@ class NucleusNetwork(nn.Module):
 
 
 class TypeNetwork(nn.Module):
-    """At a quarter of the input's size, it gives the logit of each tissue type, and then 32 features.
+    """From `describe_tissue`'s planes, the logit of each tissue type and then 32 features, at a quarter the size.
 
-    It starts from the first stages of MobileNetV4 (Qin et al. 2024), because few images have tissue labels.
+    It sees about 100 microns around each place: wider networks learn the edges of the small training tiles.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        pretrained: Any = timm.create_model(f"hf-hub:{BACKBONE}", pretrained=True)
-        self.fine = nn.Sequential(pretrained.conv_stem, pretrained.bn1, pretrained.blocks[0])
-        self.middle = pretrained.blocks[1]
-        self.coarse = nn.Sequential(pretrained.blocks[2], _block(96, 64, size=1))
-        self.middle_up = _block(64, 32)
-        self.features = _block(32, 32, size=1)
+        self.fine = nn.Sequential(
+            _block(4, 32, size=4, stride=2), _block(32, 32), _block(32, 48, size=4, stride=2), _block(48, 48)
+        )
+        self.coarse = nn.Sequential(nn.AvgPool2d(2), _block(48, 64), _block(64, 48))
+        self.features = _block(48, 32, size=1)
         self.head = nn.Conv2d(32, 4, 1)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        fine = self.fine(1.6 - 2.2 * pixels)  # About the range of the photographs that it has seen.
-        middle = self.middle(fine)
-        context = _doubled(self.middle_up(middle + _doubled(self.coarse(middle))), mode="bilinear")
-        features = self.features(0.5 * fine + context)
+        fine = self.fine(2 * pixels - 0.5)
+        features = self.features(fine + _doubled(self.coarse(fine), mode="bilinear"))
         return torch.cat([self.head(features), features], dim=1)
-
-
-class ScaleNetwork(nn.Module):
-    """For each window, it gives the binary logarithm of the pixel size in microns."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.features = nn.Sequential(
-            *(_block(3, 16, size=4, stride=2), _block(16, 32, stride=2), _block(32, 32)),
-            *(_block(32, 64, stride=2), _block(64, 64, stride=2), _block(64, 64, size=1)),
-        )
-        self.head = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 1))
-
-    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return self.head(self.features(pixels).mean(dim=(2, 3)))
-
-
-def as_batch(tiles: Sequence[np.ndarray]) -> torch.Tensor:
-    pixels = np.stack([encode(tile, np.full(3, 255)) for tile in tiles])
-    return torch.from_numpy(pixels).contiguous(memory_format=torch.channels_last)
 
 
 def fit(
@@ -106,7 +77,7 @@ def fit(
     for step in range(1, steps + 1):
         tiles, targets = zip(*(draw() for _ in range(batch)), strict=True)
         with torch.autocast("cpu", torch.bfloat16):
-            answer = network(as_batch(tiles))
+            answer = network(torch.from_numpy(np.stack(tiles)).contiguous(memory_format=torch.channels_last))
         error = loss(answer.float(), torch.from_numpy(np.stack(targets)))
         optimiser.zero_grad()
         error.backward()
@@ -120,7 +91,7 @@ def fit(
     network.eval()
 
 
-def export(network: nn.Module, path: Path) -> None:
+def export(network: nn.Module, path: Path, *, channels: int) -> None:
     axes = {"pixels": {0: "batch", 2: "height", 3: "width"}}
-    example = (torch.zeros(1, 3, 64, 64),)
+    example = (torch.zeros(1, channels, 64, 64),)
     torch.onnx.export(network, example, path, input_names=["pixels"], dynamic_axes=axes, dynamo=False)

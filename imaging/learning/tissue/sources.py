@@ -8,6 +8,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from skimage.measure import regionprops_table
 
 from imaging.learning.tissue.restaining import Random, Staining
 from imaging.simulation.cores import simulate_core
@@ -106,6 +107,19 @@ def crowded(source: Source, random: Random) -> Source:
             rgb[place] += alpha * (cv2.warpAffine(source.rgb, turn, (side, side)) - rgb[place])
             nuclei[place][body] = label = label + 1
     return with_nuclei(replace(source, rgb=rgb.astype(np.uint8)), nuclei)
+
+
+def sheets_of_cells(breast: list[Source], random: Random) -> list[Source]:
+    """Solid tumour, which the other sets hardly show: crowded copies of breast tiles with large, round nuclei."""
+    sheets = []
+    for source in breast:
+        shapes = regionprops_table(source.nuclei, properties=("equivalent_diameter_area", "eccentricity"))
+        diameter, eccentricity = (np.median(values) for values in shapes.values())
+        for _ in range(3 if diameter * source.pixel_size > 6.2 and eccentricity < 0.78 else 0):
+            sheet = crowded(source, random)
+            cover = cv2.GaussianBlur(np.float32(np.greater(sheet.nuclei, 0)), (0, 0), 10)
+            sheets.append(replace(sheet, types=np.uint8(EPITHELIUM) * (cover > 0.2)))
+    return sheets
 
 
 def dab_cores(samples: Path) -> list[Source]:

@@ -11,12 +11,21 @@ import torch
 from torch.nn import functional
 
 from imaging.learning.tissue import sources
-from imaging.learning.tissue.networks import Example, NucleusNetwork, ScaleNetwork, TypeNetwork, fit
+from imaging.learning.tissue.networks import Example, NucleusNetwork, TypeNetwork, fit
 from imaging.learning.tissue.restaining import Random, coarsen, noise, restain
 from imaging.learning.tissue.sources import Source
-from imaging.tissue.networks import NUCLEUS_PIXEL, TYPE_PIXEL, encode
+from imaging.tissue.networks import NUCLEUS_PIXEL, describe_tissue, encode, find_nuclei
 
-NUCLEUS_TILE, TYPE_TILE, SCALE_TILE = 80, 112, 96
+NUCLEUS_TILE, TYPE_TILE = 80, 192
+WHITE = np.full(3, 255)
+TYPE_SHARES = {
+    "ebhi-seg": 1.1,
+    "wsss4luad": 1.6,
+    "nct-crc": 1.7,
+    "kather2016-grey": 0.3,
+    "sheets": 1.2,
+    "simulated": 0.35,
+}
 CORE_SHARES = {
     **dict.fromkeys(("55449_A_1_4", "7921_A_1_4"), 0.13),
     **dict.fromkeys(("0_ccb66c10", "55449_A_1_2", "2_aeb277c9", "1_154ae963", "7921_A_1_5"), 0.55),
@@ -53,7 +62,7 @@ def _nucleus_example(mix: Mix, random: Random) -> Example:
     if random.random() < 0.15:
         rgb = coarsen(rgb, random.uniform(1.2, 2.2))
     targets = (cut.plane(source.centres), (nuclei > 0).astype(np.float32))
-    return rgb, np.stack(
+    return encode(rgb, WHITE), np.stack(
         [cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for plane in targets]
     )
 
@@ -82,49 +91,64 @@ def with_found_nuclei(source: Source, network: NucleusNetwork) -> Source:
     return replace(source, nuclei=nuclei.astype(np.uint16), centres=np.clip(1.35 * centres - 0.04, 0, 1))
 
 
-def typed_sources(samples: Path, nuclei: NucleusNetwork) -> dict[str, list[Source]]:
+def typed_sources(samples: Path, nuclei: NucleusNetwork, random: Random) -> dict[str, list[Source]]:
     """By set, the images with known tissue types, and the nuclei that DAB is painted around."""
     groups = sources.typed_tiles(samples) | {
         "cores": sources.dab_cores(samples),
         "simulated": sources.simulated_cores(),
     }
-    return {name: [with_found_nuclei(source, nuclei) for source in group] for name, group in groups.items()}
+    found = {name: [with_found_nuclei(source, nuclei) for source in group] for name, group in groups.items()}
+    return found | {"sheets": sources.sheets_of_cells(sources.outlined_nuclei(samples)["tnbc"], random)}
 
 
-def train_types(groups: dict[str, list[Source]], random: Random, *, steps: int) -> TypeNetwork:
-    shares = {"ebhi-seg": 1.5, "wsss4luad": 1.6, "nct-crc": 1.8, "kather2016-grey": 0.7, "simulated": 0.35}
-    mix = [(share, groups[name]) for name, share in shares.items()]
+def type_examples(groups: dict[str, list[Source]], random: Random, *, count: int) -> list[Example]:
+    """Restained tiles as the shipped nucleus network sees them, in bytes, each with its labels."""
+    mix = [(share, groups[name]) for name, share in TYPE_SHARES.items()]
     mix += [(CORE_SHARES.get(core.name, 0.3), [core]) for core in groups["cores"]]
-    network = TypeNetwork()
-    fit(network, lambda: _type_example(mix, random), _type_loss, steps=steps, rate=2e-3)
-    return network
-
-
-def _type_example(mix: Mix, random: Random) -> Example:
-    """Two images meet in many tiles, so that the network judges each place by its own look."""
-    rgb, types = _typed_tile(_pick(mix, random), random)
-    if random.random() < 0.25:
-        other_rgb, other_types = _typed_tile(_pick(mix, random), random)
-        taken = noise(types.shape, 24, random) > 0.2
-        rgb, types = np.where(taken[..., None], other_rgb, rgb), np.where(taken, other_types, types)
-    if random.random() < 0.15:
-        rgb = coarsen(rgb, random.uniform(1.3, 3))
-    return rgb, np.unpackbits(types[None, 2::4, 2::4], axis=0, count=4, bitorder="little").astype(bool)
+    examples = []
+    for _ in range(count):
+        rgb, types = _typed_tile(_pick(mix, random), random)
+        if random.random() < 0.12:
+            rgb = coarsen(rgb, random.uniform(1.5, 4))
+        planes = describe_tissue(find_nuclei(rgb, WHITE))
+        examples.append(((255 * planes).astype(np.uint8), types[4::8, 4::8].copy()))
+    return examples
 
 
 def _typed_tile(source: Source, random: Random) -> Example:
-    pixel_size = TYPE_PIXEL * 2 ** random.uniform(-0.7, 0.35)
+    pixel_size = NUCLEUS_PIXEL * 2 ** random.uniform(-0.5, 0.3)
     for _ in range(10):
         cut = _Cut(source, pixel_size, TYPE_TILE, random)
         if np.count_nonzero(types := cut.labels(source.types)) > types.size / 4:
             break
     epithelium = cv2.blur((types == sources.EPITHELIUM).astype(np.float32), (3, 3))
-    region = [epithelium, 1 - epithelium, _patches(types.shape, random)][
-        random.choice(3, p=[0.3, 0.15, 0.55])
-    ]
-    return restain(
-        cut.plane(source.rgb), source.staining, cut.labels(source.nuclei), region, random, painted_share=0.65
-    ), types
+    region = [epithelium, 1 - epithelium, _patches(types.shape, random)][random.choice(3, p=[0.4, 0.1, 0.5])]
+    rgb = restain(
+        cut.plane(source.rgb), source.staining, cut.labels(source.nuclei), region, random, painted_share=0.55
+    )
+    return rgb, types
+
+
+def train_types(examples: list[Example], random: Random, *, steps: int) -> TypeNetwork:
+    def turned() -> Example:
+        planes, types = examples[random.integers(len(examples))]
+        turns, mirror = random.integers(4), random.choice([-1, 1])
+        return np.rot90(planes, turns, (1, 2))[..., ::mirror], np.rot90(types, turns)[..., ::mirror]
+
+    def draw() -> Example:
+        """Two tiles often meet, so that the network judges each place by its own look."""
+        planes, types = turned()
+        if random.random() < 0.5:
+            other_planes, other_types = turned()
+            taken = noise(types.shape, 6, random) > 0.2
+            planes = np.where(taken.repeat(4, 0).repeat(4, 1), other_planes, planes)
+            types = np.where(taken, other_types, types)
+        gains = np.array([1, 1, 1, random.uniform(0.6, 1.4)], np.float32)[:, None, None] / 255
+        return planes * gains, np.unpackbits(types[None], axis=0, count=4, bitorder="little").astype(bool)
+
+    network = TypeNetwork()
+    fit(network, draw, _type_loss, steps=steps)
+    return network
 
 
 def _type_loss(answer: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
@@ -132,37 +156,6 @@ def _type_loss(answer: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
     likelihood = (answer[:, :4].softmax(1) * allowed).sum(1)
     known = allowed.any(1)
     return -(torch.log(likelihood + 0.02) * known).sum() / known.sum().clamp(min=1)
-
-
-def train_scale(
-    groups: dict[str, list[Source]], outlined: list[Source], random: Random, *, steps: int
-) -> ScaleNetwork:
-    shares = {"cores": 5, "nct-crc": 1.3, "wsss4luad": 1, "ebhi-seg": 0.7, "simulated": 0.5}
-    mix = [(1.5, outlined), *((share, groups[name]) for name, share in shares.items())]
-    network = ScaleNetwork()
-    fit(
-        network,
-        lambda: _scale_example(mix, random),
-        lambda said, true: functional.smooth_l1_loss(said, true, beta=0.3),
-        steps=steps,
-    )
-    return network
-
-
-def _scale_example(mix: Mix, random: Random) -> Example:
-    """Blur is drawn apart from the scale, so that the network goes by the nuclei and not by sharpness."""
-    source, octave = _pick(mix, random), random.uniform(-2.2, 2.2)
-    painted_at = max(source.pixel_size, 2**octave / 2)
-    side = round(SCALE_TILE * 2**octave / painted_at)
-    for _ in range(10):
-        cut = _Cut(source, painted_at, side, random)
-        if np.mean((nuclei := cut.labels(source.nuclei)) > 0) > 0.03:
-            break
-    rgb = restain(cut.plane(source.rgb), source.staining, nuclei, _patches(nuclei.shape, random), random)
-    rgb = cv2.resize(
-        rgb, (SCALE_TILE, SCALE_TILE), interpolation=cv2.INTER_AREA if side > SCALE_TILE else cv2.INTER_CUBIC
-    )
-    return coarsen(rgb, random.uniform(1, 2.5)), np.array([octave], np.float32)
 
 
 class _Cut:
