@@ -31,7 +31,7 @@ LEGENDS = {
     "tissue": TYPE_COLOURS | {"ink, pigment or fold": ARTEFACT_COLOUR},
 }
 LEGEND_DENSITIES = (0.1, 0.3, 0.6, 1.0)
-LEGEND_TEXT_SHARE, MIN_LEGEND_TEXT = 1 / 70, 10
+LEGEND_TEXT_SHARE, MIN_LEGEND_TEXT = 1 / 70, 12
 """The text's height: as a share of the picture's side, and at least in pixels."""
 ROWS_AT_ONCE = 512
 _ABSORPTION = {"dab": (0.37, 0.57, 0.73), "haematoxylin": (0.70, 0.62, 0.33)}
