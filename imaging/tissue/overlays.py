@@ -1,5 +1,6 @@
 """The evidence for a score, drawn on the image at its full size."""
 
+from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -33,7 +34,8 @@ LEGENDS = {
 LEGEND_DENSITIES = (0.1, 0.3, 0.6, 1.0)
 LEGEND_TEXT_SHARE, MIN_LEGEND_TEXT = 1 / 70, 12
 """The text's height: as a share of the picture's side, and at least in pixels."""
-ROWS_AT_ONCE = 512
+ROWS_AT_ONCE = 256
+SHADES_PER_DENSITY = 128
 _ABSORPTION = {"dab": (0.37, 0.57, 0.73), "haematoxylin": (0.70, 0.62, 0.33)}
 
 
@@ -44,25 +46,38 @@ class Legend(NamedTuple):
 
 def draw_overlays(section: Section, found: FoundCells) -> dict[str, np.ndarray]:
     """Four RGB uint8 pictures of the image's size: "tissue", "dab", "haematoxylin" and "cells"."""
+    return dict(draw_in_turn(section, found))
+
+
+def draw_in_turn(section: Section, found: FoundCells) -> Iterator[tuple[str, np.ndarray]]:
+    """The overlays one by one, so that a caller that saves them need not hold them all."""
     rgb = section.pyramid.halved(0)
     types, artefacts = resize_labels(found.type_map, rgb.shape), resize_mask(section.artefacts, rgb.shape)
-    drawn = {name: np.empty_like(rgb) for name in ("tissue", *_ABSORPTION)}
-    for top in range(0, len(rgb), ROWS_AT_ONCE):
-        rows = slice(top, top + ROWS_AT_ONCE)
+    amounts = {name: np.empty_like(types) for name in _ABSORPTION}
+    drawn = np.empty_like(rgb)
+    bands = [slice(top, top + ROWS_AT_ONCE) for top in range(0, len(rgb), ROWS_AT_ONCE)]
+    for rows in bands:
         stains, pigment = section.stains_of(rgb[rows])
-        drawn["tissue"][rows] = cv2.addWeighted(
-            rgb[rows], 0.65, TYPE_PALETTE.take(types[rows], axis=0), 0.35, 0
-        )
-        drawn["tissue"][rows][artefacts[rows] | pigment] = ARTEFACT_COLOUR
-        for name, absorption in _ABSORPTION.items():
-            drawn[name][rows] = _draw_stain(getattr(stains, name) * (types[rows] > 0), absorption)
-    return drawn | {"cells": draw_cells(section, found)}
+        drawn[rows] = cv2.addWeighted(rgb[rows], 0.65, TYPE_PALETTE.take(types[rows], axis=0), 0.35, 0)
+        drawn[rows][artefacts[rows] | pigment] = ARTEFACT_COLOUR
+        for name, amount in amounts.items():
+            density = np.maximum(getattr(stains, name), 0) * (types[rows] > 0)
+            amount[rows] = cv2.convertScaleAbs(density, alpha=SHADES_PER_DENSITY)
+    del types, artefacts
+    yield "tissue", drawn
+    for name in _ABSORPTION:
+        drawn, amount, shades = np.empty_like(rgb), amounts.pop(name), _shades(name)
+        for rows in bands:
+            drawn[rows] = shades.take(amount[rows], axis=0)
+        yield name, drawn
+    del drawn
+    yield "cells", draw_cells(section, found)
 
 
-def _draw_stain(amount: np.ndarray, absorption: tuple[float, float, float]) -> np.ndarray:
-    steps = np.arange(256)[:, None] / 128
-    palette = (255 * 10 ** (-steps * absorption)).round().astype(np.uint8)
-    return palette.take(cv2.convertScaleAbs(np.maximum(amount, 0), alpha=128), axis=0)
+def _shades(stain: str) -> np.ndarray:
+    """The colours of 256 rising amounts."""
+    densities = np.arange(256)[:, None] / SHADES_PER_DENSITY
+    return (255 * 10 ** (-densities * _ABSORPTION[stain])).round().astype(np.uint8)
 
 
 def draw_cells(section: Section, found: FoundCells) -> np.ndarray:
@@ -81,8 +96,8 @@ def draw_cells(section: Section, found: FoundCells) -> np.ndarray:
 def legend_of(view: str, compartment: str) -> Legend:
     """What the colours of one of a core's overlays mean."""
     if view in _ABSORPTION:
-        shades = _draw_stain(np.array([LEGEND_DENSITIES]), _ABSORPTION[view])[0].tolist()
-        colours = {f"{density:g}": tuple(rgb) for density, rgb in zip(LEGEND_DENSITIES, shades, strict=True)}
+        shades = _shades(view).tolist()
+        colours = {f"{od:g}": tuple(shades[round(od * SHADES_PER_DENSITY)]) for od in LEGEND_DENSITIES}
         return Legend(f"{'DAB' if view == 'dab' else 'Haematoxylin'}, OD", colours)
     if view == "patches":
         return Legend("Published features", {"patch": PATCH_COLOUR})

@@ -1,5 +1,6 @@
 """One core's row of tissue.csv, its overlays, its masks and its cells."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,12 +14,12 @@ from imaging.errors import ImageError
 from imaging.io import strip_ending
 from imaging.learning.families import measure_core_on_demand
 from imaging.planes import resize_labels, resize_mask
-from imaging.tissue.analysis import CoreResult, analyze_core
+from imaging.tissue.analysis import CoreResult, _on_atlas_glass, analyze_core
 from imaging.tissue.cells import FoundCells
 from imaging.tissue.grading import Staining, compartment_dab, intensity_grades
 from imaging.tissue.loading import load_section
-from imaging.tissue.overlays import TYPE_PALETTE, add_legend, draw_cells
-from imaging.tissue.paper import balance_white, patch_fractions
+from imaging.tissue.overlays import TYPE_PALETTE, add_legend, draw_cells, draw_in_turn
+from imaging.tissue.paper import balance_white, draw_patches, patch_fractions
 from imaging.tissue.region import read_region
 from imaging.tissue.rescoring import rescored
 from imaging.tissue.score import CoreScore
@@ -56,12 +57,7 @@ def analyze_item(item: Item, options: Options) -> Outcome:
     }
     written = result.features if options.features or options.patch_features else ()
     features = {name: value for family in written for name, value in feature_rows(family)[0].items()}
-    files = [_save_overlay(rgb, view, found, item, options) for view, rgb in result.overlays.items()]
-    if options.overlays:
-        files.append(f"masks/{item.title}_tissue_types.png")
-        types = Image.fromarray(resize_labels(found.type_map, result.overlays["tissue"].shape))
-        types.putpalette(TYPE_PALETTE.tobytes())
-        types.save(options.output_path(files[-1]), bits=8)
+    files = list(_save_pictures(found, item, options)) if options.overlays else []
     return Outcome(
         row | {"compartment": found.compartment} | scores.get(found.compartment, {}),
         {"features.csv": [features]} if features else {},
@@ -79,7 +75,7 @@ def regrade_item(item: Item, options: Options, *, earlier: Outcome) -> Outcome:
         grades = intensity_grades(compartment_dab(found.cells, compartment), item.scoring.thresholds)
         found = replace(found, compartment=compartment, grades=grades)
         if options.overlays:
-            _save_overlay(draw_cells(_section(item, options), found), "cells", found, item, options)
+            _save_overlay(draw_cells(_section(item, options)[0], found), "cells", found, item, options)
         if options.cells:
             _save_geojson(found, item, options)
             lines = cell_lines(found)
@@ -91,17 +87,16 @@ def regrade_item(item: Item, options: Options, *, earlier: Outcome) -> Outcome:
 
 
 def draw_overlays(item: Item, options: Options, *, legend: bool) -> dict[str, np.ndarray]:
-    result = _analyze(item, _without_scores(options, overlays=True))
-    if not result.found:
-        raise ImageError(f"{item.title}: {result.unusable_reason}")
-    for view, rgb in result.overlays.items() if legend else ():
-        add_legend(rgb, view, result.found.compartment)
-    return result.overlays
+    found = _find_cells(item, options)
+    overlays = dict(_overlays(*_section(item, options), found))
+    for view, rgb in overlays.items() if legend else ():
+        add_legend(rgb, view, found.compartment)
+    return overlays
 
 
 def find_masks(item: Item, options: Options) -> dict[str, np.ndarray]:
     """The scored tissue, the folds and ink that are left out, and the tissue types, at the image's size."""
-    section = _section(item, options)
+    section, _ = _section(item, options)
     shape = (section.pyramid.height, section.pyramid.width)
     return {
         "tissue": resize_mask(section.tissue, shape),
@@ -112,8 +107,7 @@ def find_masks(item: Item, options: Options) -> dict[str, np.ndarray]:
 
 def measure_cells(item: Item, options: Options) -> list[str]:
     """The core's lines of cells.csv, without the image's name."""
-    found = _analyze(item, _without_scores(options)).found
-    return cell_lines(found) if found else []
+    return cell_lines(_find_cells(item, options))
 
 
 def measure_patch_fractions(item: Item) -> np.ndarray | str:
@@ -141,23 +135,26 @@ def _analyze(item: Item, options: Options) -> CoreResult:
             scoring=item.scoring,
             features=options.features or bool(models),
             patch_features=options.patch_features,
-            overlays=options.overlays,
             more_features=partial(measure_core_on_demand, families=families),
         )
 
 
-def _without_scores(options: Options, *, overlays: bool = False) -> Options:
-    """The options that decide which cells are found."""
-    return Options(options.out, pixel_size=options.pixel_size, masks=options.masks, overlays=overlays)
+def _find_cells(item: Item, options: Options) -> FoundCells:
+    result = _analyze(item, Options(options.out, pixel_size=options.pixel_size, masks=options.masks))
+    if not result.found:
+        raise ImageError(f"{item.title}: {result.unusable_reason}")
+    return result.found
 
 
-def _section(item: Item, options: Options) -> Section:
+def _section(item: Item, options: Options) -> tuple[Section, np.ndarray | None]:
+    """The section within its region, and the region's mask."""
     pixel_size = item.pixel_size or options.pixel_size
     with item.files[0].open("rb") as stream:
         section = load_section(stream, pixel_size, from_atlas=item.scoring.from_atlas)
     if (region := _region(item, options)) is None:
-        return section
-    return section.within(read_region(region, width=section.pyramid.width, height=section.pyramid.height))
+        return section, None
+    mask = read_region(region, width=section.pyramid.width, height=section.pyramid.height)
+    return section.within(mask), mask
 
 
 def _region(item: Item, options: Options) -> bytes | None:
@@ -168,6 +165,25 @@ def _region(item: Item, options: Options) -> bytes | None:
     if options.masks:
         raise ImageError(f"{options.masks} has no region named {stem}, such as {stem}.geojson")
     return None
+
+
+def _overlays(
+    section: Section, region: np.ndarray | None, found: FoundCells
+) -> Iterator[tuple[str, np.ndarray]]:
+    """One at a time, since the five of a 3000 px core take 135 MB together."""
+    yield from draw_in_turn(section, found)
+    yield "patches", draw_patches(_on_atlas_glass(section, region), max_side=section.pyramid.side)
+
+
+def _save_pictures(found: FoundCells, item: Item, options: Options) -> Iterator[str]:
+    section, region = _section(item, options)
+    for view, rgb in _overlays(section, region, found):
+        yield _save_overlay(rgb, view, found, item, options)
+        del rgb
+    types = Image.fromarray(resize_labels(found.type_map, (section.pyramid.height, section.pyramid.width)))
+    types.putpalette(TYPE_PALETTE.tobytes())
+    types.save(options.output_path(name := f"masks/{item.title}_tissue_types.png"), bits=8)
+    yield name
 
 
 def _save_overlay(rgb: np.ndarray, view: str, found: FoundCells, item: Item, options: Options) -> str:

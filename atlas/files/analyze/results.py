@@ -159,9 +159,13 @@ class AnalysisResult(ABC):
             axes.imshow(rgb)
             axes.set_axis_off()
             if legend:
-                keys = [Patch(color=np.divide(rgb, 255), label=name) for name, rgb in legend.colours.items()]
-                place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2, "frameon": False}
-                axes.legend(handles=keys, title=legend.title, fontsize="small", **place)
+                keys = [
+                    Patch(color=f"#{bytes(rgb).hex()}", label=name) for name, rgb in legend.colours.items()
+                ]
+                style: dict[str, Any] = {"ncols": 2, "frameon": False, "fontsize": "small"}
+                axes.legend(
+                    handles=keys, title=legend.title, loc="upper center", bbox_to_anchor=(0.5, 0), **style
+                )
         # Jupyter knows how to show a Figure only once pyplot has drawn one.
         figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
         return figure

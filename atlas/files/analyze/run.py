@@ -193,10 +193,10 @@ def _analyze[Result: AnalysisResult](result_type: type[Result], images: Images, 
     report = progress if callable(progress) else _print_progress if progress else no_progress
     folder.path.mkdir(parents=True, exist_ok=True)
     if kind == "tissue":
-        written = score_cores(items, options, jobs=jobs, progress=report)
+        written = score_cores(items, options, jobs=given["jobs"], progress=report)
     else:
         analyze = partial(_analyze_field, options=options)
-        with closing(map_in_order(analyze, items, jobs=jobs, if_killed=KILLED)) as outcomes:
+        with closing(map_in_order(analyze, items, jobs=given["jobs"], if_killed=KILLED)) as outcomes:
             written = write_outcomes(result_type, items, outcomes, options, report)
     folder.record(written.files)
     return result_type(written.items, options, folder, written.failures)
