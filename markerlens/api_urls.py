@@ -14,6 +14,7 @@ from atlas.api import (
     predictions,
     proteins,
     reviews,
+    teaching,
     uploads,
 )
 from screening.api import exports, runs, screens
@@ -37,6 +38,7 @@ for prefix, views in {
     "cores": images.Cores,
     "predictions": predictions.Predictions,
     "reviews": reviews.Reviews,
+    "scorer-versions": teaching.ScorerVersions,
     # Screens
     "screens": screens.Screens,
     "runs": runs.Runs,

@@ -7,7 +7,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path, register_converter
 
 from atlas.models.kinds import KINDS, ImageKind, kind_named
-from atlas.pages import accounts, classifiers, data, decisions, images, work
+from atlas.pages import accounts, classifiers, data, decisions, images, teaching, work
 from screening.pages import evidence, overview, proteins, review, runs, screens
 
 
@@ -53,6 +53,13 @@ urlpatterns = [
     path("<kind:kind>s/<int:pk>/undo/", decisions.undo, name="undo"),
     path("<kind:kind>s/<int:pk>/second-read/", decisions.second_read, name="second-read"),
     path("cores/<int:pk>/region/", decisions.draw_region, name="region"),
+    # A cohort's scoring
+    path("cohorts/<int:pk>/", teaching.cohort, name="cohort"),
+    path("cohorts/<int:pk>/thresholds/", teaching.thresholds, name="thresholds"),
+    path("cohorts/<int:pk>/strokes/", teaching.apply_strokes, name="apply-strokes"),
+    path("cohorts/<int:pk>/undo/", teaching.undo, name="undo-scoring"),
+    path("cores/<int:pk>/teach/", teaching.teach, name="teach"),
+    path("cores/<int:pk>/teach/preview/", teaching.preview_strokes, name="preview-strokes"),
     # Screens and their runs
     path("screens/", screens.screen_list, name="screens"),
     path("screens/new/", screens.new_screen, name="new-screen"),

@@ -11,6 +11,7 @@ from PIL import Image
 
 from atlas.analysis.cells import cell_outlines
 from atlas.analysis.features import field_streams
+from atlas.analysis.scoring import scoring_options
 from atlas.models import Analysis, AnyImage, Blob
 from atlas.models.kinds import CORE, FIELD, ImageKind, kind_of
 from atlas.storage.picture_cache import derived_file, derived_key
@@ -23,8 +24,9 @@ from imaging.io import inspect_image, read_image
 from imaging.planes import rescale
 from imaging.tissue.analysis import analyze_core
 from imaging.tissue.loading import to_rgb
+from imaging.tissue.overlays import TYPE_COLOURS
 
-VERSION = 1
+VERSION = 2
 THUMBNAIL_SIDE = 240
 THUMBNAIL_QUALITY = 80
 PREVIEW_SIDE = 1000
@@ -60,7 +62,12 @@ def core_thumbnail(blob: Blob, *, side: int) -> bytes:
 
 def picture_key(analysis: Analysis) -> str:
     """Changes whenever a picture of this analysis could."""
-    return derived_key(VERSION, analysis.recipe, analysis.pk)
+    return derived_key(VERSION, analysis.recipe, analysis.pk, analysis.compartment)
+
+
+def has_layers(analysis: Analysis) -> bool:
+    """Layers are drawn by today's scorer, so they are no evidence for an earlier one's analysis."""
+    return analysis.version == CORE.analysis_version
 
 
 def picture(image: AnyImage, name: str) -> bytes:
@@ -76,6 +83,18 @@ def cells_geojson(analysis: Analysis) -> bytes:
     predictions = list(analysis.predictions.filter(classifier__active=True).values_list("pk", flat=True))
     key = derived_key(VERSION, analysis.recipe, analysis.pk, analysis.state, predictions)
     return derived_file(key, "cells.geojson", lambda: {"cells.geojson": _json(**cell_outlines(analysis))})
+
+
+def type_map_png(types: np.ndarray) -> bytes:
+    """A map of tissue types in their colours, in which glass is transparent."""
+    picture = Image.fromarray(types)
+    picture.putpalette(b"".join(map(bytes, [(255, 255, 255), *TYPE_COLOURS.values()])))
+    picture.save(encoded := io.BytesIO(), "PNG", transparency=0)
+    return encoded.getvalue()
+
+
+def _preview(rgb: np.ndarray) -> np.ndarray:
+    return rescale(rgb, min(1, PREVIEW_SIDE / max(rgb.shape)))
 
 
 def _jpeg(pixels: np.ndarray) -> bytes:
@@ -95,19 +114,31 @@ def _core_original(core: Any) -> Files:
     """Encoded from the scored pixels, because a browser would rotate the file by its EXIF tag."""
     with core.blob.open() as stream:
         rgb = core_pixels(stream)
-    preview = rescale(rgb, min(1, PREVIEW_SIDE / max(rgb.shape)))
+    preview = _preview(rgb)
     layout = _json(size=rgb.shape[1::-1], preview=preview.shape[1::-1])
     return {"preview.jpg": _jpeg(preview), "original.jpg": _jpeg(rgb), "layout.json": layout}
 
 
 def _core_overlays(core: Any) -> Files:
     analysis = core.analysis
+    if not has_layers(analysis):
+        raise ImageError("an earlier scorer analysed this core, and only the present one draws layers")
     region = analysis.given_mask.read() if analysis.given_mask else None
     with core.blob.open() as stream:
-        result = analyze_core(stream, pixel_size=analysis.given_pixel_size, region=region, overlays=True)
-    if result.unusable_reason:
+        result = analyze_core(
+            stream,
+            pixel_size=analysis.given_pixel_size,
+            region=region,
+            scoring=scoring_options(analysis),
+            overlays=True,
+        )
+    if not result.overlays:  # A core with too few target cells is unusable too, but has them.
         raise ImageError(result.unusable_reason)
-    return {f"{name}.jpg": _jpeg(result.overlays[name]) for name in OVERLAYS}
+    files = {}
+    for name in OVERLAYS:
+        drawn = result.overlays[name]
+        files |= {f"{name}.jpg": _jpeg(drawn), f"{name}-preview.jpg": _jpeg(_preview(drawn))}
+    return files
 
 
 def _read_field(field: Any) -> FieldImage:
@@ -134,7 +165,7 @@ _RENDERERS: dict[ImageKind, dict[str, Callable[[Any], Files]]] = {
     CORE: {
         "thumbnail.jpg": _core_thumbnail,
         **dict.fromkeys(("layout.json", "preview.jpg", "original.jpg"), _core_original),
-        **dict.fromkeys((f"{name}.jpg" for name in OVERLAYS), _core_overlays),
+        **{f"{name}{size}.jpg": _core_overlays for name in OVERLAYS for size in ("", "-preview")},
     },
     FIELD: {
         "thumbnail.jpg": _field_thumbnail,

@@ -8,7 +8,7 @@ from typing import Any
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.forms import BaseForm
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect, JsonResponse
 from django.shortcuts import render
 from django.urls import is_valid_path
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -47,6 +47,22 @@ def action(role: str) -> Callable[[View], View]:
                 return go_back(request)
 
         return _restricted(reporting_errors, role, ["GET", "HEAD", "POST"])
+
+    return decorate
+
+
+def script_action(role: str) -> Callable[[View], View]:
+    """An action that a script calls. A service's error is returned as JSON, for the script to show."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def returning_errors(request: Request, **arguments: Any) -> HttpResponseBase:
+            try:
+                return view(request, **arguments)
+            except MarkerlensError as error:
+                return JsonResponse({"refusal": str(error)})
+
+        return action(role)(returning_errors)
 
     return decorate
 

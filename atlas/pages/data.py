@@ -1,7 +1,5 @@
 """Importing data, from the Atlas or by upload, and the outcome of each batch."""
 
-from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 from django import forms
@@ -15,7 +13,7 @@ from django.urls import reverse
 from atlas.catalog.cohorts import DEFAULT_COHORT
 from atlas.catalog.gene_lists import split_genes
 from atlas.catalog.tissues import CANCERS
-from atlas.errors import InputError, MarkerlensError
+from atlas.errors import InputError
 from atlas.files.uploads.incoming import Incoming, incoming
 from atlas.files.uploads.manifest import TABLE_ENDINGS, Manifest, read_manifest
 from atlas.ingest import batches
@@ -23,7 +21,7 @@ from atlas.ingest.uploads import service
 from atlas.models import Batch, BatchItem, Cohort, Role, Upload
 from atlas.models.kinds import KINDS
 from atlas.models.ledger import OPEN_STATES
-from atlas.pages.base import Request, View, action, attempt, cleaned, page, render_live
+from atlas.pages.base import Request, action, attempt, cleaned, page, render_live, script_action
 from atlas.pages.listing import optional_choice, page_of
 from atlas.sync.request import SyncRequest, queue_sync
 
@@ -83,27 +81,14 @@ def _data_page(request: Request, form: SyncForm) -> HttpResponse:
     context = {
         "form": form,
         "page": page_of(request, newest_batches(), size=BATCHES_PER_PAGE),
-        "cohorts": Cohort.objects.exclude(name=Cohort.ATLAS_NAME).order_by("name"),
+        "cohorts": Cohort.objects.select_related("scorer_version").order_by("name"),
         "default_cohort": DEFAULT_COHORT,
         "table_endings": " ".join(TABLE_ENDINGS),
     }
     return render(request, "data/data.html", context)
 
 
-def _upload_step(view: Callable[..., HttpResponse]) -> View:
-    """An action that upload.js calls. A service's error is returned as JSON, for the script to show."""
-
-    @wraps(view)
-    def step(request: Request, **arguments: Any) -> HttpResponse:
-        try:
-            return view(request, **arguments)
-        except MarkerlensError as error:
-            return JsonResponse({"refusal": str(error)})
-
-    return action(Role.CURATOR)(step)
-
-
-@_upload_step
+@script_action(Role.CURATOR)
 def check_upload(request: Request) -> HttpResponse:
     """The dry run. For a large upload, the script sends only the names of the images."""
     names = request.POST.get("names", "").splitlines()
@@ -121,19 +106,19 @@ def check_upload(request: Request) -> HttpResponse:
     return JsonResponse({"report": render_to_string("data/data.html#dry_run", context)})
 
 
-@_upload_step
+@script_action(Role.CURATOR)
 def start_upload(request: Request) -> HttpResponse:
     upload = service.start_upload(_manifest(request), user=request.user)
     return JsonResponse({step: reverse(f"upload-{step}", args=[upload.pk]) for step in ("files", "submit")})
 
 
-@_upload_step
+@script_action(Role.CURATOR)
 def add_files(request: Request, pk: int) -> HttpResponse:
     service.add_files(_own_upload(request, pk), _files(request))
     return JsonResponse({})
 
 
-@_upload_step
+@script_action(Role.CURATOR)
 def submit(request: Request, pk: int) -> HttpResponse:
     submitted = service.submit_upload(_own_upload(request, pk))
     return JsonResponse({"batch": reverse("batch", args=[submitted.pk])})

@@ -10,13 +10,15 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
-from atlas.analysis.pictures import cells_geojson, picture, picture_key
-from atlas.models import Annotation, AnyImage, Field, Prediction, Task, TissueImage
+from atlas.analysis.pictures import cells_geojson, has_layers, picture, picture_key
+from atlas.models import Annotation, AnyImage, Field, Prediction, Review, State, Task, TissueImage
 from atlas.models.batches import PublishedQuerySet
 from atlas.models.kinds import FIELD, ImageKind, kind_of
 from atlas.pages.base import Request, page
 from atlas.review.labels import labels_of_cores, locations_of_fields
 from imaging.errors import ImageError
+from imaging.quality import EXCLUDED_CORE_FLAGS, first_flag
+from imaging.tissue.overlays import LEGENDS
 
 KEY_LENGTH = 16
 # A picture's URL changes with its content, so browsers may cache it for good.
@@ -60,6 +62,19 @@ class ImageCard:
     def source(self) -> str:
         """Who gave the labels."""
         return "Atlas" if self.image.url else "Sheet"
+
+    @property
+    def left_out(self) -> str:
+        """Why a screen's tests leave this core out, or "". A curator's grade overrides any flag."""
+        review, analysis = self.image.review, self.image.analysis
+        if self.kind is FIELD or analysis is None or (review and review.level):
+            return ""
+        if review and review.decision == Review.Decision.EXCLUDE:
+            return "a curator has excluded it"
+        if analysis.state in (State.UNUSABLE, State.FAILED):
+            return analysis.reason
+        flag = first_flag(analysis.flags, EXCLUDED_CORE_FLAGS)
+        return flag.explanation if flag else ""
 
 
 def image_url(image: AnyImage) -> str:
@@ -111,6 +126,7 @@ def viewer_context(image: AnyImage) -> dict[str, Any]:
         "pictures": pictures_url(image),
         "pixel_size": analysis and analysis.pixel_size,
         "estimated": analysis and not analysis.given_pixel_size and analysis.pixel_size_source != "metadata",
+        "legends": LEGENDS if analysis and has_layers(analysis) else None,
     }
 
 

@@ -21,7 +21,7 @@ SECTIONS = (
     ("proteins", "Proteins", ("proteins", "cores", "fields")),
     ("review", "Review", ("review",)),
     ("screens", "Screens", ("screens", "runs")),
-    ("data", "Data", ("data",)),
+    ("data", "Data", ("data", "cohorts")),
     ("classifiers", "Classifiers", ("classifiers",)),
 )
 

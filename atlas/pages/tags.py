@@ -13,6 +13,7 @@ from atlas.ingest.batches import batch_state
 from atlas.models import AnyImage, Cohort, Job
 from atlas.pages.images import image_url
 from atlas.pages.work import may_retry
+from atlas.review.teaching import thresholds_text
 
 _SPELLINGS = {
     "er": "ER",
@@ -34,6 +35,7 @@ _JOB_TITLES = {
 register = template.Library()
 register.filter(batch_state)
 register.filter(may_retry)
+register.filter(thresholds_text)
 
 
 @register.filter
@@ -57,6 +59,11 @@ def when(moment: datetime) -> str:
 @register.filter
 def percent(share: float | str | None) -> str:
     return "" if share is None or share == "" else f"{float(share):.0%}"
+
+
+@register.filter
+def css_colour(rgb: Iterable[int]) -> str:
+    return f"#{bytes(rgb).hex()}"
 
 
 @register.filter

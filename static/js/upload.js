@@ -1,4 +1,6 @@
 // Gathers dropped files, shows the server's dry run, and then sends them in parts.
+import { post } from "./requests.js";
+
 const PART = { bytes: 64 * 2 ** 20, files: 200 };
 const CHECKED_WHOLE = { bytes: 256 * 2 ** 20, files: 2000 };
 
@@ -14,21 +16,14 @@ const mayHoldSheet = ([path]) => isTable(path) || /\.zip$/i.test(path);
 const bytesOf = (entries) => entries.reduce((sum, [, file]) => sum + file.size, 0);
 const fits = (entries, limit) => entries.length <= limit.files && bytesOf(entries) <= limit.bytes;
 
-async function post(address, entries = [], names = []) {
+function send(address, entries = [], names = []) {
   const body = new FormData(form);
   for (const [path, file] of entries) {
     body.append("files", file);
     body.append("paths", path);
   }
   body.append("names", names.join("\n"));
-  const response = await fetch(address, { method: "POST", body }).catch(() => {
-    throw new Error("The files could not be sent. If one has changed since you chose it, add it again.");
-  });
-  if (response.redirected) throw new Error("You have been logged out. Reload the page.");
-  if (!response.ok) throw new Error(`The server refused the upload (${response.status} ${response.statusText}).`);
-  const answer = await response.json();
-  if (answer.refusal) throw new Error(answer.refusal);
-  return answer;
+  return post(address, body, "The files could not be sent. If one has changed since you chose it, add it again.");
 }
 
 function showMessage(text, kind = "") {
@@ -47,7 +42,7 @@ async function check() {
   const sent = whole ? entries : entries.filter(mayHoldSheet);
   const names = whole ? [] : entries.filter((entry) => !mayHoldSheet(entry)).map(([path]) => path);
   try {
-    const answer = await post(form.dataset.check, sent, names);
+    const answer = await send(form.dataset.check, sent, names);
     if (turn === checks) report.innerHTML = answer.report; // The server escapes it.
   } catch (error) {
     if (turn === checks) showMessage(error.message, "error");
@@ -68,13 +63,13 @@ async function store() {
   const first = entries.filter(mayHoldSheet);
   showMessage("Sending the files. Keep this page open.");
   Object.assign(bar, { hidden: false, max: bytesOf(entries), value: 0 });
-  const steps = await post(form.dataset.start, first);
+  const steps = await send(form.dataset.start, first);
   bar.value = bytesOf(first);
   for (const part of partsOf(entries.filter((entry) => !mayHoldSheet(entry)))) {
-    await post(steps.files, part);
+    await send(steps.files, part);
     bar.value += bytesOf(part);
   }
-  return (await post(steps.submit)).batch;
+  return (await send(steps.submit)).batch;
 }
 
 function add(entries) {

@@ -130,7 +130,7 @@ def routes(study):
         study.run.pk,
         [study.classifier.pk],
     )
-    result = [run, study.protein.pk]
+    result, cohort = [run, study.protein.pk], [study.core.antibody.cohort_id]
     read = {
         "viewer": {
             **dict.fromkeys(("overview", "proteins", "review", "start-review", "decisions", "agreement"), ()),
@@ -141,6 +141,7 @@ def routes(study):
             **dict.fromkeys(("classifier", "export-classifier"), classifier),
             "protein": [study.protein.pk],
             "image": core,
+            "cohort": cohort,
             "picture": [*core, "0", "thumbnail.jpg"],
             "cells": [field],
             "screen": [study.screen.pk],
@@ -150,7 +151,7 @@ def routes(study):
             "batch": [study.batch.pk],
             "map-plot": [study.map.pk],
         },
-        "curator": {"new-screen": (), "blind-read": ["core"]},
+        "curator": {"new-screen": (), "blind-read": ["core"], "teach": [study.core.pk], "thresholds": cohort},
         "admin": {"people": (), "train": ["tissue-level"]},
     }
     write = {
@@ -162,7 +163,8 @@ def routes(study):
             ),
             **dict.fromkeys(("upload-files", "upload-submit"), (1,)),
             **dict.fromkeys(("run-now", "schedule"), (study.screen.pk,)),
-            "region": [study.core.pk],
+            **dict.fromkeys(("region", "preview-strokes"), (study.core.pk,)),
+            **dict.fromkeys(("thresholds", "apply-strokes", "undo-scoring"), cohort),
             "verdict": result,
             "retry-analysis": [study.failed.analysis_id],
             "retry-job": [study.job.pk],

@@ -2,15 +2,17 @@
 import { recall, remember } from "./address.js";
 import { bitmap, json } from "./files.js";
 
-const pyramid = (...levels) => ({
-  type: "legacy-image-pyramid",
-  levels: levels.map(([url, width, height]) => ({ url, width, height })),
-});
+async function pyramid({ pictures }, small, full) {
+  const { size, preview } = await json(`${pictures}layout.json`);
+  const levels = [...(preview[0] < size[0] ? [[small, ...preview]] : []), [full, ...size]];
+  return {
+    type: "legacy-image-pyramid",
+    levels: levels.map(([name, width, height]) => ({ url: `${pictures}${name}.jpg`, width, height })),
+  };
+}
 
 export async function showCore(stage) {
-  const { size, preview } = await json(`${stage.pictures}layout.json`);
-  const smaller = preview[0] < size[0] ? [[`${stage.pictures}preview.jpg`, ...preview]] : [];
-  await stage.open(pyramid(...smaller, [`${stage.pictures}original.jpg`, ...size]));
+  await stage.open(await pyramid(stage, "preview", "original"));
   await new Promise((drawn) => stage.image.whenFullyLoaded(drawn));
 }
 
@@ -19,9 +21,8 @@ function layersOf(stage) {
   let wanted;
 
   async function load(name) {
-    const address = `${stage.pictures}${name}.jpg`;
-    const { width, height } = await bitmap(address);
-    const item = await stage.add(pyramid([address, width, height]), { opacity: 0, preload: true });
+    await bitmap(`${stage.pictures}${name}-preview.jpg`); // Unlike the viewer, this says why a layer fails.
+    const item = await stage.add(await pyramid(stage, `${name}-preview`, name), { opacity: 0, preload: true });
     await new Promise((drawn) => item.whenFullyLoaded(drawn));
     return item;
   }
@@ -31,7 +32,10 @@ function layersOf(stage) {
       wanted = name;
       if (name !== "original" && !loaded.has(name)) loaded.set(name, load(name));
       const { world } = stage.viewer;
-      const item = await loaded.get(name);
+      const item = await loaded.get(name)?.catch((error) => {
+        loaded.delete(name); // So that choosing it again tries again.
+        throw error;
+      });
       if (wanted !== name) return;
       for (let index = 1; index < world.getItemCount(); index++) {
         world.getItemAt(index).setOpacity(Number(world.getItemAt(index) === item));
@@ -55,7 +59,7 @@ export function offerLayers(stages) {
     choose(radios[(radios.findIndex((radio) => radio.checked) + 1) % radios.length]);
   });
   // The server draws all the layers together, so it can start as the pointer comes near.
-  const warmUp = () => stages.forEach(({ pictures }) => fetch(`${pictures}dab.jpg`, { priority: "low" }));
+  const warmUp = () => stages.forEach(({ pictures }) => fetch(`${pictures}dab-preview.jpg`, { priority: "low" }));
   document.querySelector(".layers").addEventListener("pointerenter", warmUp, { once: true });
   const early = radios.slice(1).find((radio) => radio.checked || radio.value === recall("layer"));
   if (early) choose(early);
