@@ -108,7 +108,17 @@ def fit_correction(cores: Sequence[tuple[TypeSurvey, Sequence[Stroke]]]) -> Corr
         weight = ANCHOR * min(1, 10 * np.mean(answers == index)) / max(len(rest), 1)
         for other in (*painted[:index], *painted[index + 1 :]):
             rest = rest[~_resembles(rest[:, TYPES:] / spread, other[:, TYPES:] / spread)]
-        groups.append((rest, weight * (np.tile(target, (len(rest), 1)) if HARD or not len(rest) else softmax(rest[:, :TYPES], axis=1))))
+        groups.append(
+            (
+                rest,
+                weight
+                * (
+                    np.tile(target, (len(rest), 1))
+                    if HARD or not len(rest)
+                    else softmax(rest[:, :TYPES], axis=1)
+                ),
+            )
+        )
     rows, targets = (np.concatenate(parts) for parts in zip(*groups, strict=True))
     design = np.column_stack([(rows[:, TYPES:] - mean) / spread, np.ones(len(rows))])
     mass = targets.sum(axis=1, keepdims=True)

@@ -7,6 +7,7 @@ from django.core.management import call_command
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
+from atlas.analysis.scoring import apply_version
 from atlas.models import Job, Prediction
 from tests.support.uploading import core_sheet
 
@@ -37,6 +38,7 @@ def stored_ids(as_role, study):
         "results": study.run.results.first().pk,
         "reviews": study.review.pk,
         "runs": study.run.pk,
+        "scorer-versions": apply_version(study.screen.cohort, author=None, seen=None).pk,
         "screens": study.screen.pk,
         "tokens": as_role("viewer").token.pk,
         "users": as_role("viewer").user.pk,

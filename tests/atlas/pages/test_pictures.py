@@ -5,12 +5,16 @@ import pytest
 from PIL import Image
 
 from atlas.analysis import pictures
+from atlas.analysis.scoring import apply_version
+from atlas.models import Analysis, TissueImage
 from atlas.pages.images import pictures_url
 from atlas.review import decisions
 from atlas.storage.blobs import store_bytes
 from imaging.simulation.cores import simulate_core
+from imaging.tissue.overlays import GRADE_COLOURS, LEGENDS
 from tests.support.builders import make_antibody, make_core
 from tests.support.image_files import pillow
+from tests.support.visiting import text
 
 
 def stored_core(rgb, **options):
@@ -51,6 +55,53 @@ def test_overlays_are_drawn_once_and_again_for_a_new_region(curator, monkeypatch
     whole, part = pixels(layers["tissue"]), pixels(curator.get(f"{pictures_url(core)}tissue.jpg"))
     assert part[:, 150:].mean() > whole[:, 150:].mean() + 20
     assert "no-store" in curator.get(f"{before}tissue.jpg")["Cache-Control"]
+
+
+def rings(visitor, core):
+    """The number of pixels in each grade's colour."""
+    layer = pixels(visitor.get(f"{pictures_url(TissueImage.objects.get(pk=core.pk))}cells.jpg"))
+    return {name: np.sum(np.abs(layer - rgb).max(axis=2) < 45) for name, rgb in GRADE_COLOURS.items()}
+
+
+def test_cells_are_graded_in_the_settled_compartment_and_by_the_cohorts_thresholds(curator):
+    core = stored_core(simulate_core(condition="cancer", level=3, nuclear_share=1, seed=1, size=256))
+    analyses = Analysis.objects.filter(core=core)
+    analyses.update(compartment="nucleus", target="all")
+    nuclear = rings(curator, core)
+    analyses.update(compartment="cytoplasm")
+    assert rings(curator, core)["strong"] < nuclear["strong"] / 5
+
+    apply_version(core.antibody.cohort, author=None, seen=None, thresholds=(3, 3.5, 4))
+    analyses.update(compartment="nucleus", target="all")
+    raised = rings(curator, core)
+    assert raised["strong"] < nuclear["strong"] / 20
+    assert raised["negative"] > nuclear["negative"] + nuclear["strong"] / 2
+
+
+def test_a_layer_has_the_cores_full_size_and_a_legend_of_its_colours(curator):
+    core = stored_core(
+        np.tile(simulate_core(condition="cancer", level=2, nuclear_share=0, seed=1, size=256), (1, 7, 1))
+    )
+    page = curator.open(f"/cores/{core.pk}/")
+    for layer in ("cells", "tissue"):
+        assert pixels(curator.get(f"{pictures_url(core)}{layer}.jpg")).shape == (256, 1792, 3)
+        assert pixels(curator.get(f"{pictures_url(core)}{layer}-preview.jpg")).shape == (143, 1000, 3)
+        dots = page.xpath(f"//*[@data-layer='{layer}']/span[svg]")
+        shown = {
+            text(dot).lower(): tuple(bytes.fromhex(dot.find("svg/circle").get("fill")[1:])) for dot in dots
+        }
+        assert shown == LEGENDS[layer]
+
+
+def test_an_earlier_scorers_analysis_has_its_picture_and_no_layers(curator):
+    core = stored_core(simulate_core(condition="cancer", level=3, nuclear_share=0, seed=1, size=256))
+    Analysis.objects.filter(core=core).update(version=1)
+    refused = curator.get(f"{pictures_url(core)}cells.jpg")
+    assert (refused.status_code, "an earlier scorer" in refused.text) == (422, True)
+    assert curator.get(f"{pictures_url(core)}original.jpg").status_code == 200
+    page = curator.open(f"/cores/{core.pk}/")
+    assert not page.xpath("//*[@name='layer']")
+    assert "An earlier scorer analysed this core" in text(page)
 
 
 @pytest.mark.parametrize(("name", "status"), [("original.jpg", 200), ("dab.jpg", 422), ("protein.jpg", 404)])

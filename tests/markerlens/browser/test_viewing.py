@@ -50,9 +50,12 @@ def test_a_core_shows_its_layers_beside_a_normal_one_and_a_link_keeps_the_view(v
     assert blue > red
     vic.press("v", "+")
     expect(page).to_have_url(re.compile(r"#(?=.*layer=cells)(?=.*view=)"))
+    expect(page.locator(".legend:visible")).to_contain_text(
+        re.compile(r"Negative\s*Weak\s*Moderate\s*Strong")
+    )
     seen = shown(vic)
     page.reload()
-    expect(page.get_by_label("Scored cells")).to_be_checked()
+    expect(page.get_by_label("Cell grades")).to_be_checked()
     assert shown(vic) == pytest.approx(seen, abs=2)
 
     vic.leave_by("b")
