@@ -24,7 +24,7 @@ from imaging.io import inspect_image, read_image
 from imaging.planes import rescale
 from imaging.tissue.analysis import analyze_core
 from imaging.tissue.loading import to_rgb
-from imaging.tissue.overlays import TYPE_COLOURS
+from imaging.tissue.overlays import TYPE_PALETTE
 
 VERSION = 2
 THUMBNAIL_SIDE = 240
@@ -62,7 +62,7 @@ def core_thumbnail(blob: Blob, *, side: int) -> bytes:
 
 def picture_key(analysis: Analysis) -> str:
     """Changes whenever a picture of this analysis could."""
-    return derived_key(VERSION, analysis.recipe, analysis.pk, analysis.compartment)
+    return derived_key(VERSION, analysis.recipe, analysis.pk, analysis.version, analysis.compartment)
 
 
 def has_layers(analysis: Analysis) -> bool:
@@ -75,7 +75,10 @@ def picture(image: AnyImage, name: str) -> bytes:
     renderers = _RENDERERS[kind_of(image)]
     if image.analysis is None or name not in renderers:
         raise FileNotFoundError(name)
-    return derived_file(picture_key(image.analysis), name, lambda: renderers[name](image))
+    render, key = renderers[name], picture_key(image.analysis)
+    if render in (_core_thumbnail, _core_original):  # These outlast a new analysis of a whole cohort.
+        key = derived_key(VERSION, image.file_hashes())
+    return derived_file(key, name, lambda: render(image))
 
 
 def cells_geojson(analysis: Analysis) -> bytes:
@@ -88,7 +91,7 @@ def cells_geojson(analysis: Analysis) -> bytes:
 def type_map_png(types: np.ndarray) -> bytes:
     """A map of tissue types in their colours, in which glass is transparent."""
     picture = Image.fromarray(types)
-    picture.putpalette(b"".join(map(bytes, [(255, 255, 255), *TYPE_COLOURS.values()])))
+    picture.putpalette(TYPE_PALETTE.tobytes())
     picture.save(encoded := io.BytesIO(), "PNG", transparency=0)
     return encoded.getvalue()
 

@@ -10,15 +10,15 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
-from atlas.analysis.pictures import cells_geojson, has_layers, picture, picture_key
-from atlas.models import Annotation, AnyImage, Field, Prediction, Review, State, Task, TissueImage
+from atlas.analysis.pictures import OVERLAYS, cells_geojson, has_layers, picture, picture_key
+from atlas.models import Analysis, Annotation, AnyImage, Field, Prediction, Review, State, Task, TissueImage
 from atlas.models.batches import PublishedQuerySet
 from atlas.models.kinds import FIELD, ImageKind, kind_of
 from atlas.pages.base import Request, page
 from atlas.review.labels import labels_of_cores, locations_of_fields
 from imaging.errors import ImageError
 from imaging.quality import EXCLUDED_CORE_FLAGS, first_flag
-from imaging.tissue.overlays import LEGENDS
+from imaging.tissue.overlays import Legend, legend_of
 
 KEY_LENGTH = 16
 # A picture's URL changes with its content, so browsers may cache it for good.
@@ -126,8 +126,12 @@ def viewer_context(image: AnyImage) -> dict[str, Any]:
         "pictures": pictures_url(image),
         "pixel_size": analysis and analysis.pixel_size,
         "estimated": analysis and not analysis.given_pixel_size and analysis.pixel_size_source != "metadata",
-        "legends": LEGENDS if analysis and has_layers(analysis) else None,
+        "legends": _legends(analysis) if analysis and analysis.core_id and has_layers(analysis) else None,
     }
+
+
+def _legends(analysis: Analysis) -> dict[str, Legend]:
+    return {name: legend_of(name, analysis.compartment or "each cell") for name in OVERLAYS}
 
 
 @page()

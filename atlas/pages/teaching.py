@@ -27,7 +27,7 @@ from imaging.vocabulary import INTENSITIES
 
 VERSIONS_PER_PAGE = 20
 CORES_SHOWN = 12
-TYPE_HINTS = ("and tumour", "and muscle", "cells", "such as mucus, blood or necrosis")
+TYPE_HINTS = ("and tumour", "and muscle", "cells", "mucus, blood, debris")
 GRADES = INTENSITIES[1:]
 
 
@@ -180,7 +180,8 @@ def _choice(controls: dict[str, list[str]], core: str = "", intensity: str = "")
 def _control_picker(request: Request, shown: Cohort, controls: dict[str, list[str]]) -> dict[str, Any]:
     filters, cores = CoreFilters(request.GET), teaching.cores_in(shown).order_by("pk")
     marked = {core: name for name, listed in controls.items() for core in listed}
-    names = {str(core.pk): core.name for core in cores.filter(pk__in=map(listing.whole_number, marked))}
+    ids = [int(core) for core in marked if teaching.is_id(core)]
+    names = {str(core.pk): core.name for core in cores.filter(pk__in=ids)}
     if text := filters.chosen()["q"]:
         binding = Target.objects.current().filter(protein__name__icontains=text).values("antibody")
         matches = (Q(**{f"{name}__icontains": text}) for name in ("name", "patient__name", "antibody__name"))

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from django.db.models import Count, Q, QuerySet
 
-from atlas.analysis.scoring import apply_version, scoring_options, version_options
+from atlas.analysis.scoring import apply_version, cores_of, scoring_options, version_options
 from atlas.errors import InputError, LimitError
 from atlas.models import Cohort, ScorerVersion, State, TissueImage, User
 from atlas.models.kinds import CORE
@@ -56,16 +56,19 @@ type Controls = Mapping[str, Sequence[int | str]]
 
 def cores_in(cohort: Cohort) -> QuerySet[TissueImage]:
     """Those that are fetched and not withdrawn."""
-    cores = TissueImage.objects.current().filter(antibody__cohort=cohort, analysis__isnull=False)
+    cores = cores_of(cohort).filter(analysis__isnull=False)
     return cores.select_related("antibody__cohort", "analysis", "patient", "tissue")
+
+
+def is_id(text: str) -> bool:
+    return text.isdecimal() and len(text) < 19
 
 
 def find_core(cohort: Cohort, given: object) -> TissueImage:
     """By its id or its name."""
     text = str(given)
-    is_id = text.isdecimal() and len(text) < 19
     named = Q(name=text) if text.isprintable() else Q(pk=0)
-    found = list(cores_in(cohort).filter(Q(pk=int(text)) if is_id else named).order_by("pk")[:5])
+    found = list(cores_in(cohort).filter(Q(pk=int(text)) if is_id(text) else named).order_by("pk")[:5])
     if not found:
         raise InputError(f"{cohort} has no core {text[:100]!r}, or it is withdrawn or not fetched")
     if len(found) > 1:

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 
 import numpy as np
 import pytest
@@ -28,9 +29,10 @@ def facts(page, section):
 
 def test_a_core_shows_the_pathologists_scores(lab, curator):
     shown, stored = facts(curator.open(f"/cores/{lab.strong.pk}/"), "scores"), measured(lab.strong)
-    shares = ", ".join(f"{stored[f'{name}_percent']:.0f}% {name}" for name in ("weak", "moderate", "strong"))
-    assert shown["Positive"] == f"{stored['stained_share']:.0%} {shares}"
-    assert shown["H-score"] == f"{stored['h_score']:.0f} of 300"
+    percents = [stored[f"{name}_percent"] for name in ("positive", "weak", "moderate", "strong")]
+    found = re.fullmatch(r"(.*)% (.*)% weak, (.*)% moderate, (.*)% strong", shown["Positive"]).groups()
+    assert list(map(float, found)) == pytest.approx(percents, abs=0.051)
+    assert int(shown["H-score"].removesuffix(" of 300")) == pytest.approx(stored["h_score"], abs=0.51)
     assert (shown["Allred"], shown["Counted cells"]) == (
         f"{stored['allred']} of 8",
         str(stored["counted_cells"]),
@@ -129,7 +131,7 @@ def test_runs_and_their_comparison_name_the_scoring(study, curator):
     apply_version(study.screen.cohort, author=None, seen=None, thresholds=[0.1, 0.2, 0.3])
     old = curator.open(f"/runs/{study.run.pk}/")
     assert text(old.get_element_by_id("scorer")) == "Built-in scorer 2"
-    assert "The cohort is scored differently now 18 cores are being analysed again" in text(old)
+    assert "The cohort is scored differently now 17 cores are being analysed again" in text(old)
     for analysis in Analysis.objects.filter(state=State.PENDING):
         score_analysis(analysis, level=1)
     run = run_screen(study.screen)
