@@ -86,6 +86,7 @@ class ThresholdsSerializer(TeachingSerializer):
 class TypeEffectSerializer(serializers.Serializer):
     core = serializers.IntegerField(source="core.pk")
     shares = serializers.DictField(child=_numbers(), help_text="Of each tissue type, before and after")
+    changed = serializers.FloatField(help_text="The share of the tissue whose type changes")
     followed = serializers.FloatField(allow_null=True, help_text="The share of the strokes that is followed")
 
 
@@ -106,7 +107,8 @@ class ControlEffectSerializer(serializers.Serializer):
 
 class TaughtTypesSerializer(serializers.Serializer):
     version = ScorerVersionSerializer(allow_null=True, help_text="Null in a dry run")
-    effects = TypeEffectSerializer(many=True)
+    effects = TypeEffectSerializer(many=True, help_text="On the painted cores")
+    elsewhere = TypeEffectSerializer(many=True, help_text="On a sample of the others, the most changed first")
 
 
 class TaughtThresholdsSerializer(serializers.Serializer):

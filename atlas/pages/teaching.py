@@ -119,12 +119,20 @@ def _strokes(request: Request) -> object:
 def preview_strokes(request: Request, pk: int) -> HttpResponse:
     core = get_object_or_404(TissueImage.objects.exclude(blob=None), pk=pk)
     own = core.antibody.cohort
-    (effect,) = teaching.try_strokes(own, _strokes(request), shown=core).effects
-    maps = {
-        name: base64.b64encode(type_map_png(getattr(effect, name))).decode() for name in ("before", "after")
+    trial = teaching.try_strokes(own, _strokes(request), shown=core)
+    (effect,) = trial.effects
+    answer = {
+        "before": base64.b64encode(type_map_png(effect.before)).decode(),
+        "after": base64.b64encode(type_map_png(effect.after)).decode(),
+        "shares": effect.shares,
+        "followed": effect.followed,
+        "version": str(own.scorer_version_id or ""),
+        "elsewhere": [
+            {"name": one.core.name, "page": reverse("teach", args=[one.core.pk]), "changed": one.changed}
+            for one in trial.elsewhere
+        ],
     }
-    version = str(own.scorer_version_id or "")
-    return JsonResponse(maps | {"shares": effect.shares, "followed": effect.followed, "version": version})
+    return JsonResponse(answer)
 
 
 @script_action(Role.CURATOR)

@@ -96,6 +96,11 @@ class TypeEffect:
         counts = np.array([np.bincount(one.ravel(), minlength=5)[1:] for one in (self.before, self.after)])
         return dict(zip(TISSUE_TYPES, (counts / max(counts[0].sum(), 1)).T.tolist(), strict=True))
 
+    @property
+    def changed(self) -> float:
+        """The share of the tissue whose type changes."""
+        return float(np.count_nonzero(self.before != self.after) / max(np.count_nonzero(self.before), 1))
+
 
 @dataclass(frozen=True)
 class TypeTrial:
@@ -103,6 +108,8 @@ class TypeTrial:
     """The earlier ones, and then the new."""
     correction: Correction
     effects: list[TypeEffect]
+    elsewhere: list[TypeEffect]
+    """On a sample of the unpainted cores, the most changed first."""
 
 
 def try_strokes(cohort: Cohort, strokes: object, *, shown: TissueImage | None = None) -> TypeTrial:
@@ -129,10 +136,10 @@ def try_strokes(cohort: Cohort, strokes: object, *, shown: TissueImage | None = 
     for pk, own in _by_core(new).items():
         if not surveys[pk].painted(own).any():
             raise InputError(f"The strokes on {cores[pk]} miss its tissue. Paint on the tissue")
-    correction = present
-    if new:
-        others = [(survey, []) for survey in _unpainted(cohort, painted)]
-        correction = fit_correction([*((surveys[pk], own) for pk, own in painted.items()), *others])
+    others = _unpainted(cohort, painted) if new else {}
+    surveys |= {core.pk: survey for core, survey in others.items()}
+    lessons = [(surveys[pk], painted.get(pk, [])) for pk in sorted(surveys)]
+    correction = fit_correction(lessons) if new else present
 
     def effect(core: TissueImage) -> TypeEffect:
         survey = surveys.get(core.pk) or _survey(core)
@@ -140,7 +147,8 @@ def try_strokes(cohort: Cohort, strokes: object, *, shown: TissueImage | None = 
         followed = float(np.mean((after[survey.tissue] == labels)[labels > 0])) if labels.any() else None
         return TypeEffect(core, survey.type_map(present), after, followed)
 
-    return TypeTrial(rows, correction, [effect(core) for core in ([shown] if shown else cores.values())])
+    elsewhere = sorted(map(effect, others), key=lambda one: -one.changed)
+    return TypeTrial(rows, correction, list(map(effect, [shown] if shown else cores.values())), elsewhere)
 
 
 def apply_strokes(
@@ -190,14 +198,14 @@ def _by_core(rows: Sequence[Row]) -> dict[int, list[Stroke]]:
     return dict(strokes)
 
 
-def _unpainted(cohort: Cohort, painted: Collection[int]) -> list[TypeSurvey]:
+def _unpainted(cohort: Cohort, painted: Collection[int]) -> dict[TissueImage, TypeSurvey]:
     """Other cores, spread over the cohort's tissues. They are the same from one stroke to the next."""
     ids = list(cores_in(cohort).order_by("tissue", "pk").values_list("pk", flat=True))
     chosen = {ids[(2 * step + 1) * len(ids) // (2 * UNPAINTED_CORES)] for step in range(UNPAINTED_CORES)}
-    surveys = []
+    surveys = {}
     for core in cores_in(cohort).filter(pk__in=chosen.difference(painted)).order_by("pk"):
         with suppress(InputError):
-            surveys.append(_survey(core))
+            surveys[core] = _survey(core)
     return surveys
 
 

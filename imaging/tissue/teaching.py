@@ -21,13 +21,10 @@ type Correction = tuple[tuple[float, ...], ...]
 
 SAMPLES = 3000
 """The most pixels that a fit reads of each painted type, and of the unpainted tissue of each type."""
-ANCHOR = 1.0
-"""The weight of one type's unpainted tissue, against that of one type's strokes."""
-PENALTY = 0.002
+ANCHOR = 0.5
+"""The weight of one type's unpainted tissue, against that of one type's strokes. Under 1, strokes win."""
+PENALTY = 0.005
 """On the squared weights of the standardised features."""
-LIKENESS = 0.5
-"""Unpainted tissue is not held if it is closer to a stroke's mean than this quantile of its own pixels."""
-HARD = 1
 
 MARGIN = 1.15
 """The factor by which a threshold clears a control."""
@@ -93,33 +90,17 @@ def fit_correction(cores: Sequence[tuple[TypeSurvey, Sequence[Stroke]]]) -> Corr
     labels = np.concatenate([survey.painted(strokes) for survey, strokes in cores]).astype(int) - 1
     if labels.max() < 0:
         raise ImageError("The strokes miss the tissue")
-    painted = [_spread(values, labels == index) for index in range(TYPES)]
-    answers = values[:, :TYPES].argmax(axis=1)
-    unpainted = [_spread(values, (labels < 0) & (answers == index)) for index in range(TYPES)]
-    pooled = np.concatenate([*painted, *unpainted])[:, TYPES:]
-    mean, spread = pooled.mean(axis=0), pooled.std(axis=0)
-    spread = np.maximum(spread, 0.1 * spread.mean() + 1e-6)  # A feature may be silent on these cores alone.
-
-    groups = []
-    for index, (strokes, rest) in enumerate(zip(painted, unpainted, strict=True)):
-        target = np.eye(TYPES)[index]
-        groups.append((strokes, np.tile(target, (len(strokes), 1)) / max(len(strokes), 1)))
-        # A type that the network barely sees here is mostly its mistakes, and holds less.
-        weight = ANCHOR * min(1, 10 * np.mean(answers == index)) / max(len(rest), 1)
-        for other in (*painted[:index], *painted[index + 1 :]):
-            rest = rest[~_resembles(rest[:, TYPES:] / spread, other[:, TYPES:] / spread)]
-        groups.append(
-            (
-                rest,
-                weight
-                * (
-                    np.tile(target, (len(rest), 1))
-                    if HARD or not len(rest)
-                    else softmax(rest[:, :TYPES], axis=1)
-                ),
-            )
-        )
+    answers, groups = values[:, :TYPES].argmax(axis=1), []
+    for index in range(TYPES):
+        if len(painted := _sample(values, labels == index)):
+            groups.append((painted, np.tile(np.eye(TYPES)[index], (len(painted), 1)) / len(painted)))
+        if len(rest := _sample(values, (labels < 0) & (answers == index))):
+            # A type that the network sees in under a tenth of the tissue may be mostly its mistakes.
+            weight = ANCHOR * min(1, 10 * np.mean(answers == index))
+            groups.append((rest, weight * softmax(rest[:, :TYPES], axis=1) / len(rest)))
     rows, targets = (np.concatenate(parts) for parts in zip(*groups, strict=True))
+    mean, spread = rows[:, TYPES:].mean(axis=0), rows[:, TYPES:].std(axis=0)
+    spread = np.maximum(spread, 0.1 * spread.mean() + 1e-6)  # A feature may be silent on these cores alone.
     design = np.column_stack([(rows[:, TYPES:] - mean) / spread, np.ones(len(rows))])
     mass = targets.sum(axis=1, keepdims=True)
 
@@ -140,19 +121,10 @@ def _logits(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return values[:, :TYPES] + values[:, TYPES:] @ weights[:, :-1].T + weights[:, -1]
 
 
-def _spread(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _sample(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Up to SAMPLES of the chosen rows, evenly spaced so that the same strokes give the same fit."""
     rows = np.flatnonzero(chosen)
     return values[rows[np.linspace(0, len(rows) - 1, min(len(rows), SAMPLES)).astype(int)]].astype(float)
-
-
-def _resembles(rows: np.ndarray, examples: np.ndarray) -> np.ndarray:
-    if len(examples) < 4 or not len(rows):
-        return np.zeros(len(rows), bool)
-    centre = examples.mean(axis=0)
-    return np.linalg.norm(rows - centre, axis=1) < np.quantile(
-        np.linalg.norm(examples - centre, axis=1), LIKENESS
-    )
 
 
 @dataclass(frozen=True)

@@ -83,9 +83,10 @@ class Command(base.Command):
             trial = teaching.apply_strokes(cohort, strokes, **signature)[1]
         else:
             trial = teaching.try_strokes(cohort, strokes)
-        for effect in trial.effects:
+        for effect in (*trial.effects, *trial.elsewhere):
             shares = ", ".join(f"{name} {old:.0%} to {new:.0%}" for name, (old, new) in effect.shares.items())
-            self.say(f"{effect.core}: {shares}; follows {effect.followed or 0:.0%} of the painted tissue")
+            paint = "unpainted" if effect.followed is None else f"follows {effect.followed:.0%} of its paint"
+            self.say(f"{effect.core} ({paint}): {shares}")
 
     def _thresholds(self, cohort: Cohort, options: dict[str, Any], signature: dict[str, Any] | None) -> None:
         given = cohort, {name: options[name] for name in INTENSITIES}, options["set"]

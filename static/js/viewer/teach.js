@@ -89,7 +89,7 @@ function offerBrush(stage, keep) {
 export function offerTeaching(stage, form) {
   const [core, draft] = [Number(form.dataset.core), draftOf(form.dataset.draft)];
   const applied = JSON.parse(find("#applied").textContent);
-  const [lesson, refusal, submit] = [find("#lesson"), find("#refusal"), form.querySelector("button")];
+  const [lesson, elsewhere, refusal, submit] = ["#lesson", "#elsewhere", "#refusal", "#teach button"].map(find);
   const shown = [...document.querySelectorAll("[name=shown]")];
   let [strokes, maps, asking, applying] = [[], {}, false, false];
 
@@ -104,11 +104,16 @@ export function offerTeaching(stage, form) {
     lesson.classList.toggle("error", isError);
   }
 
-  async function show({ before, after, shares, followed, version }) {
+  async function show({ before, after, shares, followed, version, elsewhere: [most] }) {
     const decode = (text) => createImageBitmap(new Blob([Uint8Array.from(atob(text), (byte) => byte.charCodeAt())]));
     maps = { before: await decode(before), after: await decode(after) };
     for (const row of document.querySelectorAll("#shares [data-type]")) {
       shares[row.dataset.type].forEach((share, index) => (row.cells[index + 1].textContent = percent(share)));
+    }
+    elsewhere.hidden = !most;
+    if (most) {
+      Object.assign(elsewhere.querySelector("a"), { textContent: most.name, href: most.page });
+      elsewhere.querySelector("b").textContent = percent(most.changed);
     }
     stage.paint();
     if (version !== form.elements.seen.value) {
@@ -131,7 +136,7 @@ export function offerTeaching(stage, form) {
       try {
         await show(await send(form.dataset.preview, sent));
       } catch (error) {
-        maps.after = maps.before;
+        [maps.after, elsewhere.hidden] = [maps.before, true];
         for (const row of document.querySelectorAll("#shares [data-type]")) row.cells[2].textContent = "";
         stage.paint();
         say(`${error.message} ${sent.length ? "Your strokes are kept." : ""}`, true);

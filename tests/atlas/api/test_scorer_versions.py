@@ -19,6 +19,8 @@ def test_strokes_and_controls_are_tried_applied_listed_and_undone(api, as_role):
     taught = colleague.post("scorer-versions/strokes/", strokes | {"seen": first["id"]}).json()
     before, after = taught["effects"][0]["shares"]["immune"]
     assert after > before
+    changed = [other["changed"] for other in taught["elsewhere"]]
+    assert (len(changed), changed) == (3, sorted(changed, reverse=True))
     assert api.post(f"scorer-versions/{first['id']}/undo/").status_code == 409
     undo = f"scorer-versions/{taught['version']['id']}/undo/"
     assert [api.post(undo).status_code for _ in range(2)] == [200, 409]

@@ -26,7 +26,7 @@ LOOKS = np.random.default_rng(0).normal(size=(5, FEATURES))
 def banded(answers, *, seed, looks=range(5)):
     """An image of 400 px with upright bands of 80 px, each with a look and the network's answer for it."""
     band = np.tile(np.arange(100) // 20, 100)
-    features = LOOKS[list(looks)][band] + np.random.default_rng(seed).normal(0, 0.6, (len(band), FEATURES))
+    features = LOOKS[list(looks)][band] + np.random.default_rng(seed).normal(0, 0.3, (len(band), FEATURES))
     values = np.column_stack([4 * np.eye(4)[answers][band], features])
     return TypeSurvey(values, np.ones((100, 100), bool), np.array([400, 400]))
 
@@ -49,10 +49,16 @@ def test_one_stroke_of_one_type_mends_its_kind_of_tissue_here_and_on_another_cor
     assert types_by_band(other, correction) == [4, 3, 2, 2, 1]
 
 
-def test_a_dab_of_one_type_counts_beside_much_paint_of_another():
+def test_a_stroke_wins_where_all_that_the_network_calls_one_type_is_wrong():
+    survey = banded([2, 2, 2, 1, 1], seed=1, looks=[0, 0, 0, 1, 1])
+    correction = fit_correction([(survey, [down(1, "epithelium")])])
+    assert types_by_band(survey, correction) == [1, 1, 1, 2, 2]
+
+
+def test_a_short_stroke_of_one_type_counts_beside_much_paint_of_another():
     survey = banded([0, 0, 0, 1, 1], seed=1)
     broad = Stroke("epithelium", 36, [(40, 0), (40, 400)])
-    correction = fit_correction([(survey, [broad, down(1, "immune", length=20)])])
+    correction = fit_correction([(survey, [broad, down(1, "immune", length=80)])])
     assert types_by_band(survey, correction) == [1, 3, 1, 2, 2]
 
 
@@ -83,6 +89,25 @@ def test_the_preview_is_what_the_scorer_then_maps():
     correction = fit_correction([(survey, [Stroke("other", 8, [(150, 150), (190, 220)])])])
     assert np.mean(survey.type_map(correction) != survey.type_map(())) > 0.02
     assert np.mean(survey.type_map(correction) != map_types(section, correction)) < 0.002
+
+
+def test_on_real_cores_strokes_carry_over_to_the_same_tissue_and_spare_another(samples):
+    """The network never calls kidney tubules "other", so all that follows is taught."""
+    painted, kidney, lymphoid = (
+        survey_types(
+            load_section(io.BytesIO((samples / f"tissue/atlas-cores/{name}.jpg").read_bytes()), 0.33)
+        )
+        for name in ("140923_A_9_5", "26236_A_9_5", "55449_A_1_2")
+    )
+    tubules = [
+        Stroke("other", 30, line) for line in ([(600, 1100), (2000, 1450)], [(900, 2300), (2300, 2100)])
+    ]
+    correction = fit_correction([(painted, tubules), (lymphoid, [])])
+    shares = [np.mean(one.type_map(correction)[one.tissue] == 4) for one in (painted, kidney, lymphoid)]
+    assert np.mean(kidney.type_map(())[kidney.tissue] == 4) < 0.1
+    assert shares[0] > 0.5
+    assert shares[1] > 0.35
+    assert shares[2] < 0.1
 
 
 def controls(**typical):

@@ -68,7 +68,7 @@ def test_strokes_survive_a_reload_an_outage_and_a_conflict_and_are_applied_and_u
     assert shares(cleo, "immune") == [before, after]
 
     with page.expect_event("load"):
-        page.locator(".strip a").last.click()
+        page.locator("#elsewhere a").click()
     cleo.sees("what your strokes on other cores do to this one")
     cleo.context.set_offline(True)
     cleo.press("2")
