@@ -46,8 +46,14 @@ def current_analyses(state: str) -> QuerySet[Analysis]:
 
 
 def target_of(core: TissueImage) -> str:
-    """The cells to count: those that its sheet names, or else those that suit its tissue."""
-    return core.target or default_target(f"{core.tissue.name} {core.histology}")
+    """The cells to count: those that its sheet names, or else those that suit its tissue.
+
+    A cancer's histology can tell that it is no carcinoma. It also names the site, which must not decide.
+    """
+    tissue = core.tissue
+    by_tissue = default_target(f"{tissue.name} cancer" if tissue.is_cancer else tissue.name)
+    may_differ = tissue.is_cancer and by_tissue == "epithelium" and "carcino" not in core.histology.lower()
+    return core.target or (default_target(core.histology) if may_differ else by_tissue)
 
 
 @transaction.atomic(savepoint=False)

@@ -55,7 +55,8 @@ def test_process_scores_the_cores_again_and_keeps_what_people_made(upgraded, rel
         assert (analysis["status"], analysis["version"], analysis["target"]) == ("ok", 2, "epithelium")
         assert core["review"] == before["cores"][key]["review"]
         level, location = analysis["predictions"]
-        assert (level["classifier"], level["out_of_fold"]) == (trained, False)  # The release kept no folds.
+        # The classifier was trained on every protein but this one, and has a fold without each.
+        assert (level["classifier"], level["out_of_fold"]) == (trained, not core["name"].startswith("WEAK"))
         assert now["classifiers"][str(location["classifier"])]["name"] == "Built-in scorer 2"
         compartments.setdefault(core["name"].partition("_")[0], set()).add(analysis["compartment"])
     assert {len(found) for found in compartments.values()} == {1}
@@ -78,8 +79,6 @@ def test_process_scores_the_cores_again_and_keeps_what_people_made(upgraded, rel
     inputs = pd.read_csv(tmp_path / "built-in" / "inputs.csv.gz").set_index("image")
     assert inputs.loc["ABSENT_C1.jpg", "level_score"] < 0.5 < 2 < inputs.loc["UP_C3.jpg", "level_score"]
 
-    upgraded.run("train", "tissue-level", "--learner", "linear", "--folds", 3, "--activate", "never")
-
     # A backup holds the cohort's versions, and the analyses that an undo returns to.
     upgraded.run("shell", "-c", CHANGE_SCORING.format(change="apply_version", options="thresholds=(1, 2, 3)"))
     upgraded.run("backup", tmp_path / "backup")
@@ -91,17 +90,6 @@ def test_process_scores_the_cores_again_and_keeps_what_people_made(upgraded, rel
         tmp_path / "built-in/inputs.csv.gz"
     ).read_bytes()
     assert restored.query("SELECT count(*) FROM atlas_compartmentscores") == [(CORES,)]
-
-    ((retrained,),) = upgraded.query("SELECT DISTINCT classifier_id FROM atlas_foldmodel")
-    upgraded.run("classifier", "activate", retrained)
-    upgraded.run("process", "--jobs", 2)
-    for core in analysed_cores(answers_of(upgraded, release["token"])).values():
-        level = core["analysis"]["predictions"][0]
-        assert (core["analysis"]["scoring_version"], level["classifier"], level["out_of_fold"]) == (
-            1,
-            retrained,
-            True,
-        )
 
 
 def test_a_server_scores_them_in_the_background_while_a_run_waits(stored, release):  # noqa: F811

@@ -69,6 +69,21 @@ def test_the_target_follows_the_tissue_and_its_correction_unless_a_sheet_gives_o
     assert target() == "lymphoid"
 
 
+@pytest.mark.parametrize(
+    ("condition", "tissue", "histology", "target"),
+    [
+        ("cancer", "melanoma", "Lymph node;Malignant melanoma, Metastatic site", "all"),
+        ("cancer", "breast cancer", "Soft tissue;Duct carcinoma", "epithelium"),
+        ("cancer", "stomach cancer", "Stomach;Gastrointestinal stromal tumor", "all"),
+        ("normal", "colon", "Smooth muscle;Normal tissue, NOS", "epithelium"),
+        ("normal", "ovary", "Ovary;Normal tissue, NOS", "all"),
+    ],
+)
+def test_the_site_in_a_histology_does_not_decide_the_target(condition, tissue, histology, target):
+    core = make_core(make_antibody("G"), condition, "P1", tissue=tissue, histology=histology)
+    assert core.analysis.target == target
+
+
 def test_a_row_with_an_unknown_or_contradicted_choice_fails_alone(tmp_path):
     names = ("nuclear1", "nuclear2", "nuclear1")
     batch = load_cores(tmp_path, *names, compartment=["", "golgi", ""], target=["all", "all", "immune"])
