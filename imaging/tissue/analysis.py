@@ -124,7 +124,7 @@ def _score(section: Section, scoring: ScoringOptions, *, features: bool) -> Core
     types = section.under(cells.points, np.where(type_map, type_map, cv2.dilate(type_map, None)))
     cells, types = cells.select(types > 0), types[types > 0] - 1
     counted = np.isin(TISSUE_TYPES, TARGETS[scoring.target])[types]
-    targets, quality = cells.select(counted), assess_quality(section, counted)
+    targets, quality = cells.select(counted), assess_quality(section, cells, counted)
     resolved = shows_nuclei(section)
     nuclei_visible = resolved and set(quality.flags).isdisjoint(UNRESOLVED_NUCLEI_FLAGS)
     gradable = len(targets) >= MIN_GRADED_CELLS

@@ -7,7 +7,14 @@ from imaging.planes import blur, resize_mask, scaled_shape
 from imaging.tissue.filters import channel_range, grow
 from imaging.tissue.stains import Absorbance, Stains
 
-BLACK_DENSITY = 0.75
+BLACK_DENSITY, COLOURLESS_DENSITY = 0.75, 1.1
+BROWN_RIM = 0.05
+"""Warmth per unit of density. Carbon has none, and less over haematoxylin."""
+GRANULE_WIDTH = 3.0
+"""Microns."""
+GRANULE_CONTRAST, UNSTAINED = 0.25, 0.04
+DAB_HUES = (0.42, 0.95)
+"""The warmth per unit of density of an isolated granule of DAB."""
 
 FOLD_PIXEL = 8.0
 """Microns a pixel at which folds are found. The lengths below are in these pixels."""
@@ -27,19 +34,44 @@ def find_black(rgb: np.ndarray, light: Absorbance) -> tuple[np.ndarray, np.ndarr
     if black.any():
         darkest, brightest = channel_range(rgb)
         black &= cv2.subtract(brightest, darkest) < 12
-    if not black.any():
-        return black, black
-    rim = grow(black, 2)
-    _, labels = cv2.connectedComponents(rim.view(np.uint8))
+    saturated = _has_brown_rim(black, light)
+    return black & ~saturated, saturated
+
+
+def _has_brown_rim(mask: np.ndarray, light: Absorbance) -> np.ndarray:
+    """The pieces of a mask that fade out through brown."""
+    if not mask.any():
+        return mask
+    rim = grow(mask, 2)
     where = np.flatnonzero(rim)
-    owner = labels.ravel()[where].astype(np.intp)
-    # The rim's darkest pixels weigh most, since the rest shows the tissue underneath.
-    weight = light.density.ravel()[where] ** 2 * ~black.ravel()[where]
-    warmth = np.bincount(owner, light.warmth.ravel()[where] * weight)
-    density = np.bincount(owner, light.density.ravel()[where] * weight)
-    pigment = np.zeros_like(black)
-    pigment.ravel()[where] = (warmth < 0.16 * density)[owner]
-    return pigment, black & ~pigment
+    owner = cv2.connectedComponents(rim.view(np.uint8))[1].ravel()[where].astype(np.intp)
+    density = light.density.ravel()[where]
+    # Darker pixels weigh more, since the rest shows the tissue underneath. The darkest have no colour left.
+    weight = density**2 * (density < COLOURLESS_DENSITY) * ~mask.ravel()[where]
+    is_brown = np.bincount(owner, light.warmth.ravel()[where] * weight) > BROWN_RIM * np.bincount(
+        owner, density * weight
+    )
+    brown = np.zeros_like(mask)
+    brown.ravel()[where] = is_brown[owner]
+    return brown & mask
+
+
+def find_granules(light: Absorbance, dab: np.ndarray, pixel_size: float) -> np.ndarray:
+    """Melanin and haemosiderin: small dark granules in unstained surroundings, greyer or yellower than DAB.
+
+    Colour alone cannot tell them, because DAB's hue differs more between scanners than from theirs.
+    """
+    width = 2 * round(GRANULE_WIDTH / pixel_size / 2) + 1
+    spots = cv2.morphologyEx(light.density, cv2.MORPH_TOPHAT, np.ones((width, width), np.uint8)) > GRANULE_CONTRAST
+    spots &= light.warmth > 0
+    around = cv2.blur(dab * ~grow(spots, 1), (3 * width, 3 * width))
+    where = np.flatnonzero(spots)
+    owner = cv2.connectedComponents(spots.view(np.uint8))[1].ravel()[where]
+    warmth, density, stain = (np.bincount(owner, plane.ravel()[where]) for plane in (light.warmth, light.density, around))
+    area, (greyest, yellowest) = np.bincount(owner), DAB_HUES
+    is_pigment = (warmth < greyest * density) | (warmth > yellowest * density)
+    spots.ravel()[where] = (is_pigment & (area <= 2 * width**2) & (stain < UNSTAINED * area))[owner]
+    return grow(spots, 1)
 
 
 def find_ink(colour: np.ndarray, light: Absorbance) -> np.ndarray:

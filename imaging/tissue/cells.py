@@ -43,7 +43,7 @@ class Cells:
     cytoplasm_dab: np.ndarray
     """The mean of the darker half of the cytoplasm, because the eye goes by granules."""
     membrane_dab: np.ndarray
-    """The mean of the darker half of the membrane."""
+    """The mean of the darkest quarter of the membrane."""
     membrane_rays: np.ndarray
     """The membrane's DAB on each ray, which shows how complete it is."""
     around_dab: np.ndarray
@@ -117,7 +117,7 @@ def _detect(section: Section) -> Cells:
         in_nucleus = cv2.resize(bodies, None, fx=NUCLEUS_STRIDE, fy=NUCLEUS_STRIDE) > 0
         owners = np.full(in_nucleus.shape, -1, np.int32)
         _claim(owners, points, MAX_NUCLEUS_RADIUS)
-        stains, pigment = section.stains_of(rgb[window])
+        stains, pigment = section.stains_of(rgb[window], section.view_pixel_size)
         nucleus_radii, cell_radii, *measured = _measure(
             points, owners, in_nucleus, stains.dab, stains.haematoxylin, pigment, DIRECTIONS
         )
@@ -179,7 +179,7 @@ def _measure(
     count, (height, width) = len(points), dab.shape
     nucleus_radii, cell_radii, membranes = np.zeros((3, count, RAYS), np.float32)
     nucleus, cytoplasm, membrane, around, counterstain = np.zeros((5, count), np.float32)
-    samples, rims = np.empty(RAYS * CELL_WIDTH, np.float32), np.empty(RAYS, np.float32)
+    samples, rims = np.empty(RAYS * (CYTOPLASM_REACH + 1), np.float32), np.empty(RAYS, np.float32)
     profile = np.empty(CYTOPLASM_REACH + 3, np.float32)
     for cell in range(count):
         x, y = points[cell]
@@ -222,7 +222,8 @@ def _measure(
                         free += 1
                         if free <= CELL_WIDTH and owners[row, column] in (cell, -1):
                             own = free
-                        if 1 < free <= CELL_WIDTH and not pigment[row, column]:
+                        is_near = free <= CELL_WIDTH or owners[row, column] == cell
+                        if free > 1 and is_near and not pigment[row, column]:
                             samples[sampled] = profile[length - 1]
                             sampled += 1
             cell_radii[cell, ray] = radius - 0.5 + own
@@ -241,6 +242,7 @@ def _measure(
                     membranes[cell, ray] = max(membranes[cell, ray], min(peak, 2.5 * (along - sides)))
         nucleus[cell] = nucleus[cell] / (area - pigmented) if pigmented < 0.6 * area else np.nan
         counterstain[cell] /= area
-        cytoplasm[cell], membrane[cell] = _darker_half(samples[:sampled]), _darker_half(membranes[cell])
+        cytoplasm[cell] = _darker_half(samples[:sampled])
+        membrane[cell] = np.sort(membranes[cell])[-RAYS // 4 :].mean()
         around[cell] = np.median(rims[:rimmed]) if rimmed else 0
     return nucleus_radii, cell_radii, nucleus, cytoplasm, membrane, membranes, around, counterstain

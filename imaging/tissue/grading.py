@@ -24,15 +24,17 @@ _QUARTERS = QUARTER * 2 ** (1.2 * (np.arange(89) * 34 % 89 / 88 - 0.5))
 
 ALLRED_SHARES = (0.01, 0.105, 0.335, 0.665)
 MEMBRANE_SHARE = 0.1
-MEMBRANE_THRESHOLDS = np.array([0.55, 0.55, 0.7])
+MEMBRANE_THRESHOLDS = np.array([0.3, 0.9, 1.35])
 """Of the weak, weak and strong thresholds: for a faint, a complete and an intense membrane."""
+MEMBRANE_CONTRAST = 0.55
+"""Membrane DAB over cytoplasmic DAB, under which faint lines are only the grain of a blush."""
 COMPLETE = 0.6
 """The share of rays that must meet a membrane. Some run along one, or into the cell's own corner."""
 
 LOCATION_BOUNDARIES = np.array([0.42, 0.64])
 """The nuclear shares at which "cytoplasmic" gives way to "both", and "both" to "nuclear"."""
 LOCATION_SOFTNESS = 0.03
-MEMBRANOUS = 0.7
+MEMBRANOUS = 1.0
 """Membrane DAB over cytoplasmic DAB, from which a stain is taken as membranous."""
 CLEAR_STAIN = {"nuclear": 0.04, "cytoplasmic": 0.2}
 
@@ -61,10 +63,10 @@ def intensity_grades(dab: np.ndarray, thresholds: Thresholds) -> np.ndarray:
 def measure_staining(cells: Cells, thresholds: Thresholds) -> Staining:
     dab = np.minimum(compartment_dab(cells, WHOLE_CELL), 1)
     stained = dab * (dab >= thresholds[0])
-    weights = dab**2
+    weights = np.maximum(dab - thresholds[0] / 2, 0) ** 2 + 1e-4 * dab
     nuclear, outside = (
         weights @ cells.nucleus_dab,
-        weights @ np.maximum(cells.around_dab, 0.6 * cells.membrane_dab),
+        weights @ np.maximum(cells.around_dab, 0.5 * cells.membrane_dab),
     )
     return Staining(
         strength=float(stained.mean()),
@@ -176,10 +178,8 @@ def membrane_grade(cells: Cells, thresholds: Thresholds) -> int:
     """0 to 3, after the HER2 rule: over a tenth of the cells have a faint, a complete or an intense membrane."""
     faint, complete, intense = MEMBRANE_THRESHOLDS * np.array(thresholds)[[0, 0, 2]]
     around = np.quantile(cells.membrane_rays, 1 - COMPLETE, axis=1)
-    reached = [
-        cells.membrane_dab >= faint,
-        around >= complete,
-        (around >= complete) & (cells.membrane_dab >= intense),
-    ]
+    is_complete = around >= complete
+    stands_out = measure_staining(cells, thresholds).membrane_ratio > MEMBRANE_CONTRAST
+    reached = [(cells.membrane_dab >= faint) & stands_out, is_complete, is_complete & (cells.membrane_dab >= intense)]
     needed = max(MEMBRANE_SHARE * len(cells), MIN_POSITIVE_CELLS)
     return max((grade for grade, has in enumerate(reached, start=1) if has.sum() >= needed), default=0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from imaging.planes import blur, resize_mask
 from imaging.quality import QualityFlag
+from imaging.tissue.cells import Cells
 from imaging.tissue.filters import shrink
 from imaging.tissue.section import Section
 from imaging.tissue.stains import absorbance
@@ -32,7 +33,7 @@ class Quality:
     flags: tuple[QualityFlag, ...]
 
 
-def assess_quality(section: Section, counted: np.ndarray) -> Quality:
+def assess_quality(section: Section, cells: Cells, counted: np.ndarray) -> Quality:
     """`counted` says of each cell whether it is of the target type."""
     cover = float(section.tissue.mean())
     area = cover * section.pyramid.width * section.pyramid.height * (section.scale.pixel_size / 1000) ** 2
@@ -42,7 +43,7 @@ def assess_quality(section: Section, counted: np.ndarray) -> Quality:
         QualityFlag.LITTLE_TISSUE: fragment or len(counted) < MIN_CELLS,
         QualityFlag.NO_TARGET: counted.sum() < np.clip(MIN_TARGET_SHARE * len(counted), *MIN_TARGET_CELLS),
         QualityFlag.BLUR: sharpness < MIN_SHARPNESS or _has_implausible_pixel_size(section),
-        QualityFlag.NO_COUNTERSTAIN: _lacks_counterstain(section),
+        QualityFlag.NO_COUNTERSTAIN: _lacks_counterstain(section) and not _has_blue_nuclei(cells),
         QualityFlag.PIXEL_SIZE_CONTRADICTED: section.scale.contradicted,
         QualityFlag.WHITE_ASSUMED: section.white_source == "assumed",
     }
@@ -76,3 +77,7 @@ def _lacks_counterstain(section: Section) -> bool:
     if pale.sum() < max(20, 0.3 * (density > 0.03).sum()):
         return False
     return bool(np.percentile(warmth[pale] / density[pale], 2) > PURE_DAB_WARMTH)
+
+
+def _has_blue_nuclei(cells: Cells) -> bool:
+    return bool(np.sum(cells.haematoxylin > 0.1 + cells.nucleus_dab) > 0.05 * len(cells))

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from imaging.planes import Pyramid, resize_mask
-from imaging.tissue.artefacts import find_black, find_folds
+from imaging.tissue.artefacts import find_black, find_folds, find_granules
+from imaging.tissue.filters import grow, shrink
 from imaging.tissue.networks import BLOCK, NUCLEUS_PIXEL, NUCLEUS_STRIDE, find_nuclei, shrunk, strips
 from imaging.tissue.scale import Scale, find_scale
 from imaging.tissue.stains import UNIT_VECTOR, Absorbance, Stains, absorbance, counterstain_blueness, unmix
@@ -20,6 +21,8 @@ SURVEY_SIDES = (48, 2500)
 LOW_POWER_BLUR = 5.0
 """Microns. A thumbnail and a full scan look alike under this much blur."""
 MAX_MAGENTA = 0.33
+MAX_BLACK_SPOT = 50.0
+"""Microns, with the margin that ink is given."""
 MAX_VIEW_SIDE = 6000
 
 
@@ -90,14 +93,15 @@ class Section:
         columns, rows = np.minimum(indices, size - 1).T
         return plane[rows, columns]
 
-    def stains_of(self, rgb: np.ndarray) -> tuple[Stains, np.ndarray]:
-        """The stains, and the mask of black pigment, of any view of this section."""
+    def stains_of(self, rgb: np.ndarray, pixel_size: float | None = None) -> tuple[Stains, np.ndarray]:
+        """The stains, and the mask of pigment, of a view whose pixels are the image's or of this size."""
         light = absorbance(rgb, self.white)
         stains = unmix(light, self.blueness)
         pigment, saturated = find_black(rgb, light)
         if saturated.any():
             stains.dab[saturated] = UNIT_VECTOR * light.density[saturated]
             stains.haematoxylin[saturated] = 0
+        pigment = pigment | find_granules(light, stains.dab, pixel_size or self.scale.pixel_size)
         stains.dab[pigment] = stains.haematoxylin[pigment] = 0
         return stains, pigment
 
@@ -137,6 +141,10 @@ def survey_section(
     # The thumbnail is often the finer view, so it shows lettering better.
     ink = survey.ink | resize_mask(outline.ink, survey.ink.shape)
     tissue = survey.tissue & ~ink
+    if scale.pixel_size < 1:  # A black spot this small may be a strongly stained nucleus: high power tells.
+        _, pieces, statistics, _ = cv2.connectedComponentsWithStats(ink.view(np.uint8))
+        spots = ink & (statistics[:, cv2.CC_STAT_AREA] * step**2 < MAX_BLACK_SPOT**2)[pieces]
+        tissue, ink = tissue | (spots & grow(shrink(grow(tissue, 5), 5), 2)), ink & ~spots
     if not tissue.any():
         raise UnusableError("no tissue found: what the image shows is too small or too faint")
     view = np.where(ink[..., None], background.white.round().astype(np.uint8), view)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from imaging.planes import resize_mask
+from imaging.tissue.cells import shows_nuclei
 from imaging.tissue.networks import TYPE_STRIDE, describe_tissue, run_network, shrunk, strips
 from imaging.tissue.options import TISSUE_TYPES
 from imaging.tissue.section import Section
@@ -30,6 +31,9 @@ def map_types(section: Section, correction: tuple[tuple[float, ...], ...] = ()) 
 
 def types_of(planes: np.ndarray, section: Section, correction: tuple[tuple[float, ...], ...]) -> np.ndarray:
     logits = planes[:TYPES]
+    if not shows_nuclei(section):  # Without nuclei, dense tumour cannot be told from lymphoid tissue.
+        epithelium, stroma, immune, other = logits
+        logits = np.stack([np.logaddexp(epithelium, immune), stroma, immune, other])
     if correction:
         weights = np.array(correction, np.float32)
         logits = logits + np.tensordot(weights[:, :-1], planes[TYPES:], 1) + weights[:, -1, None, None]

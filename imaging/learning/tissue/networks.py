@@ -51,7 +51,7 @@ class TypeNetwork(nn.Module):
         self.fine = nn.Sequential(
             _block(4, 32, size=4, stride=2), _block(32, 32), _block(32, 48, size=4, stride=2), _block(48, 48)
         )
-        self.coarse = nn.Sequential(nn.AvgPool2d(2), _block(48, 64), _block(64, 48))
+        self.coarse = nn.Sequential(nn.AvgPool2d(2), _block(48, 80), _block(80, 64), _block(64, 48, size=1))
         self.features = _block(48, 32, size=1)
         self.head = nn.Conv2d(32, 4, 1)
 

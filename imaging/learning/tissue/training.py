@@ -154,7 +154,8 @@ def train_types(examples: list[Example], random: Random, *, steps: int) -> TypeN
 def _type_loss(answer: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
     """The likelihood of any of the types that the label allows."""
     likelihood = (answer[:, :4].softmax(1) * allowed).sum(1)
-    known = allowed.any(1)
+    # Over half of the labels are epithelium, so the rest weigh more.
+    known = allowed.any(1) * (1.5 - 0.5 * allowed[:, 0])
     return -(torch.log(likelihood + 0.02) * known).sum() / known.sum().clamp(min=1)
 
 
