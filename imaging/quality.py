@@ -48,10 +48,10 @@ UNCERTAIN_FIELD_FLAGS = (QualityFlag.WEAK_PROTEIN, QualityFlag.BLUR, QualityFlag
 UNRESOLVED_NUCLEI_FLAGS = (QualityFlag.BLUR, QualityFlag.NO_COUNTERSTAIN, QualityFlag.PIXEL_SIZE_CONTRADICTED)
 """The core gets a level, but no location and no count of cells."""
 EXCLUDED_CORE_FLAGS = (
+    QualityFlag.PIXEL_SIZE_CONTRADICTED,
     QualityFlag.BLUR,
     QualityFlag.LITTLE_TISSUE,
     QualityFlag.NO_COUNTERSTAIN,
-    QualityFlag.PIXEL_SIZE_CONTRADICTED,
     QualityFlag.NO_TARGET,
 )
 """The core is left out of a screen's tests, unless a curator has graded it."""

@@ -120,6 +120,7 @@ def run_graph(data: bytes, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
 def _session(data: bytes, process: int) -> onnxruntime.InferenceSession:
     """Keyed by process, so that a forked worker never runs its parent's session."""
     options = onnxruntime.SessionOptions()
+    options.enable_cpu_mem_arena = False  # It would keep the memory of the largest picture for good.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     try:
         return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])

@@ -106,7 +106,7 @@ def analyze_core(
         result = replace(result, overlays=draw_overlays(scored, result.found))
     if not (result.scores and (method == "paper" or features or patch_features)) and not overlays:
         return result
-    rgb = _on_atlas_glass(section, mask)
+    rgb = on_atlas_glass(section, mask)
     if method == "paper":
         result = _rescored_as_published(result, rgb)
     if result.features:
@@ -156,7 +156,7 @@ def _score(section: Section, scoring: ScoringOptions, *, features: bool) -> Core
     )
 
 
-def _on_atlas_glass(section: Section, region: np.ndarray | None) -> np.ndarray:
+def on_atlas_glass(section: Section, region: np.ndarray | None) -> np.ndarray:
     """The full-size pixels as the published methods expect them, with glass outside the region."""
     rgb = paper.balance_white(section.pyramid.halved(0), section.white)
     if region is not None:

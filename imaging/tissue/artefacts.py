@@ -62,12 +62,17 @@ def find_granules(light: Absorbance, dab: np.ndarray, pixel_size: float) -> np.n
     Colour alone cannot tell them, because DAB's hue differs more between scanners than from theirs.
     """
     width = 2 * round(GRANULE_WIDTH / pixel_size / 2) + 1
-    spots = cv2.morphologyEx(light.density, cv2.MORPH_TOPHAT, np.ones((width, width), np.uint8)) > GRANULE_CONTRAST
+    spots = (
+        cv2.morphologyEx(light.density, cv2.MORPH_TOPHAT, np.ones((width, width), np.uint8))
+        > GRANULE_CONTRAST
+    )
     spots &= light.warmth > 0
     around = cv2.blur(dab * ~grow(spots, 1), (3 * width, 3 * width))
     where = np.flatnonzero(spots)
     owner = cv2.connectedComponents(spots.view(np.uint8))[1].ravel()[where]
-    warmth, density, stain = (np.bincount(owner, plane.ravel()[where]) for plane in (light.warmth, light.density, around))
+    warmth, density, stain = (
+        np.bincount(owner, plane.ravel()[where]) for plane in (light.warmth, light.density, around)
+    )
     area, (greyest, yellowest) = np.bincount(owner), DAB_HUES
     is_pigment = (warmth < greyest * density) | (warmth > yellowest * density)
     spots.ravel()[where] = (is_pigment & (area <= 2 * width**2) & (stain < UNSTAINED * area))[owner]

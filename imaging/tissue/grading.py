@@ -175,11 +175,15 @@ def allred(positive: float, h_score: float) -> int:
 
 
 def membrane_grade(cells: Cells, thresholds: Thresholds) -> int:
-    """0 to 3, after the HER2 rule: over a tenth of the cells have a faint, a complete or an intense membrane."""
+    """0 to 3, as for HER2: over a tenth of the cells have a faint, a complete or an intense membrane."""
     faint, complete, intense = MEMBRANE_THRESHOLDS * np.array(thresholds)[[0, 0, 2]]
     around = np.quantile(cells.membrane_rays, 1 - COMPLETE, axis=1)
     is_complete = around >= complete
     stands_out = measure_staining(cells, thresholds).membrane_ratio > MEMBRANE_CONTRAST
-    reached = [(cells.membrane_dab >= faint) & stands_out, is_complete, is_complete & (cells.membrane_dab >= intense)]
+    reached = [
+        (cells.membrane_dab >= faint) & stands_out,
+        is_complete,
+        is_complete & (cells.membrane_dab >= intense),
+    ]
     needed = max(MEMBRANE_SHARE * len(cells), MIN_POSITIVE_CELLS)
     return max((grade for grade, has in enumerate(reached, start=1) if has.sum() >= needed), default=0)

@@ -17,7 +17,7 @@ TOP_PERCENTS = (1, 5, 10, 25, 50, 75)
 def scorer_features(
     cells: Cells, counted: np.ndarray, quality: Quality, *, nuclei_resolved: bool
 ) -> FeatureSet:
-    """One row. It reads the whole cell at the default thresholds, so that it means the same in every cohort."""
+    """One row. It reads the whole cell at the default thresholds, to mean the same in every cohort."""
     targets = cells.select(counted)
     score = grade_core(
         targets, WHOLE_CELL, DEFAULT_THRESHOLDS, staining=None, nuclei=None, epithelium_share=0

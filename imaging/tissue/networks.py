@@ -1,8 +1,8 @@
-"""Runs the shipped networks. docs/tissue-models.md is their card, and `imaging.learning.tissue` rebuilds them."""
+"""Runs the shipped networks. docs/tissue-models.md is their card."""
 
 from collections.abc import Iterator
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,11 +10,12 @@ import numpy as np
 from imaging.learning.model_file import run_graph
 from imaging.tissue.stains import MIN_VALUE
 
+MODELS = Path(__file__).parent / "models"
 NUCLEUS_PIXEL = 0.75
 """Microns a pixel at which nuclei are found."""
 NUCLEUS_STRIDE, TYPE_STRIDE = 2, 4
 """Input pixels to a pixel of each network's answer. The second network reads the first one's."""
-CENTRE_THRESHOLD = 0.36
+CENTRE_THRESHOLD = 0.35
 TEXTURE_REACH = 21
 BLOCK = 16
 """The sides of a network's input are multiples of this."""
@@ -24,7 +25,7 @@ type Window = tuple[slice, slice]
 
 
 def encode(rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
-    """What the networks see of uint8 RGB: about the square root of optical density, as (3, height, width)."""
+    """From uint8 RGB to about the square root of optical density, as (3, height, width)."""
     density = np.log10(np.asarray(white)[:, None] / np.maximum(np.arange(256), MIN_VALUE))
     tables = (2 * np.sqrt(np.maximum(density, 0) + 0.01) - 0.2).astype(np.float32)
     pixels = np.empty((3, *rgb.shape[:2]), np.float32)
@@ -76,11 +77,11 @@ def describe_tissue(nuclei: np.ndarray) -> np.ndarray:
 
 @cache
 def _model(name: str) -> bytes:
-    return (files("imaging.tissue") / "models" / f"{name}.onnx").read_bytes()
+    return (MODELS / f"{name}.onnx").read_bytes()
 
 
 def strips(tissue: np.ndarray, shape: tuple[int, ...], *, margin: int) -> Iterator[tuple[Window, slice]]:
-    """Overlapping windows of a picture of this shape that cover the tissue, each with the rows that are its own.
+    """Overlapping windows that cover the tissue in a picture of this shape, each with its own rows.
 
     `tissue` is a mask of any size. Glass is skipped, and memory does not grow with the picture's height.
     """

@@ -19,8 +19,9 @@ _LYMPHOID = re.compile(
     r"lymph(oma|oid| node)|hodgkin|leuka?emia|myeloma|tonsil|spleen|marrow|thymus", re.IGNORECASE
 )
 _NOT_EPITHELIAL = re.compile(
-    r"glio|cytoma|blastoma|meningioma|schwannoma|melanoma|na?evus|sarcoma|myoma|stromal tumou?r|\bgist\b|mesothelioma"
-    r"|seminoma|testi|brain|cerebr|cerebell|hippocamp|caudate|hypothalam|substantia|raphe|retina|\beye\b|nerve"
+    r"glio|cytoma|blastoma|meningioma|schwannoma|melanoma|na?evus|sarcoma|myoma"
+    r"|stromal tumou?r|\bgist\b|mesothelioma"
+    r"|seminoma|\btesti[sc]|brain|cerebr|cerebell|hippocamp|caudate|hypothalam|substantia|raphe|retina|\beye\b|nerve"
     r"|muscle|heart|adipose|soft tissue|cartilage|\bbone\b|^ovary$|placenta|adrenal|pituitary",
     re.IGNORECASE,
 )

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from imaging.planes import resize_labels, resize_mask
 from imaging.tissue.cells import FoundCells
 from imaging.tissue.options import TISSUE_TYPES
-from imaging.tissue.paper.patches import _OUTLINE_COLOUR as PATCH_COLOUR
+from imaging.tissue.paper.patches import PATCH_COLOUR as PATCH_COLOUR
 from imaging.tissue.section import Section
 from imaging.vocabulary import INTENSITIES
 

@@ -1,4 +1,4 @@
-"""Finds the size of a pixel: as given, or else from an Atlas core's diameter or from the look of the nuclei."""
+"""Finds the size of a pixel: as given, or else from an Atlas core's diameter or from the nuclei."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from imaging.planes import Pyramid
-from imaging.tissue.filters import convex_hull, convex_outline
+from imaging.tissue.filters import convex_hull
 from imaging.tissue.networks import BLOCK, find_centres, find_nuclei
 
 ATLAS_CORE_DIAMETER = 1000.0
 """Microns."""
-MIN_ROUNDNESS = 0.6
+MIN_ROUNDNESS = 0.7
 CONTRADICTION = 2.7
 """How many times larger or smaller than the estimate a pixel size must be to be rejected."""
 PLACEHOLDER, PLACEHOLDER_TOLERANCE = 1.0, 1.4
@@ -53,10 +53,12 @@ def find_scale(
     if metadata and nuclei.agree_with(metadata, within=PLACEHOLDER_TOLERANCE):
         return Scale(metadata, "metadata")
     if from_atlas:
-        radius = cv2.minEnclosingCircle(convex_outline(tissue))[1] + 0.5
+        # The widest circle inside the outline, since a neighbouring core can reach into the frame.
+        hull = np.pad(convex_hull(tissue), 1)
+        radius = float(cv2.distanceTransform(hull.view(np.uint8), cv2.DIST_L2, 5).max())
         by_diameter = ATLAS_CORE_DIAMETER * max(tissue.shape) / (2 * radius * pyramid.side)
         # A fragment is no guide to the core's width.
-        is_whole = convex_hull(tissue).sum() > MIN_ROUNDNESS * np.pi * radius**2
+        is_whole = np.pi * radius**2 > MIN_ROUNDNESS * hull.sum()
         if is_whole and nuclei.agree_with(by_diameter, within=2):
             return Scale(by_diameter, "core diameter")
     return Scale(nuclei.pixel_size(), "nuclei")
@@ -93,7 +95,7 @@ class _Nuclei:
         return float(2 ** np.average(near, weights=np.exp((fits - fits.max()) / 0.03)))
 
     def _fit(self, octave: float, *, claimed: float) -> float:
-        """Enlarged specks look like nuclei too, so an unusual width that nobody claims counts against a size."""
+        """Enlarged specks look like nuclei too, so an unusual, unclaimed width counts against a size."""
         if octave not in self._confidences:
             self._confidences[octave] = self._confidence(2**octave / BEST_PIXEL)
         width, (narrowest, widest) = 2**octave * self.pyramid.side, USUAL_WIDTHS

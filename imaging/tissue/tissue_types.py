@@ -25,7 +25,7 @@ def type_planes(section: Section, *, features: bool = False) -> np.ndarray:
 
 
 def map_types(section: Section, correction: tuple[tuple[float, ...], ...] = ()) -> np.ndarray:
-    """A uint8 plane that covers the image: 0 for what is not scored, and else 1 + the index in TISSUE_TYPES."""
+    """A uint8 plane that covers the image: 0 where it is not scored, else 1 + the index in TISSUE_TYPES."""
     return types_of(type_planes(section, features=bool(correction)), section, correction)
 
 

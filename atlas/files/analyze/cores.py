@@ -14,7 +14,7 @@ from imaging.errors import ImageError
 from imaging.io import strip_ending
 from imaging.learning.families import measure_core_on_demand
 from imaging.planes import resize_labels, resize_mask
-from imaging.tissue.analysis import CoreResult, _on_atlas_glass, analyze_core
+from imaging.tissue.analysis import CoreResult, analyze_core, on_atlas_glass
 from imaging.tissue.cells import FoundCells
 from imaging.tissue.grading import Staining, compartment_dab, intensity_grades
 from imaging.tissue.loading import load_section
@@ -172,7 +172,7 @@ def _overlays(
 ) -> Iterator[tuple[str, np.ndarray]]:
     """One at a time, since the five of a 3000 px core take 135 MB together."""
     yield from draw_in_turn(section, found)
-    yield "patches", draw_patches(_on_atlas_glass(section, region), max_side=section.pyramid.side)
+    yield "patches", draw_patches(on_atlas_glass(section, region), max_side=section.pyramid.side)
 
 
 def _save_pictures(found: FoundCells, item: Item, options: Options) -> Iterator[str]:

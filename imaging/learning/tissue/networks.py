@@ -1,6 +1,5 @@
 """The networks, their training loop and their export. Channels come in sixteens, which ONNX Runtime likes."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -41,7 +40,7 @@ class NucleusNetwork(nn.Module):
 
 
 class TypeNetwork(nn.Module):
-    """From `describe_tissue`'s planes, the logit of each tissue type and then 32 features, at a quarter the size.
+    """At a quarter of its input's size, it gives the logit of each tissue type, and then 32 features.
 
     It sees about 100 microns around each place: wider networks learn the edges of the small training tiles.
     """
@@ -73,7 +72,7 @@ def fit(
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.05)
-    losses, started = [], time.process_time()
+    losses = []
     for step in range(1, steps + 1):
         tiles, targets = zip(*(draw() for _ in range(batch)), strict=True)
         with torch.autocast("cpu", torch.bfloat16):
@@ -85,9 +84,7 @@ def fit(
         schedule.step()
         losses.append(error.item())
         if step % 200 == 0:
-            print(
-                f"Step {step} of {steps}: loss {np.mean(losses[-200:]):.4f}, {time.process_time() - started:.0f} s"
-            )
+            print(f"Step {step} of {steps}: loss {np.mean(losses[-200:]):.4f}")
     network.eval()
 
 

@@ -36,7 +36,7 @@ def restain(
     *,
     painted_share: float = 0.85,
 ) -> np.ndarray:
-    """An RGB uint8 tile on pure white glass. `nuclei` labels them, and DAB is painted within `region` (0 to 1)."""
+    """An RGB uint8 tile on white glass. `nuclei` are labels, and DAB is painted in `region` (0 to 1)."""
     density = cv2.max(cv2.merge(optical_density(rgb, staining.white)), (0, 0, 0, 0))
     if staining.kind == "dab" and random.random() < 0.4:
         mixing = np.diag(random.uniform(0.8, 1.25, 3)) + random.normal(0, 0.06, (3, 3))

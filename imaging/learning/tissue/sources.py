@@ -110,7 +110,7 @@ def crowded(source: Source, random: Random) -> Source:
 
 
 def sheets_of_cells(breast: list[Source], random: Random) -> list[Source]:
-    """Solid tumour, which the other sets hardly show: crowded copies of breast tiles with large, round nuclei."""
+    """Solid tumour, which the other sets hardly show: crowded breast tiles with large, round nuclei."""
     sheets = []
     for source in breast:
         shapes = regionprops_table(source.nuclei, properties=("equivalent_diameter_area", "eccentricity"))

@@ -36,7 +36,7 @@ type Mix = Sequence[tuple[float, Sequence[Source]]]
 
 
 def train_nuclei(samples: Path, random: Random, *, steps: int) -> NucleusNetwork:
-    """Learns from outlined nuclei, then also from its own averaged answers on real DAB cores and other tissue."""
+    """Learns from outlined nuclei, and then also from its own answers on DAB cores and other tissue."""
     outlined = sources.outlined_nuclei(samples)
     tnbc, dsb, fluorescence = outlined.values()
     packed = [(2, tnbc * 2), (1, dsb), (0.5, fluorescence[::4])]

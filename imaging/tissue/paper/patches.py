@@ -14,7 +14,7 @@ GRID = 8
 # Up to here, a window's total fits 32 bits.
 MAX_PATCH_SIZE = 2048
 
-_OUTLINE_COLOUR = (0, 158, 115)
+PATCH_COLOUR = (0, 158, 115)
 
 
 type Patch = tuple[slice, slice]  # Rows and columns: `image[patch]` cuts the window out.
@@ -66,7 +66,7 @@ def draw_patches(rgb: np.ndarray, *, max_side: int) -> np.ndarray:
     for rows, columns in patches:
         first = round(columns.start * scale), round(rows.start * scale)
         last = round(columns.stop * scale) - 1, round(rows.stop * scale) - 1
-        cv2.rectangle(picture, first, last, _OUTLINE_COLOUR, thickness=1 + max(height, width) // 1000)
+        cv2.rectangle(picture, first, last, PATCH_COLOUR, thickness=1 + max(height, width) // 1000)
     return picture
 
 
