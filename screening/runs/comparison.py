@@ -116,10 +116,18 @@ def _inputs(text: bytes) -> pd.DataFrame:
     return table.reindex(columns=_COMPARED_COLUMNS, fill_value="")
 
 
-def _trained_classifiers(run: ScreenRun) -> set[int]:
-    """The built-in scorer is left out, since its change is a cause of its own."""
-    used = run.provenance["classifiers"].values()
-    return {row["id"] for row in used if not row["fingerprint"].startswith(SCORER_PREFIX)}
+def _classifiers_differ(before: ScreenRun, after: ScreenRun) -> bool:
+    """A new built-in scorer is a cause of its own, and does not count here."""
+    new_scorer = before.scorer != after.scorer
+    old, new = (
+        {
+            used["id"]
+            for used in run.provenance["classifiers"].values()
+            if not (new_scorer and used["fingerprint"].startswith(SCORER_PREFIX))
+        }
+        for run in (before, after)
+    )
+    return old != new
 
 
 def _core_causes(old: pd.DataFrame, new: pd.DataFrame, before: ScreenRun, after: ScreenRun) -> pd.DataFrame:
@@ -145,7 +153,7 @@ def _core_causes(old: pd.DataFrame, new: pd.DataFrame, before: ScreenRun, after:
         "new images": ~was_there & is_there,
         "withdrawn images": was_there & ~is_listed,
         "a review": both & differs("review_id"),
-        "a new classifier": both & (_trained_classifiers(before) != _trained_classifiers(after)),
+        "a new classifier": both & _classifiers_differ(before, after),
         SCORER: was_there & is_listed & new_scorer,
         SCORING_VERSION: was_there & is_listed & new_version,
         "re-analysis": was_there & is_listed & analysed_again & same_scoring,
