@@ -137,7 +137,7 @@ def _core_overlays(core: Any) -> Files:
         )
     if not result.overlays:  # A core with too few target cells is unusable too, but has them.
         raise ImageError(result.unusable_reason)
-    files = {}
+    files: Files = {}
     for name in OVERLAYS:
         drawn = result.overlays[name]
         files |= {f"{name}.jpg": _jpeg(drawn), f"{name}-preview.jpg": _jpeg(_preview(drawn))}

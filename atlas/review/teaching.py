@@ -99,7 +99,7 @@ class TypeEffect:
     @property
     def changed(self) -> float:
         """The share of the tissue whose type changes."""
-        return float(np.count_nonzero(self.before != self.after) / max(np.count_nonzero(self.before), 1))
+        return float(np.sum(self.before != self.after) / (np.count_nonzero(self.before) or 1))
 
 
 @dataclass(frozen=True)
@@ -131,12 +131,12 @@ def try_strokes(cohort: Cohort, strokes: object, *, shown: TissueImage | None = 
         )
     if not new and not shown:
         raise InputError("There is no new stroke to learn from")
-    cores = TissueImage.objects.select_related("antibody__cohort", "blob").in_bulk(painted if new else ())
+    cores = TissueImage.objects.select_related("antibody__cohort", "blob").in_bulk(_by_core(new))
     surveys = {pk: _survey(core) for pk, core in cores.items()}
     for pk, own in _by_core(new).items():
         if not surveys[pk].painted(own).any():
             raise InputError(f"The strokes on {cores[pk]} miss its tissue. Paint on the tissue")
-    others = _unpainted(cohort, painted) if new else {}
+    others = _readable({*painted, *_sample(cohort)} - set(cores)) if new else {}
     surveys |= {core.pk: survey for core, survey in others.items()}
     lessons = [(surveys[pk], painted.get(pk, [])) for pk in sorted(surveys)]
     correction = fit_correction(lessons) if new else present
@@ -147,7 +147,9 @@ def try_strokes(cohort: Cohort, strokes: object, *, shown: TissueImage | None = 
         followed = float(np.mean((after[survey.tissue] == labels)[labels > 0])) if labels.any() else None
         return TypeEffect(core, survey.type_map(present), after, followed)
 
-    elsewhere = sorted(map(effect, others), key=lambda one: -one.changed)
+    elsewhere = sorted(
+        (effect(core) for core in others if core.pk not in painted), key=lambda one: -one.changed
+    )
     return TypeTrial(rows, correction, list(map(effect, [shown] if shown else cores.values())), elsewhere)
 
 
@@ -198,12 +200,18 @@ def _by_core(rows: Sequence[Row]) -> dict[int, list[Stroke]]:
     return dict(strokes)
 
 
-def _unpainted(cohort: Cohort, painted: Collection[int]) -> dict[TissueImage, TypeSurvey]:
-    """Other cores, spread over the cohort's tissues. They are the same from one stroke to the next."""
+def _sample(cohort: Cohort) -> set[int]:
+    """Cores from across the cohort's tissues, which are the same from one stroke to the next."""
     ids = list(cores_in(cohort).order_by("tissue", "pk").values_list("pk", flat=True))
-    chosen = {ids[(2 * step + 1) * len(ids) // (2 * UNPAINTED_CORES)] for step in range(UNPAINTED_CORES)}
+    return {ids[(2 * step + 1) * len(ids) // (2 * UNPAINTED_CORES)] for step in range(UNPAINTED_CORES)}
+
+
+def _readable(ids: Collection[int]) -> dict[TissueImage, TypeSurvey]:
+    """Leaves out the cores that cannot be used, so that none of them stands in the way of all teaching."""
     surveys = {}
-    for core in cores_in(cohort).filter(pk__in=chosen.difference(painted)).order_by("pk"):
+    for core in (
+        TissueImage.objects.filter(pk__in=ids).select_related("antibody__cohort", "blob").order_by("pk")
+    ):
         with suppress(InputError):
             surveys[core] = _survey(core)
     return surveys

@@ -51,7 +51,7 @@ class Command(base.Command):
         author = find_user(options["user"]) if options["user"] else None
         if author and not author.can_curate:
             raise InputError(f"This needs the curator role, and {author} is a {author.role}")
-        signature = {"author": author, "seen": cohort.scorer_version_id}
+        signature: dict[str, Any] = {"author": author, "seen": cohort.scorer_version_id}
         if action == "undo":
             undo_version(cohort, **signature)
         else:
