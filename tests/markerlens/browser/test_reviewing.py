@@ -95,5 +95,5 @@ def test_a_drawn_region_is_scored_by_a_worker(visit):
     cleo.press("Enter")
     cleo.sees("Only an outlined part counts")
     assert 0.3 * whole < int(cells.inner_text()) < 0.7 * whole
-    expect(page.get_by_label("What counts")).to_be_checked()
+    expect(page.get_by_label("Tissue types", exact=True)).to_be_checked()
     cleo.settle()
