@@ -16,11 +16,16 @@ QUARTER = 0.25
 MINORITY = 0.1
 """The share of cells whose darker stain raises the intensity, to one grade under theirs."""
 
-# Readers differ in where an intensity begins and in what looks like a quarter. Averaging over them gives
-# probabilities that vary smoothly.
-_READERS = (np.arange(89) + 0.5) / 89
-_GAINS = (_READERS / (1 - _READERS)) ** 0.2
-_QUARTERS = QUARTER * 2 ** (1.2 * (np.arange(89) * 34 % 89 / 88 - 0.5))
+# Readers differ in where an intensity begins, in what looks like a quarter, and in how few cells they heed.
+# Averaging over them gives probabilities that vary smoothly. The three vary apart, on a Fibonacci lattice.
+_SPREAD = (np.outer(np.arange(233), (1, 144, 89 * 2)) % 233 + 0.5) / 233
+_READERS = np.column_stack(
+    [
+        (_SPREAD[:, 0] / (1 - _SPREAD[:, 0])) ** 0.25,
+        2 ** (1.2 * _SPREAD[:, 1] - 0.6),
+        2 ** (3 * _SPREAD[:, 2] - 1),
+    ]
+)
 
 ALLRED_SHARES = (0.01, 0.105, 0.335, 0.665)
 MEMBRANE_SHARE = 0.1
@@ -106,7 +111,7 @@ def grade_core(
     dab = np.sort(compartment_dab(cells, compartment))[::-1]
     shares = np.bincount(intensity_grades(dab, thresholds), minlength=len(INTENSITIES)) / len(dab)
     positive = float(shares[1:].sum())
-    (intensity,), (level,) = _read(dab, thresholds, gains=np.ones(1), quarters=np.array([QUARTER]))
+    (intensity,), (level,) = _read(dab, thresholds, readers=np.ones((1, 3)))
     quantity = 0 if intensity == 0 else 1 + (positive >= QUARTER) + (positive > 1 - QUARTER)
     h_score = float(100 * shares @ np.arange(len(INTENSITIES)))
     locations = None
@@ -132,32 +137,36 @@ def grade_core(
     )
 
 
-def _read(
-    dab: np.ndarray, thresholds: Thresholds, *, gains: np.ndarray, quarters: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _read(dab: np.ndarray, thresholds: Thresholds, *, readers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each reader's intensity and level, as indices. `dab` falls.
 
     The intensity is that of the middle stained cell, or of the darkest quarter where over half are stained.
     The Atlas's table then gives the level: the intensity, less one where under a quarter are stained.
     """
-    limits = np.array(thresholds) / gains[:, None]
-    reaching = np.searchsorted(-dab, -limits, side="right")
-    positive, count = reaching[:, :1], len(dab)
-    is_widespread = positive >= quarters[:, None] * count
+    (gain, quarter, fewest), count = readers.T[..., None], len(dab)
+    reaching = np.searchsorted(-dab, -np.array(thresholds) / gain, side="right")
+    positive, quarter = reaching[:, :1], quarter * QUARTER * count
+    is_widespread = positive >= quarter
 
     def grade_of(cells: np.ndarray | float) -> np.ndarray:
-        return np.sum(reaching >= np.maximum(cells, MIN_POSITIVE_CELLS), axis=1, keepdims=True)
+        needed = np.maximum(
+            cells, np.minimum(fewest * MIN_POSITIVE_CELLS, max(count / 4, MIN_POSITIVE_CELLS))
+        )
+        return np.sum(reaching >= needed, axis=1, keepdims=True)
 
-    intensity = grade_of(np.minimum(positive / 2, quarters[:, None] * count))
-    intensity = np.maximum(intensity, grade_of(MINORITY * count) - is_widespread)
-    intensity *= positive >= MIN_POSITIVE_SHARE * count
+    intensity = np.maximum(
+        grade_of(np.minimum(positive / 2, quarter)), grade_of(MINORITY * count) - is_widespread
+    )
+    intensity *= positive >= fewest * MIN_POSITIVE_SHARE * count
     return intensity.ravel(), np.maximum(intensity - ~is_widespread, 0).ravel()
 
 
 def level_probabilities(dab: np.ndarray, thresholds: Thresholds, *, likeliest: int) -> np.ndarray:
     """The share of readers that give each level. `dab` falls."""
-    levels = _read(dab, thresholds, gains=_GAINS, quarters=_QUARTERS)[1]
-    probabilities = np.bincount(levels, minlength=len(LEVELS)) / len(levels)
+    votes = np.bincount(_read(dab, thresholds, readers=_READERS)[1], minlength=len(LEVELS))
+    # A few more go by the mean alone, so that cores on which the rest agree still rank by their stain.
+    mean = max(float(dab.mean()), 0)
+    probabilities = (votes - 6 * np.diff([1, *mean / (mean + np.array(thresholds)), 0])) / (len(_READERS) + 6)
     # Near a boundary the readers can split the other way. The level must still follow from the shares.
     while (top := probabilities.argmax()) != likeliest:
         moved = (probabilities[top] - probabilities[likeliest]) / 2 + 1e-3

@@ -35,7 +35,7 @@ def encode(rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
 
 
 def run_network(name: str, planes: np.ndarray) -> np.ndarray:
-    """The answer for (channels, height, width) planes, which are mirrored out at the bottom and right to fit."""
+    """The answer for (channels, height, width) planes, which are mirrored out to fit the network."""
     extra = [(0, 0), *((0, -side % BLOCK) for side in planes.shape[1:])]
     padded = np.pad(planes, extra, "symmetric") if np.any(extra) else planes
     return run_graph(_model(name), {"pixels": np.ascontiguousarray(padded[None])})[0]

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from imaging.planes import resize_mask
+from imaging.planes import blur, resize_mask
 from imaging.tissue.cells import shows_nuclei
 from imaging.tissue.networks import TYPE_STRIDE, describe_tissue, run_network, shrunk, strips
 from imaging.tissue.options import TISSUE_TYPES
 from imaging.tissue.section import Section
 
 MARGIN = 32
+SMOOTHING = 1.2
 TYPES = len(TISSUE_TYPES)
 FEATURES = 32
 
@@ -37,5 +38,6 @@ def types_of(planes: np.ndarray, section: Section, correction: tuple[tuple[float
     if correction:
         weights = np.array(correction, np.float32)
         logits = logits + np.tensordot(weights[:, :-1], planes[TYPES:], 1) + weights[:, -1, None, None]
-    types = (logits.argmax(axis=0) + 1).astype(np.uint8)
+    # A type belongs to a neighbourhood. Judged alone, a large stained nucleus passes for epithelium.
+    types = (np.argmax([blur(plane, SMOOTHING) for plane in logits], axis=0) + 1).astype(np.uint8)
     return types * resize_mask(section.tissue, types.shape)

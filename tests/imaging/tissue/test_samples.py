@@ -3,9 +3,21 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from skimage.data import immunohistochemistry
 
-from benchmarks.tissue_accuracy import CHANGES, score_file, score_pixels
+from benchmarks.tissue_accuracy import (
+    CHANGES,
+    analyze,
+    analyzed,
+    index_error,
+    nucleus_f1,
+    positive_f1,
+    saved,
+    score_file,
+    score_pixels,
+    split,
+)
 from benchmarks.tissue_reference import read_rgb
 from imaging.planes import Pyramid
 from imaging.simulation.restain import restain, scale_dab
@@ -26,10 +38,34 @@ def test_scores_follow_the_pathologists(tissue):
     assert scores[labels["score"] >= 12].min() > 2
 
 
+def test_nuclei_and_ki67_agree_with_the_pathologists_marks(tissue):
+    assert nucleus_f1(split(tissue / "nucleus-points", held_out=False)) > 0.83
+    assert positive_f1(split(tissue / "ki67-breast", held_out=False), counted=False) > 0.8
+    assert index_error(split(tissue / "ki67-cores", held_out=False)) < 8
+
+
+def test_lymphoid_tissue_is_not_counted_with_the_crypts(tissue):
+    score = score_file(tissue / "atlas-cores" / "55449_A_1_2.jpg")
+    assert score.counted_cells < 0.1 * score.cells
+    assert score.h_score > 100
+
+
+def test_pure_stroma_has_no_target(tissue):
+    stroma = read_rgb(tissue / "tumour-poor" / "2_aeb277c9.jpg")[700:2300, 2700:4300]
+    assert "no_target" in analyze_core(saved(Image.fromarray(stroma))).flags
+
+
+def test_sharp_camera_fields_are_not_blurred(tissue):
+    assert not [
+        path.name for path in (tissue / "ki67-camera").glob("*.jpg") if "blur" in analyzed(path).flags
+    ]
+
+
 def test_her2_grades_are_in_order_and_membranous(tissue):
     scores = [score_file(path) for path in sorted((tissue / "her2-cores").glob("*.jpg"))]
     assert np.all(np.diff([score.level_score for score in scores]) > 0)
     assert (scores[0].level, scores[3].level) == ("not_detected", "high")
+    assert [scores[grade].membrane_grade for grade in (0, 1, 3)] == [0, 1, 3]
     assert [score.location for score in scores[2:]] == ["cytoplasmic"] * 2
 
 
@@ -52,7 +88,9 @@ def test_a_crop_of_stained_glands_from_another_source():
 @pytest.mark.parametrize("name", ["atlas-cores/55449_A_1_6.jpg", "graded-thumbnails/SDC2_3077.png"])
 def test_changes_to_the_file_leave_the_score(tissue, name):
     rgb, original = read_rgb(tissue / name), score_file(tissue / name).level_score
-    changed = {kind: analyze_core(change(rgb)).score.level_score for kind, change in CHANGES.items()}
+    changed = {
+        kind: analyze(tissue / name, change(rgb)).score.level_score for kind, change in CHANGES.items()
+    }
     assert changed == pytest.approx(dict.fromkeys(CHANGES, original), abs=0.15)
 
 

@@ -1,10 +1,15 @@
+import io
+
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
-from imaging.tissue import cell_detection
+from imaging.simulation.cores import simulate_core
+from imaging.tissue import networks
 from imaging.tissue.analysis import analyze_core
+from imaging.tissue.options import ScoringOptions
 from imaging.tissue.overlays import GRADE_COLOURS
 from tests.imaging.tissue.cores import GLASS, SIZE, analyzed, cell_sheet, core, half_stained, scanned, scored
 from tests.support.image_files import pillow
@@ -12,7 +17,7 @@ from tests.support.image_files import pillow
 
 def test_every_drawn_cell_is_counted_once_however_it_is_tiled(monkeypatch):
     whole = scored(cell_sheet(membrane=0.9))
-    monkeypatch.setattr(cell_detection, "TILE", 100)
+    monkeypatch.setattr(networks, "STRIP_ROWS", 96)
     tiled = scored(cell_sheet(membrane=0.9))
     assert (whole.cells, tiled.cells) == (400, 400)
     assert tiled.h_score == pytest.approx(whole.h_score, abs=3)
@@ -72,17 +77,56 @@ def test_a_thumbnail_scores_alike_at_any_size_and_has_no_location():
     assert [(score.level_score > 0.5, score.location) for score in scores] == [(True, "")] * 2
 
 
-def test_pixel_size_comes_from_the_option_the_core_or_the_nuclei():
-    crop = core(1)[100:400, 100:400]
-    given, by_core, by_nuclei = (
-        analyzed(crop),
-        analyzed(core(1), pixel_size=None),
-        analyzed(crop, pixel_size=None),
-    )
+def test_pixel_size_comes_from_the_option_an_atlas_cores_width_or_the_nuclei():
+    whole = simulate_core(condition="cancer", level=1, nuclear_share=0, seed=7, size=1200, pixel_size=0.9)
+    given, by_nuclei = analyzed(core(1)), analyzed(core(1), pixel_size=None)
+    by_core = analyzed(whole, pixel_size=None, scoring=ScoringOptions(from_atlas=True))
     assert (given.pixel_size, given.pixel_size_source) == (0.8, "given")
-    assert by_core.pixel_size_source == "core diameter"
-    assert by_core.pixel_size == pytest.approx(1000 / (0.92 * SIZE), rel=0.06)
+    assert (by_core.pixel_size, by_core.pixel_size_source) == (pytest.approx(0.9, rel=0.08), "core diameter")
     assert (by_nuclei.pixel_size, by_nuclei.pixel_size_source) == (pytest.approx(0.8, rel=0.3), "nuclei")
+
+
+def test_one_micron_in_a_file_is_taken_for_a_placeholder_unless_the_nuclei_agree():
+    def from_file(zoom):
+        rgb = cv2.resize(core(1), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+        tifffile.imwrite(
+            stream := io.BytesIO(), rgb, ome=True, metadata={"PhysicalSizeX": 1, "PhysicalSizeY": 1}
+        )
+        return analyze_core(io.BytesIO(stream.getvalue()))
+
+    assert from_file(0.8).pixel_size_source == "metadata"
+    assert (from_file(2.5).pixel_size, from_file(2.5).flags) == (pytest.approx(0.32, rel=0.3), ())
+
+
+def test_only_the_target_cells_count():
+    scores = {
+        target: scored(core(3, 0, "normal"), scoring=ScoringOptions(target=target))
+        for target in ("epithelium", "stroma", "all")
+    }
+    assert (
+        scores["epithelium"].positive_percent
+        > 85
+        > scores["all"].positive_percent
+        > scores["stroma"].positive_percent
+    )
+    assert scores["all"].counted_cells == scores["all"].cells
+
+
+def test_each_compartment_has_its_own_score():
+    for share, stained, clear in ((1, "nucleus", "cytoplasm"), (0, "cytoplasm", "nucleus")):
+        result = analyzed(core(2, share))
+        assert result.score.compartment == stained
+        assert result.scores[stained].h_score > 150 > 60 > result.scores[clear].h_score
+
+
+@pytest.mark.parametrize(
+    "colour", [(25, 25, 25), (95, 75, 60), (190, 130, 40)], ids=["carbon", "melanin", "haemosiderin"]
+)
+def test_granules_of_pigment_are_not_dab(colour):
+    rgb = core(0).copy()
+    for centre in np.random.default_rng(0).integers(100, SIZE - 100, (1500, 2)).tolist():
+        cv2.circle(rgb, centre, 1, colour, cv2.FILLED)
+    assert scored(rgb, scoring=ScoringOptions(target="all")).positive_percent < 3
 
 
 def test_overlays_show_each_stain_and_each_grade_where_it_lies():
@@ -94,7 +138,7 @@ def test_overlays_show_each_stain_and_each_grade_where_it_lies():
     left, right = np.hsplit(overlays["dab"], 2)
     assert left.mean() > 250 > 220 > right.mean()
     assert overlays["haematoxylin"][:, : SIZE // 2].mean() < 225
-    strong = (overlays["cells"] == GRADE_COLOURS[3]).all(axis=2)
+    strong = (overlays["cells"] == GRADE_COLOURS["strong"]).all(axis=2)
     assert strong[:, SIZE // 2 :].sum() > 20 * strong[:, : SIZE // 2].sum() + 1000
 
 
