@@ -47,7 +47,7 @@ def test_a_second_read_is_blind_changes_nothing_and_is_compared(curator, colleag
     for _ in cores:
         page = colleague.open("/review/blind/cores/")
         source = html.tostring(page.find(".//main")).decode()
-        assert not any(word in source for word in ("ALPHA", "HPA1", "Patient", "curator", "Scored cells"))
+        assert not any(word in source for word in ("ALPHA", "HPA1", "Patient", "curator", "Cell grades"))
         assert not page.xpath("//input[@name='intensity' or @name='quantity' or @name='location'][@checked]")
         is_first = page.forms[-1].action == f"/cores/{cores[0].pk}/second-read/"
         grades = ("negative", "none") if is_first else ("strong", ">75%")
