@@ -82,9 +82,10 @@ def test_strokes_off_the_tissue_are_refused():
         fit_correction([(banded([0] * 5, seed=1), [Stroke("stroma", 5, [(-50, -50)])])])
 
 
-def test_the_preview_is_what_the_scorer_then_maps():
-    rgb = simulate_core(condition="cancer", level=2, nuclear_share=0, seed=1, size=384)
-    section = load_section(io.BytesIO(pillow(rgb[:, :320]).getvalue()), 0.8)
+@pytest.mark.parametrize("pixel_size", [0.8, 2.4])
+def test_the_preview_is_what_the_scorer_then_maps(pixel_size):
+    rgb = simulate_core(condition="cancer", level=2, nuclear_share=0, seed=1, size=384, pixel_size=pixel_size)
+    section = load_section(io.BytesIO(pillow(rgb[:, :320]).getvalue()), pixel_size)
     survey = survey_types(section)
     correction = fit_correction([(survey, [Stroke("other", 8, [(150, 150), (190, 220)])])])
     assert np.mean(survey.type_map(correction) != survey.type_map(())) > 0.02
