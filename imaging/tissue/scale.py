@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from imaging.planes import Pyramid
+from imaging.planes import Pyramid, resize
 from imaging.tissue.filters import convex_hull
 from imaging.tissue.networks import BLOCK, find_centres, find_nuclei
+from imaging.tissue.stains import absorbance
 
 ATLAS_CORE_DIAMETER = 1000.0
 """Microns."""
@@ -23,8 +24,12 @@ OCTAVES = np.arange(-3.5, 3)
 """The pixel sizes that are tried first, as powers of two in microns."""
 BEST_PIXEL = 0.62
 """Microns a pixel at which the network is surest of typical nuclei."""
-USUAL_WIDTHS = (100, 2000)
-"""Microns, from a small field to a large core."""
+NARROWEST_IMAGE = 100
+"""Microns."""
+USUAL_PIXEL, USUAL_WIDTH = 0.35, 650
+"""Microns. Few images have both larger pixels and a greater width."""
+HIDING_WARMTH = 0.25
+"""Of the tissue's median. Under so much DAB the nuclei are hidden, and whole glands pass for them."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ class _Nuclei:
     """
 
     def __init__(self, pyramid: Pyramid, tissue: np.ndarray, white: np.ndarray) -> None:
-        self.pyramid, self.white = pyramid, white
+        self.pyramid, self.tissue, self.white = pyramid, tissue, white
         reach = [side // 12 + 1 for side in tissue.shape[::-1]]
         cover = cv2.blur(tissue.astype(np.float32), reach, borderType=cv2.BORDER_CONSTANT)
         places = np.argwhere(cover > 0.85 * cover.max())
@@ -83,10 +88,14 @@ class _Nuclei:
         octave, reach = np.log2(min(pixel_size, MAX_ESTIMATE)), np.log2(within)
         # Surer here than at either limit: then the best size lies between them, with no need to find it.
         fits = [self._fit(octave + step, claimed=pixel_size) for step in (0, -reach, reach)]
-        return (
-            fits[0] == max(fits)
-            or abs(np.log2(min(self.pixel_size(pixel_size), MAX_ESTIMATE)) - octave) < reach
-        )
+        if fits[0] == max(fits):
+            return True
+        error = np.log2(min(self.pixel_size(pixel_size), MAX_ESTIMATE)) - octave
+        return bool(abs(error) < reach or (error < 0 and self._are_hidden()))
+
+    def _are_hidden(self) -> bool:
+        overview = resize(self.pyramid.within(max(self.tissue.shape)), self.tissue.shape)
+        return bool(np.median(absorbance(overview, self.white).warmth[self.tissue]) > HIDING_WARMTH)
 
     def pixel_size(self, claimed: float = 0) -> float:
         best = max(OCTAVES, key=lambda octave: self._fit(octave, claimed=claimed))
@@ -95,12 +104,12 @@ class _Nuclei:
         return float(2 ** np.average(near, weights=np.exp((fits - fits.max()) / 0.03)))
 
     def _fit(self, octave: float, *, claimed: float) -> float:
-        """Enlarged specks look like nuclei too, so an unusual, unclaimed width counts against a size."""
+        """Enlarged specks look like nuclei too, so an unusual size counts against itself, unless claimed."""
         if octave not in self._confidences:
             self._confidences[octave] = self._confidence(2**octave / BEST_PIXEL)
-        width, (narrowest, widest) = 2**octave * self.pyramid.side, USUAL_WIDTHS
-        unusual = max(1, narrowest / width, width / max(widest, claimed * self.pyramid.side))
-        return self._confidences[octave] - 0.05 * np.log2(unusual)
+        too_coarse = octave - np.log2(max(USUAL_PIXEL, USUAL_WIDTH / self.pyramid.side, claimed))
+        too_fine = np.log2(NARROWEST_IMAGE / self.pyramid.side) - octave
+        return self._confidences[octave] - max(0, 0.05 * too_coarse, 0.1 * too_fine)
 
     def _confidence(self, zoom: float) -> float:
         """The mean probability of the nuclei in some windows of tissue, and a little for their number."""

@@ -9,7 +9,7 @@ from imaging.tissue.options import TISSUE_TYPES
 from imaging.tissue.section import Section
 
 MARGIN = 32
-SMOOTHING = 1.2
+SMOOTHING = 1.5
 TYPES = len(TISSUE_TYPES)
 FEATURES = 32
 

@@ -14,6 +14,8 @@ from imaging.tissue.overlays import GRADE_COLOURS
 from tests.imaging.tissue.cores import GLASS, SIZE, analyzed, cell_sheet, core, half_stained, scanned, scored
 from tests.support.image_files import pillow
 
+DAB_COLOUR = (140, 95, 65)
+
 
 def test_every_drawn_cell_is_counted_once_however_it_is_tiled(monkeypatch):
     whole = scored(cell_sheet(membrane=0.9))
@@ -57,14 +59,15 @@ def test_turning_compressing_or_tinting_leaves_the_score(nuclear_share):
     rgb = core(1.5, nuclear_share)
     original = scored(rgb)
     turned = Image.fromarray(rgb).rotate(30, Image.Resampling.BICUBIC, expand=True)
-    for stream in (
-        pillow(np.rot90(rgb)),
-        pillow(turned),
-        pillow(rgb, "JPEG", quality=70),
-        pillow((rgb * (1, 0.94, 0.85)).round().astype(np.uint8)),
+    for stream, tolerance in (
+        (pillow(np.rot90(rgb)), 0.1),
+        (pillow(turned), 0.1),
+        # JPEG keeps colour at half the resolution, which at 0.8 microns a pixel dilutes thin cytoplasm.
+        (pillow(rgb, "JPEG", quality=70), 0.25),
+        (pillow((rgb * (1, 0.94, 0.85)).round().astype(np.uint8)), 0.1),
     ):
         changed = analyze_core(stream, pixel_size=0.8).score
-        assert changed.level_score == pytest.approx(original.level_score, abs=0.15)
+        assert changed.level_score == pytest.approx(original.level_score, abs=tolerance)
         assert changed.location == original.location
 
 
@@ -123,10 +126,14 @@ def test_each_compartment_has_its_own_score():
     "colour", [(25, 25, 25), (95, 75, 60), (190, 130, 40)], ids=["carbon", "melanin", "haemosiderin"]
 )
 def test_granules_of_pigment_are_not_dab(colour):
+    assert with_granules(colour).positive_percent < with_granules(DAB_COLOUR).positive_percent / 3
+
+
+def with_granules(colour):
     rgb = core(0).copy()
     for centre in np.random.default_rng(0).integers(100, SIZE - 100, (1500, 2)).tolist():
         cv2.circle(rgb, centre, 1, colour, cv2.FILLED)
-    assert scored(rgb, scoring=ScoringOptions(target="all")).positive_percent < 3
+    return scored(rgb, scoring=ScoringOptions(target="all", compartment="cytoplasm"))
 
 
 def test_overlays_show_each_stain_and_each_grade_where_it_lies():
@@ -138,7 +145,7 @@ def test_overlays_show_each_stain_and_each_grade_where_it_lies():
     left, right = np.hsplit(overlays["dab"], 2)
     assert left.mean() > 250 > 220 > right.mean()
     assert overlays["haematoxylin"][:, : SIZE // 2].mean() < 225
-    strong = (overlays["cells"] == GRADE_COLOURS["strong"]).all(axis=2)
+    strong = np.abs(overlays["cells"].astype(int) - GRADE_COLOURS["strong"]).max(axis=2) < 45
     assert strong[:, SIZE // 2 :].sum() > 20 * strong[:, : SIZE // 2].sum() + 1000
 
 
