@@ -1,4 +1,4 @@
-"""The tissue scorer against pathologists' marks and grades, known locations, changed files and restained cores."""
+"""The tissue scorer against pathologists' marks and grades, and on changed files and restained cores."""
 
 import io
 from collections.abc import Callable, Iterable
@@ -188,9 +188,8 @@ def print_cells(tissue: Path) -> None:
         sizes = [
             analyzed(path).pixel_size or 0 for folder in folders for path in (tissue / folder).glob("*.jpg")
         ]
-        print(
-            f"| {title} | {len(sizes)} | {min(sizes):.2f} to {max(sizes):.2f}: {max(sizes) / min(sizes):.2f} times |"
-        )
+        low, high = min(sizes), max(sizes)
+        print(f"| {title} | {len(sizes)} | {low:.2f} to {high:.2f}: {high / low:.2f} times |")
     print()
 
 

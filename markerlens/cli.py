@@ -27,6 +27,7 @@ COMMANDS = {
     "Learn": {
         "train": "Cross-validate and fit a classifier, from stored features and labels",
         "classifier": "List, show, activate, roll back, export and import classifiers",
+        "teach": "Teach a cohort's scorer its tissue types and thresholds, and undo that",
         "methods": "Print a paper's comparison of methods, from your data",
         "map": "Cluster proteins by their features, and draw the map",
     },

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,7 +12,8 @@ from PIL import Image
 from atlas.analysis.cells import cell_outlines
 from atlas.analysis.features import field_streams
 from atlas.analysis.scoring import scoring_options
-from atlas.models import Analysis, AnyImage, Blob
+from atlas.analysis.thumbnails import core_pixels, core_thumbnail
+from atlas.models import Analysis, AnyImage
 from atlas.models.kinds import CORE, FIELD, ImageKind, kind_of
 from atlas.storage.picture_cache import derived_file, derived_key
 from imaging.errors import ImageError
@@ -20,15 +21,12 @@ from imaging.fluorescence.channel_files import read_channels
 from imaging.fluorescence.channels import parse_channel_order
 from imaging.fluorescence.field_image import ROLES, FieldImage
 from imaging.fluorescence.preview import SAFE_TINTS, render_field
-from imaging.io import inspect_image, read_image
 from imaging.planes import rescale
 from imaging.tissue.analysis import analyze_core
-from imaging.tissue.loading import to_rgb
 from imaging.tissue.overlays import TYPE_PALETTE
 
 VERSION = 2
 THUMBNAIL_SIDE = 240
-THUMBNAIL_QUALITY = 80
 PREVIEW_SIDE = 1000
 OVERLAYS = ("dab", "haematoxylin", "cells", "tissue", "patches")
 _ENCODING = (
@@ -37,27 +35,6 @@ _ENCODING = (
 )
 
 type Files = dict[str, bytes]
-
-
-def core_pixels(stream: BinaryIO) -> np.ndarray:
-    """Uint8 RGB, or one plane if the image is grey: such a core cannot be scored, but it can be shown."""
-    picture = read_image(stream)
-    if picture.is_colour:
-        return to_rgb(picture)
-    grey = np.nan_to_num(picture.pixels[..., 0].astype(np.float32))
-    return cv2.convertScaleAbs(grey, alpha=255 / (float(grey.max()) or 1))
-
-
-def core_thumbnail(blob: Blob, *, side: int) -> bytes:
-    """A JPEG of at most `side` pixels a side. Raises ImageError if the file is damaged."""
-    with blob.open() as stream:
-        inspect_image(stream)
-        # Pillow decodes a JPEG at a fraction of its size, for a fraction of the time.
-        picture = Image.open(stream) if blob.extension == "jpg" else Image.fromarray(core_pixels(stream))
-        picture.thumbnail((side, side))
-        encoded = io.BytesIO()
-        picture.convert("RGB").save(encoded, "JPEG", quality=THUMBNAIL_QUALITY)
-    return encoded.getvalue()
 
 
 def picture_key(analysis: Analysis) -> str:

@@ -121,7 +121,7 @@ def analyze_core(
 def _score(section: Section, scoring: ScoringOptions, *, features: bool) -> CoreResult:
     cells, type_map = find_cells(section), map_types(section, scoring.type_correction)
     # The map is coarser than the cells, so a nucleus at the tissue's edge can fall on its glass.
-    types = section.under(cells.points, np.where(type_map, type_map, cv2.dilate(type_map, None)))
+    types = section.under(cells.points, np.where(type_map, type_map, cv2.dilate(type_map, np.ones((3, 3)))))
     cells, types = cells.select(types > 0), types[types > 0] - 1
     counted = np.isin(TISSUE_TYPES, TARGETS[scoring.target])[types]
     targets, quality = cells.select(counted), assess_quality(section, cells, counted)

@@ -69,7 +69,7 @@ def find_granules(light: Absorbance, dab: np.ndarray, pixel_size: float) -> np.n
     spots &= light.warmth > 0
     around = cv2.blur(dab * ~grow(spots, 1), (3 * width, 3 * width))
     where = np.flatnonzero(spots)
-    owner = cv2.connectedComponents(spots.view(np.uint8))[1].ravel()[where]
+    owner = cv2.connectedComponents(spots.view(np.uint8))[1].ravel()[where].astype(np.intp)
     warmth, density, stain = (
         np.bincount(owner, plane.ravel()[where]) for plane in (light.warmth, light.density, around)
     )

@@ -36,7 +36,7 @@ MEMBRANE_CONTRAST = 0.55
 COMPLETE = 0.6
 """The share of rays that must meet a membrane. Some run along one, or into the cell's own corner."""
 
-LOCATION_BOUNDARIES = np.array([0.42, 0.64])
+LOCATION_BOUNDARIES = np.array([0.37, 0.59])
 """The nuclear shares at which "cytoplasmic" gives way to "both", and "both" to "nuclear"."""
 LOCATION_SOFTNESS = 0.03
 MEMBRANOUS = 1.0
@@ -71,7 +71,7 @@ def measure_staining(cells: Cells, thresholds: Thresholds) -> Staining:
     weights = np.maximum(dab - thresholds[0] / 2, 0) ** 2 + 1e-4 * dab
     nuclear, outside = (
         weights @ cells.nucleus_dab,
-        weights @ np.maximum(cells.around_dab, 0.5 * cells.membrane_dab),
+        weights @ np.maximum(cells.cytoplasm_dab, cells.membrane_dab),
     )
     return Staining(
         strength=float(stained.mean()),
@@ -115,7 +115,8 @@ def grade_core(
     quantity = 0 if intensity == 0 else 1 + (positive >= QUARTER) + (positive > 1 - QUARTER)
     h_score = float(100 * shares @ np.arange(len(INTENSITIES)))
     locations = None
-    if staining and intensity:
+    # A few clearly stained cells show where the protein lies, though they make no level.
+    if staining and (level or shares[2:].sum() >= max(MIN_POSITIVE_SHARE, 1.5 / len(dab))):
         past = 1 / (1 + np.exp((LOCATION_BOUNDARIES - staining.nuclear_share) / LOCATION_SOFTNESS))
         locations = -np.diff([1, *past, 0])
     return CoreScore(

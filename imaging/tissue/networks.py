@@ -52,7 +52,9 @@ def find_nuclei(rgb: np.ndarray, white: np.ndarray) -> np.ndarray:
 def find_centres(logits: np.ndarray, threshold: float = CENTRE_THRESHOLD) -> tuple[np.ndarray, np.ndarray]:
     """(x, y) of each local maximum, between pixels, and its probability."""
     logits = cv2.GaussianBlur(logits, (3, 3), 0.6)
-    y, x = np.nonzero((logits > np.log(threshold / (1 - threshold))) & (logits == cv2.dilate(logits, None)))
+    y, x = np.nonzero(
+        (logits > np.log(threshold / (1 - threshold))) & (logits == cv2.dilate(logits, np.ones((3, 3))))
+    )
     padded, middle = np.pad(logits, 1, "edge"), logits[y, x]
     sides = ((padded[y + 1, x], padded[y + 1, x + 2]), (padded[y, x + 1], padded[y + 2, x + 1]))
     shifts = [(after - before) / (2 * (2 * middle - before - after) + 1e-6) for before, after in sides]

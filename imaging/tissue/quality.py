@@ -13,8 +13,8 @@ from imaging.tissue.section import Section
 from imaging.tissue.stains import absorbance
 
 MIN_CELLS = 25
-MIN_TARGET_SHARE, MIN_TARGET_CELLS = 0.05, (20, 100)
-"""A few cells of any tissue are mistaken for the target, so it needs a share of them, within these bounds."""
+MIN_TARGET_SHARE, MIN_TARGET_CELLS = 0.25, (20, 100)
+"""A core needs a hundred target cells. A small image needs this share of its cells, and twenty."""
 MIN_AREA = 0.06
 """Square millimetres; a crop that is full of tissue is exempt."""
 MIN_COVER = 0.1

@@ -10,12 +10,11 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from imaging.errors import ImageError
-from imaging.planes import blur, resize_mask
-from imaging.tissue.cells import shows_nuclei
+from imaging.planes import resize_mask
 from imaging.tissue.grading import MIN_POSITIVE_CELLS, MIN_POSITIVE_SHARE, QUARTER
 from imaging.tissue.options import DEFAULT_THRESHOLDS, TISSUE_TYPES, Thresholds
 from imaging.tissue.section import Section
-from imaging.tissue.tissue_types import SMOOTHING, TYPES, type_planes
+from imaging.tissue.tissue_types import TYPES, type_planes
 from imaging.vocabulary import INTENSITIES
 
 type Correction = tuple[tuple[float, ...], ...]
@@ -71,10 +70,6 @@ class TypeSurvey:
 
 def survey_types(section: Section) -> TypeSurvey:
     planes = type_planes(section, features=True)
-    # As in `types_of`. A correction is linear, so it may as well come after the smoothing.
-    if not shows_nuclei(section):
-        planes[0] = np.logaddexp(planes[0], planes[TISSUE_TYPES.index("immune")])
-    planes = np.stack([blur(plane, SMOOTHING) for plane in planes])
     tissue = resize_mask(section.whole_tissue, planes.shape[1:])
     return TypeSurvey(
         planes[:, tissue].T.astype(np.float16),

@@ -10,6 +10,7 @@ from imaging.tissue.section import Section
 
 MARGIN = 32
 SMOOTHING = 1.5
+COARSE_PREFERENCE = 1.0
 TYPES = len(TISSUE_TYPES)
 FEATURES = 32
 
@@ -22,7 +23,11 @@ def type_planes(section: Section, *, features: bool = False) -> np.ndarray:
         answer = run_network("tissue-types", describe_tissue(section.nuclei[:, rows, columns]))
         place = planes[:, shrunk(own, TYPE_STRIDE), shrunk(columns, TYPE_STRIDE)]
         place[:] = answer[: len(planes), shrunk(own, TYPE_STRIDE, by=rows.start), : place.shape[2]]
-    return planes
+    if not shows_nuclei(section):
+        # Without nuclei dense tumour looks like lymphoid tissue, and only clear stroma can be left out.
+        planes[0] = np.logaddexp(planes[0], planes[TISSUE_TYPES.index("immune")]) + COARSE_PREFERENCE
+    # A type belongs to a neighbourhood. Judged alone, a large stained nucleus passes for epithelium.
+    return np.stack([blur(plane, SMOOTHING) for plane in planes])
 
 
 def map_types(section: Section, correction: tuple[tuple[float, ...], ...] = ()) -> np.ndarray:
@@ -32,12 +37,8 @@ def map_types(section: Section, correction: tuple[tuple[float, ...], ...] = ()) 
 
 def types_of(planes: np.ndarray, section: Section, correction: tuple[tuple[float, ...], ...]) -> np.ndarray:
     logits = planes[:TYPES]
-    if not shows_nuclei(section):  # Without nuclei, dense tumour cannot be told from lymphoid tissue.
-        epithelium, stroma, immune, other = logits
-        logits = np.stack([np.logaddexp(epithelium, immune), stroma, immune, other])
     if correction:
         weights = np.array(correction, np.float32)
         logits = logits + np.tensordot(weights[:, :-1], planes[TYPES:], 1) + weights[:, -1, None, None]
-    # A type belongs to a neighbourhood. Judged alone, a large stained nucleus passes for epithelium.
-    types = (np.argmax([blur(plane, SMOOTHING) for plane in logits], axis=0) + 1).astype(np.uint8)
+    types = (logits.argmax(axis=0) + 1).astype(np.uint8)
     return types * resize_mask(section.tissue, types.shape)

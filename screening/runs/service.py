@@ -14,8 +14,8 @@ from django.utils import timezone
 
 from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.patterns import locations_in_words
-from atlas.analysis.pictures import core_thumbnail
 from atlas.analysis.queue import require_reanalysed
+from atlas.analysis.thumbnails import core_thumbnail
 from atlas.catalog.vocabulary import release_rank
 from atlas.errors import InputError
 from atlas.files.tables.writing import csv_text

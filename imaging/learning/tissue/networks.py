@@ -69,7 +69,7 @@ def fit(
     batch: int = 16,
     rate: float = 4e-3,
 ) -> None:
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last).train()
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.05)
     losses = []

@@ -7,7 +7,7 @@ every kind of tissue, so that no model learns that brown means epithelium.
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -37,7 +37,7 @@ def restain(
     painted_share: float = 0.85,
 ) -> np.ndarray:
     """An RGB uint8 tile on white glass. `nuclei` are labels, and DAB is painted in `region` (0 to 1)."""
-    density = cv2.max(cv2.merge(optical_density(rgb, staining.white)), (0, 0, 0, 0))
+    density: np.ndarray = cv2.max(cv2.merge(optical_density(rgb, staining.white)), (0, 0, 0, 0))
     if staining.kind == "dab" and random.random() < 0.4:
         mixing = np.diag(random.uniform(0.8, 1.25, 3)) + random.normal(0, 0.06, (3, 3))
         return _scan(cv2.transform(density, mixing * _between(random, 0.7, 1.6)), random)
@@ -45,15 +45,15 @@ def restain(
     strength = _between(random, 0.15, 0.8)
     if staining.kind == "dab":
         stains = unmix(absorbance(rgb, staining.white), staining.blueness)
-        counterstain = np.maximum(stains.haematoxylin, 0) / (1.8 * staining.darkest)
+        counterstain: np.ndarray = np.maximum(stains.haematoxylin, 0) / (1.8 * staining.darkest)
         # Without its DAB, the tissue under it would still take some counterstain.
         counterstain += random.uniform(0.05, 0.35) * np.tanh(2 * stains.dab)
         dab = stains.dab * np.float32(_between(random, 0.15, 1) * (random.random() < 0.4))
     else:
         # Eosin absorbs green and hardly any red, so red shows the nuclei and green the rest.
-        red, green = density[..., 0], density[..., 1]
-        counterstain = cv2.pow(red / staining.darkest, random.uniform(0.7, 1.5))
-        counterstain += np.tanh(1.5 * green) * random.uniform(0, 0.9) ** 2 * (staining.kind == "eosin")
+        in_red, in_green = density[..., 0], density[..., 1]
+        counterstain = cv2.pow(in_red / staining.darkest, random.uniform(0.7, 1.5))
+        counterstain += np.tanh(1.5 * in_green) * random.uniform(0, 0.9) ** 2 * (staining.kind == "eosin")
         counterstain /= max(1, float(counterstain[::4, ::4].max()) / 1.3)
         dab = np.zeros_like(counterstain)
     if random.random() < 0.3:  # Counterstains differ in how strongly they take to each tissue.
@@ -79,7 +79,7 @@ def _paint_dab(
     distance, nearest = cv2.distanceTransformWithLabels(
         (~inside).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    owner = np.append(0, nuclei[inside])[nearest] % 1024 if inside.any() else np.zeros(shape, int)
+    owner = np.append(0, nuclei[inside])[nearest.astype(int)] % 1024 if inside.any() else np.zeros(shape, int)
     soft = cv2.GaussianBlur(inside.astype(np.float32), (0, 0), random.uniform(0.4, 0.8))
 
     def per_cell(share: float, spread: float) -> np.ndarray:
@@ -87,7 +87,7 @@ def _paint_dab(
         return amounts.astype(np.float32)[owner] * region
 
     def grain(most: float) -> np.ndarray:
-        return np.exp(random.uniform(0.1, most) * noise(shape, random.choice([0.6, 0.9, 1.4]), random))
+        return np.exp(random.uniform(0.1, most) * noise(shape, float(random.choice([0.6, 0.9, 1.4])), random))
 
     dab, displaced = np.zeros((2, *shape), np.float32)
     patterns = random.choice(4, 1 + (random.random() < 0.3), replace=False, p=[0.42, 0.25, 0.18, 0.15])
@@ -139,7 +139,7 @@ def _scan(density: np.ndarray, random: Random) -> np.ndarray:
     blurred = cv2.GaussianBlur(light, (0, 0), sigma)
     light = cv2.addWeighted(light, (kept := random.uniform(0, 1.4)), blurred, 1 - kept, 0)
     light += (random.uniform(0, 3) * noise(light.shape[:2], 0.6, random))[..., None]
-    rgb = cv2.convertScaleAbs(cv2.max(light, (0, 0, 0, 0)))
+    rgb: Any = cv2.convertScaleAbs(cv2.max(light, (0, 0, 0, 0)))
     if random.random() < 0.15:
         rgb = cv2.imdecode(
             cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(55, 95))])[1], 1

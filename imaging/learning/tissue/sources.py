@@ -68,8 +68,8 @@ def outlined_nuclei(samples: Path) -> dict[str, list[Source]]:
 
 
 def with_nuclei(source: Source, nuclei: np.ndarray) -> Source:
-    centres = np.zeros(nuclei.shape, np.float32)
-    rows, columns = np.indices(nuclei.shape, np.float32)
+    centres: np.ndarray = np.zeros(nuclei.shape, np.float32)
+    rows, columns = np.indices(nuclei.shape)
     for label in np.unique(nuclei)[1:]:
         y, x = np.nonzero(nuclei == label)
         sigma = np.clip(0.24 * np.sqrt(len(y)), 1.3 / source.pixel_size, 2.4 / source.pixel_size)
@@ -117,7 +117,7 @@ def sheets_of_cells(breast: list[Source], random: Random) -> list[Source]:
         diameter, eccentricity = (np.median(values) for values in shapes.values())
         for _ in range(3 if diameter * source.pixel_size > 6.2 and eccentricity < 0.78 else 0):
             sheet = crowded(source, random)
-            cover = cv2.GaussianBlur(np.float32(np.greater(sheet.nuclei, 0)), (0, 0), 10)
+            cover = cv2.GaussianBlur(np.asarray(sheet.nuclei, bool).astype(np.float32), (0, 0), 10)
             sheets.append(replace(sheet, types=np.uint8(EPITHELIUM) * (cover > 0.2)))
     return sheets
 

@@ -190,8 +190,8 @@ class _Cut:
 
 def _pick(mix: Mix, random: Random) -> Source:
     shares = np.array([share for share, _ in mix])
-    group = mix[random.choice(len(mix), p=shares / shares.sum())][1]
-    return group[random.integers(len(group))]
+    group = mix[int(random.choice(len(mix), p=shares / shares.sum()))][1]
+    return group[int(random.integers(len(group)))]
 
 
 def _patches(shape: tuple[int, ...], random: Random) -> np.ndarray:

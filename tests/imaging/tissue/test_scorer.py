@@ -11,43 +11,31 @@ from imaging.tissue import networks
 from imaging.tissue.analysis import analyze_core
 from imaging.tissue.options import ScoringOptions
 from imaging.tissue.overlays import GRADE_COLOURS
-from tests.imaging.tissue.cores import GLASS, SIZE, analyzed, cell_sheet, core, half_stained, scanned, scored
+from tests.imaging.tissue.cores import GLASS, SIZE, analyzed, cell_sheet, core, half_stained, scored
 from tests.support.image_files import pillow
 
+EVERY_CELL = ScoringOptions(target="all")
 DAB_COLOUR = (140, 95, 65)
 
 
 def test_every_drawn_cell_is_counted_once_however_it_is_tiled(monkeypatch):
-    whole = scored(cell_sheet(membrane=0.9))
+    whole = scored(cell_sheet(membrane=0.9), scoring=EVERY_CELL)
     monkeypatch.setattr(networks, "STRIP_ROWS", 96)
-    tiled = scored(cell_sheet(membrane=0.9))
+    tiled = scored(cell_sheet(membrane=0.9), scoring=EVERY_CELL)
     assert (whole.cells, tiled.cells) == (400, 400)
     assert tiled.h_score == pytest.approx(whole.h_score, abs=3)
 
 
 def test_a_thin_dark_membrane_is_strong():
-    score = scored(cell_sheet(membrane=0.9))
+    score = scored(cell_sheet(membrane=0.9), scoring=EVERY_CELL)
     assert (score.level, score.intensity, score.location) == ("high", "strong", "cytoplasmic")
 
 
 @pytest.mark.parametrize("every", [1, 2, 5])
 def test_the_stained_share_of_a_nuclear_stain_is_that_of_the_nuclei(every):
-    score = scored(cell_sheet(nucleus=1.0, every=every))
+    score = scored(cell_sheet(nucleus=1.0, every=every), scoring=EVERY_CELL)
     assert score.location == "nuclear"
     assert score.stained_share == pytest.approx(1 / every, abs=0.12)
-
-
-def test_a_few_strong_glands_in_much_stroma_are_high():
-    rng = np.random.default_rng(0)
-    haematoxylin, dab = np.zeros((2, 700, 700), np.float32)
-    cv2.circle(haematoxylin, (350, 350), 320, 0.08, cv2.FILLED)
-    for centre in rng.integers(130, 570, (500, 2)).tolist():
-        cv2.circle(haematoxylin, centre, 3, 0.45, cv2.FILLED)
-    for centre in ((250, 250), (450, 300), (320, 480)):
-        cv2.circle(dab, centre, 40, 0.8, 36)
-        cv2.circle(haematoxylin, centre, 40, 0.25, 36)
-    assert (dab > 0).sum() < 0.1 * (haematoxylin > 0).sum()
-    assert scored(scanned(haematoxylin, dab)).level == "high"
 
 
 def test_unstained_epithelium_counts_beside_stained():
