@@ -136,3 +136,13 @@ def _predict_stored(
         elif usable := (model := load_model(fold or classifier.file_id)).pick(features[row.pk]):
             cells, call = classify_field(usable, on_border=np.array(on_border[row.pk]), model=model)
             yield field_prediction(row, classifier, cells, call, out_of_fold=fold is not None)
+
+
+def predict_with(classifier: Classifier, *, progress: Progress = no_progress) -> int:
+    """Reads pixels only if the classifier needs features that are measured on demand."""
+    if classifier.file_id:
+        from atlas.analysis.run import ensure_features  # It loads Numba, which a screen seldom needs.
+
+        waiting = list(unpredicted(classifier).values_list("pk", flat=True))
+        ensure_features(waiting, families=load_model(classifier.file_id).families, progress=progress)
+    return predict_missing(classifiers=[classifier], progress=progress)

@@ -13,9 +13,8 @@ from atlas.analysis.classifiers import (
     shown_card,
 )
 from atlas.analysis.compartments import settle_compartments, unsettled_antibodies
-from atlas.analysis.predictions import predict_missing, unpredicted
+from atlas.analysis.predictions import predict_with
 from atlas.analysis.queue import queue_outdated
-from atlas.analysis.run import ensure_features
 from atlas.errors import InputError
 from atlas.models import Classifier, Job, Task
 from atlas.models.kinds import KINDS
@@ -44,14 +43,6 @@ def activate(classifier: Classifier, *, rollback: bool = False, progress: Progre
     classifier.refresh_from_db(fields=["active", "replaced"])
     # Workers may have finished images in between.
     return predicted + predict_with(classifier)
-
-
-def predict_with(classifier: Classifier, *, progress: Progress = no_progress) -> int:
-    """Reads pixels only if the classifier needs features that are measured on demand."""
-    if classifier.file_id:
-        waiting = list(unpredicted(classifier).values_list("pk", flat=True))
-        ensure_features(waiting, families=load_model(classifier.file_id).families, progress=progress)
-    return predict_missing(classifiers=[classifier], progress=progress)
 
 
 def retire_outdated() -> None:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from atlas.analysis.classifiers import active_classifiers, record_of, shown_card
+from atlas.analysis.predictions import predict_with
 from atlas.analysis.queue import require_reanalysed
 from atlas.models import Classifier, Job, Target, User
 from atlas.models.kinds import CORE, FIELD
-from atlas.training.activation import activate, predict_with, store_model
+from atlas.training.activation import activate, store_model
 from atlas.training.cards import CARD_LAYOUT, summary
 from atlas.training.dataset import TrainingSet, families_for, gather_training_set
 from atlas.training.exchange import HELD_OUT, store_folds

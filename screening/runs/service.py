@@ -14,6 +14,7 @@ from django.utils import timezone
 
 from atlas.analysis.classifiers import active_classifiers
 from atlas.analysis.patterns import locations_in_words
+from atlas.analysis.predictions import predict_with
 from atlas.analysis.queue import require_reanalysed
 from atlas.analysis.thumbnails import core_thumbnail
 from atlas.catalog.vocabulary import release_rank
@@ -23,7 +24,6 @@ from atlas.models import Blob, Classifier, Job, ScorerVersion, Task, TissueImage
 from atlas.models.kinds import CORE
 from atlas.storage.blobs import store_bytes, store_stream
 from atlas.storage.database import insert_plain
-from atlas.training.activation import predict_with
 from atlas.work.progress import Progress, no_progress
 from imaging.versions import RELEASE
 from screening.models import Result, Screen, ScreenRun, TriageRecord

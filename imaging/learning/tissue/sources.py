@@ -69,7 +69,7 @@ def outlined_nuclei(samples: Path) -> dict[str, list[Source]]:
 
 def with_nuclei(source: Source, nuclei: np.ndarray) -> Source:
     centres: np.ndarray = np.zeros(nuclei.shape, np.float32)
-    rows, columns = np.indices(nuclei.shape)
+    rows, columns = np.mgrid[: nuclei.shape[0], : nuclei.shape[1]]
     for label in np.unique(nuclei)[1:]:
         y, x = np.nonzero(nuclei == label)
         sigma = np.clip(0.24 * np.sqrt(len(y)), 1.3 / source.pixel_size, 2.4 / source.pixel_size)
