@@ -235,18 +235,25 @@ def print_changes(tissue: Path) -> None:
 
 
 def print_restaining(tissue: Path) -> None:
-    rising, errors, located = [], [], []
+    def score_of(rgb: np.ndarray) -> CoreScore | None:
+        return analyze_core(saved(Image.fromarray(rgb))).score
+
+    rising, errors, located, lost = [], [], [], []
     for path in (*tissue.glob("atlas-cores/*.jpg"), *tissue.glob("her2-cores/*.jpg")):
         rgb = Pyramid(read_rgb(path)).within(1500)
-        rising.append(np.all(np.diff([score_pixels(scale_dab(rgb, gain)).level_score for gain in GAINS]) > 0))
-        for location, share in PLANTED.items():
-            score = score_pixels(restain(rgb, level=2, nuclear_share=share))
-            errors.append(abs(score.level_score - 2))
-            located.append(score.location == location)
+        scaled = [score_of(scale_dab(rgb, gain)) for gain in GAINS]
+        planted = {
+            name: score_of(restain(rgb, level=2, nuclear_share=share)) for name, share in PLANTED.items()
+        }
+        rising.append(np.all(np.diff([score.level_score if score else np.nan for score in scaled]) > 0))
+        errors += [abs(score.level_score - 2) for score in planted.values() if score]
+        located += [bool(score and score.location == name) for name, score in planted.items()]
+        lost += [score is None for score in (*scaled, *planted.values())]
     print("\n| Restained cores | Result |\n|---|---:|")
     print(f"| Score rises with DAB × {', '.join(map(str, GAINS))} | {sum(rising)} of {len(rising)} |")
     print(f"| Planted location found | {sum(located)} of {len(located)} |")
     print(f"| Mean distance from the planted level 2 | {np.mean(errors):.2f} |")
+    print(f"| Unusable, for want of target cells | {sum(lost)} of {len(lost)} |")
 
 
 def main() -> None:
