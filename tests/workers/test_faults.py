@@ -20,6 +20,7 @@ from tests.support.installation import CHECKOUT, Installation
 from tests.support.servers import Postgres, wait_until
 
 IMAGES = 200
+FREE_EXPIRED = "from atlas.work.leases import free_expired; free_expired(Analysis.objects.all())"
 POISON = tiny_png(seed=666, side=64)
 # Python imports this at start-up. It ends the worker that opens one image, as a crash in a decoder would.
 KILL_ON_POISON = f"""
@@ -174,6 +175,7 @@ def test_embedded(batch, undisturbed, small_disk, tmp_path, request):
     ("command", "ending"), [("process", signal.SIGINT), ("serve", signal.SIGINT), ("serve", signal.SIGKILL)]
 )
 def test_no_process_is_left_behind(batch, embedded, command, ending):
+    embedded.environment["MARKERLENS_LEASE_SECONDS"] = "4"
     embedded.run("ingest", batch / "sheet.csv")
     running = embedded.start(command, *(["--port", 0] if command == "serve" else []))
     once_work_goes_on(embedded)
@@ -181,6 +183,10 @@ def test_no_process_is_left_behind(batch, embedded, command, ending):
     running.wait(60)
     assert finished(embedded) < IMAGES
     wait_until(lambda: not embedded.processes(), seconds=30, what="every process to end")
+    # A worker that is stopped while it claims an image cannot give it back: its lease runs out instead.
+    if embedded.query("SELECT 1 FROM atlas_analysis WHERE state = 'running'"):
+        time.sleep(5)
+        embedded.run("shell", "-c", FREE_EXPIRED)
     assert embedded.query("SELECT count(*) FROM atlas_analysis WHERE state = 'failed'") == [(0,)]
     assert embedded.query("SELECT count(*) FROM atlas_analysis WHERE state = 'running'") == [(0,)]
 
